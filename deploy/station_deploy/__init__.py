@@ -1,0 +1,1 @@
+"""The office tool that pushes models to stations and watches the fleet."""

@@ -1,0 +1,3 @@
+from station_deploy.cli import main
+
+main()

@@ -1,0 +1,3 @@
+"""The software that runs on a water station."""
+
+__version__ = "0.1.0"

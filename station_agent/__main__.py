@@ -1,0 +1,3 @@
+from station_agent.cli import main
+
+main()

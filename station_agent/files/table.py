@@ -1,0 +1,41 @@
+"""What the reader makes of any file: rows of samples, a column per measured quantity."""
+
+from array import array
+from datetime import datetime
+
+from msgspec import Struct, field
+
+
+class ReadOptions(Struct, frozen=True, kw_only=True):
+    """The options that every command which reads files takes."""
+
+    timezone: str | None = None
+    dayfirst: bool | None = None  # None: the file itself must prove the order
+    sheet: str | None = None
+    time: str | None = None
+    site: str | None = None
+    columns: tuple[str, ...] = ()  # each as typed after --column: HEADING=NAME[:UNIT]
+
+
+class Column(Struct, kw_only=True):
+    """A column of measurements."""
+
+    heading: str  # as the file writes it
+    name: str  # what --column calls it, else the heading without its unit
+    unit: str | None  # with its basis, as in "mg/L as N"; None when nothing states one
+    values: "array[float]"  # NaN where there is no number
+    qualifiers: bytearray  # per row: 0, or records.BELOW, ABOVE or NOT_DETECTED
+    mapped: bool = False  # named by --column
+    unreadable: dict[int, str] = field(default_factory=dict)  # row -> text that is neither a value nor a blank
+
+
+class Table(Struct, kw_only=True):
+    """Rows in file order. Long and transposed files are turned into this shape."""
+
+    path: str
+    lines: list[int]  # per row, where it starts in the file
+    times: list[datetime | None]  # per row; zoneless when no zone is known, None when the row has no time
+    columns: list[Column]
+    labels: dict[str, list[str]]  # the other columns (site, time, remarks) as written, by heading, in file order
+    time_heading: str | None = None  # a key of `labels`
+    site_heading: str | None = None  # a key of `labels`

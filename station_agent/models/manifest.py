@@ -1,0 +1,36 @@
+"""What a bundle says about itself. Reading this needs no NumPy, so the resident process may."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from station_agent.records import Aggregate
+
+FORMAT = 1
+
+Kind = Literal["forecaster", "grader", "soft_sensor"]
+Period = Literal["day", "month", "year"]
+
+
+class Input(Struct, frozen=True, kw_only=True):
+    """A quantity the model reads: a table's column in the office, the channel of that name on the station."""
+
+    name: str
+    unit: str | None = None  # None: whatever the channel's unit is
+    aggregate: Aggregate | None = None  # how readings become one value a period; None for a model of single samples
+    delay: int = 0  # periods after which its value is known
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    kind: Kind
+    name: str
+    version: str = ""  # a digest of the bundle's contents, set when it is written
+    method: str
+    inputs: tuple[Input, ...]  # a forecaster's first input is its target
+    period: Period | None = None
+    day_starts: str = "00:00"  # station time at which a day's values begin
+    trained_until: str | None = None  # ISO date of the first day that training did not see
+    settings: dict[str, Any] = field(default_factory=dict)  # enough to train it again
+    backtest: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # what this kind needs to run, as its own struct

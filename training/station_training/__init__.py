@@ -1,0 +1,1 @@
+"""The office tool that fits models and writes bundles."""

@@ -1,0 +1,3 @@
+from station_training.cli import main
+
+main()
