@@ -1,0 +1,177 @@
+"""Read a standard from its limit table: one that comes with the program, or a user's own in the same format."""
+
+import csv
+import re
+from itertools import pairwise
+from pathlib import Path
+from unicodedata import normalize
+
+from msgspec import Struct, structs
+
+from station_agent.errors import InputError, suggestion
+from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard
+
+WATER_BODIES = ("river", "lake")
+_LAKE_ROW = "_lake"
+_MOST_INDICATORS = 1000
+_LARGEST_VALUE = 1e15
+_PHYSICAL_RANGES = {"ph": (0.0, 14.0), "do": (0.0, 100.0)}
+_SIGNED_UNITS = ("mV", "degC")
+_DIRECTIONS = {"<=": "le", "≤": "le", "<": "lt", ">=": "ge", "≥": "ge", ">": "gt"}
+_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?"
+
+
+class _BuiltIn(Struct, frozen=True):
+    title: str
+    acceptable: int
+    last_label: str | None = None  # None: "worse than" the last class with a limit
+
+
+BUILT_IN = {
+    "gbt14848": _BuiltIn("GB/T 14848-2017", acceptable=3, last_label="V"),
+    "gb3838": _BuiltIn("GB 3838-2002", acceptable=3),
+    "gb3097": _BuiltIn("GB 3097-1997", acceptable=2),
+}
+
+
+def load_standard(name: str, water_body: str | None = None, folder: Path = Path()) -> Standard:
+    """`name` is a built-in standard, or the path of a table, which starts at `folder` if it is relative."""
+    if short_name := _built_in_name(name):
+        path, about = Path(__file__).with_name("tables") / f"{short_name}.csv", BUILT_IN[short_name]
+        with path.open(encoding="utf-8", newline="") as file:
+            rows = list(enumerate(csv.reader(file), 1))
+    else:
+        path = folder / name
+        if not path.is_file():
+            raise InputError(f"'{name}' is neither a standard nor a file of limits. {suggestion(name, BUILT_IN)}")
+        about, rows = _BuiltIn(path.name, acceptable=3), _saved_rows(path)
+    classes, indicators = _parse_table(path, rows)
+    water_body = water_body.strip().lower() if water_body else None
+    return Standard(
+        name=path.stem,
+        title=about.title,
+        water_body=water_body,
+        labels=(*classes, about.last_label or f"worse than {classes[-1]}"),
+        acceptable=min(about.acceptable, len(classes)),
+        indicators=_for_water_body(about.title, indicators, water_body),
+    )
+
+
+def _built_in_name(name: str) -> str | None:
+    """gb3838 for GB3838, GB 3838-2002 and the like."""
+    spelled = re.sub(r"[\s/_-]", "", name).lower()
+    for short_name, about in BUILT_IN.items():
+        if spelled in (short_name, re.sub(r"[\s/-]", "", about.title).lower()):
+            return short_name
+    return None
+
+
+def _saved_rows(path: Path) -> list[tuple[int, list[str]]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(enumerate(csv.reader(file), 1))
+
+
+def _for_water_body(title: str, indicators: dict[str, Indicator], water_body: str | None) -> dict[str, Indicator]:
+    """A row `tp_lake` stands in for the row `tp` at lakes and reservoirs."""
+    lake_rows = {key.removesuffix(_LAKE_ROW): row for key, row in indicators.items() if key.endswith(_LAKE_ROW)}
+    if not lake_rows and water_body:
+        raise InputError(f"{title} has the same limits for every water body. Leave the water body out.")
+    if lake_rows and water_body not in WATER_BODIES:
+        raise InputError(
+            f"{title} has other limits for {', '.join(lake_rows)} in lakes and reservoirs than in rivers. Say which "
+            "this is: --water-body river or lake on the command line, water_body in the configuration."
+        )
+    chosen = {key: row for key, row in indicators.items() if not key.endswith(_LAKE_ROW)}
+    if water_body == "lake":
+        chosen |= {key: structs.replace(row, key=key) for key, row in lake_rows.items()}
+    return chosen
+
+
+def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[str, ...], dict[str, Indicator]]:
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip()]
+    start = next((at for at, (_, cells) in enumerate(rows) if "key" in map(str.lower, cells)), None)
+    if start is None:
+        raise InputError(
+            f"{path}: no header row was found. A limit table has the columns key, unit, direction, I, II..."
+        )
+    header = [normalize("NFKC", cell).lower().removesuffix("类") for cell in rows[start][1]]
+    classes = tuple(numeral for numeral in NUMERALS[:-1] if numeral.lower() in header)
+    for needed in ("unit", "direction", *NUMERALS[: max(len(classes), 1)]):
+        if header.count(needed.lower()) != 1:
+            raise InputError(f"{path}, line {rows[start][0]}: the header needs exactly one column '{needed}'.")
+    if not 0 < len(rows) - start - 1 <= _MOST_INDICATORS:
+        raise InputError(f"{path}: a limit table has 1 to {_MOST_INDICATORS} rows below its header.")
+    indicators: dict[str, Indicator] = {}
+    for line, cells in rows[start + 1 :]:
+        if cells == rows[start][1] or cells[0].startswith("#"):
+            continue
+        row = dict(zip(header, [*cells, *[""] * len(header)], strict=False))
+        try:
+            if any(cells[len(header) :]) and header[-1] != "note":
+                raise ValueError("the row has more cells than the header. Put quotes round a cell that holds a comma")
+            indicator = _parse_indicator(row, classes)
+            if indicator.key in indicators:
+                raise ValueError(f"'{indicator.key}' is listed twice. Keep one row")
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}.") from None
+        indicators[indicator.key] = indicator
+    return classes, indicators
+
+
+def _parse_indicator(row: dict[str, str], classes: tuple[str, ...]) -> Indicator:
+    key = row["key"].lower()
+    if not key or re.search(r"[,;]", key):
+        raise ValueError("the row needs a key: a short name such as nh3n, without commas or semicolons")
+    cells = [normalize("NFKC", row[numeral.lower()]) for numeral in classes]
+    sides = _parse_sides(_DIRECTIONS.get(row["direction"], row["direction"].lower()), cells)
+    signed = row["unit"] in _SIGNED_UNITS or any(limit < 0 for side in sides for limit in side.values)
+    basis = row.get("basis", "")
+    return Indicator(
+        key=key,
+        name_en=row.get("name_en") or key,
+        name_zh=row.get("name_zh", ""),
+        unit=f"{row['unit']} as {basis[3:]}" if basis.lower().startswith("as ") else row["unit"],
+        sides=sides,
+        possible=_PHYSICAL_RANGES.get(key, (-_LARGEST_VALUE if signed else 0.0, _LARGEST_VALUE)),
+        official=not row.get("note", "").lower().startswith("not assessed"),
+    )
+
+
+def _parse_sides(direction: str, cells: list[str]) -> tuple[Limits, ...]:
+    if direction == "none":
+        return ()
+    if direction not in ("le", "lt", "ge", "gt", "range"):
+        raise ValueError(f"'{direction}' is not a direction. Write le, lt, ge, gt, range or none")
+    while cells and not cells[-1]:
+        cells.pop()
+    if not cells or "" in cells:
+        raise ValueError("a limit is empty. Only the last classes may have none; repeat a limit that classes share")
+    sides: tuple[Limits, ...]
+    if direction == "range":
+        lows, highs = zip(*map(_parse_range, cells), strict=True)
+        middle = (lows[0] + highs[0]) / 2
+        sides = (Limits(1, highs, middle), Limits(-1, lows, middle))
+    else:
+        limits = tuple(map(_parse_limit, cells))
+        sign = 1 if direction[0] == "l" else -1
+        sides = (Limits(sign, limits, limits[0] - sign * abs(limits[0]), strict=direction[1] == "t"),)
+    if any(side.sign * (worse - better) < 0 for side in sides for better, worse in pairwise(side.values)):
+        raise ValueError(f"a worse class has a stricter limit than a better one. Check them against '{direction}'")
+    return sides
+
+
+def _parse_range(cell: str) -> tuple[float, float]:
+    ends = re.fullmatch(rf"({_NUMBER})\s*(?:\.\.|[-~–]|to)\s*({_NUMBER})", cell.replace("..", "~"))
+    if not ends or _parse_limit(ends[1]) >= _parse_limit(ends[2]):
+        raise ValueError(f"'{cell}' is not a range. Write it like 6.5..8.5")
+    return _parse_limit(ends[1]), _parse_limit(ends[2])
+
+
+def _parse_limit(cell: str) -> float:
+    if cell.upper() in ("ND", "不得检出"):
+        return 0.0
+    if not re.fullmatch(_NUMBER, cell):
+        raise ValueError(f"'{cell}' is not a limit. Write a plain number, or ND where nothing may be detected")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+        raise ValueError(f"the comma in '{cell}' could mark thousands or decimals. Write the limit without it")
+    return float(cell.replace(",", "."))
