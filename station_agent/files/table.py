@@ -15,6 +15,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     time: str | None = None
     site: str | None = None
     columns: tuple[str, ...] = ()  # each as typed after --column: HEADING=NAME[:UNIT]
+    default_zone: str | None = None  # for times whose zone neither the file nor `timezone` gives
 
 
 class Column(Struct, kw_only=True):
@@ -39,3 +40,5 @@ class Table(Struct, kw_only=True):
     labels: dict[str, list[str]]  # the other columns (site, time, remarks) as written, by heading, in file order
     time_heading: str | None = None  # a key of `labels`
     site_heading: str | None = None  # a key of `labels`
+    rejected: list[tuple[int, str]] = field(default_factory=list)  # the line of each row left out, and why
+    file_format: str = "table"  # or the vendor's name for it

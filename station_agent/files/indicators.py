@@ -1,0 +1,163 @@
+"""Chinese and English names of water indicators, and the keys that the standards and channels know them by."""
+
+import re
+import unicodedata
+
+from msgspec import Struct
+
+from station_agent import units
+from station_agent.errors import InputError
+from station_agent.files.table import Column
+
+# Key -> its other names, matched by _fold.
+_NAMES = {
+    "temp": "temperature|water temperature|water temp|wtemp|水温|温度",
+    "ph": "ph值|ph value|酸碱度",
+    "do": "dissolved oxygen|oxygen|odo|rdo|do conc|rdo concentration|溶解氧|溶氧",
+    "codmn": "permanganate index|permanganate value|imn|oxygen demand (permanganate)|高锰酸盐指数|高锰酸钾指数|耗氧量",
+    "codcr": "dichromate cod|重铬酸盐指数",
+    "cod": "chemical oxygen demand|化学需氧量",
+    "bod5": "bod|5-day bod|biochemical oxygen demand|五日生化需氧量|生化需氧量",
+    "nh3n": "nh4n|ammonia nitrogen|ammonium nitrogen|ammoniacal nitrogen|ammonia n|ammonium n|ammoniacal n|氨氮|铵氮",
+    "no3n": "nitrate nitrogen|nitrate n|硝酸盐氮|硝态氮|硝氮",
+    "no2n": "nitrite nitrogen|nitrite n|亚硝酸盐氮|亚硝态氮|亚硝氮",
+    "tn": "total nitrogen|total n|总氮",
+    "din": "inorganic nitrogen|dissolved inorganic nitrogen|无机氮",
+    "nh3_unionised": "un-ionised ammonia|un-ionized ammonia|非离子氨",
+    "tp": "total phosphorus|total p|总磷",
+    "po4p": "phosphate p|phosphate phosphorus|orthophosphate p|reactive phosphorus|srp|dip|活性磷酸盐|无机磷|磷酸盐磷",
+    "hardness": "total hardness|th|总硬度|硬度",
+    "tds": "total dissolved solids|溶解性总固体|溶解性固体|总溶解固体",
+    "so4": "so42|sulfate|sulphate|硫酸盐|硫酸根",
+    "cl": "chloride|氯化物|氯离子",
+    "f": "fluoride|氟化物|氟离子|氟",
+    "iodide": "碘化物",
+    "cn": "cyanide|氰化物",
+    "sulfide": "sulphide|硫化物",
+    "fe": "iron|铁",
+    "mn": "manganese|锰",
+    "cu": "copper|铜",
+    "zn": "zinc|锌",
+    "al": "aluminium|aluminum|铝",
+    "na": "sodium|钠|钠离子",
+    "se": "selenium|硒",
+    "as": "arsenic|砷",
+    "hg": "mercury|汞",
+    "cd": "cadmium|镉",
+    "pb": "lead|铅",
+    "ni": "nickel|镍",
+    "cr": "chromium|铬",
+    "cr6": "cr(vi)|chromium (vi)|chromium (hexavalent)|hexavalent chromium|六价铬|铬(六价)",
+    "phenols": "volatile phenols|volatile phenol|挥发酚|挥发性酚|挥发性酚类|挥发酚类",
+    "oil": "petroleum|石油类",
+    "las": "anionic surfactants|mbas|阴离子表面活性剂|阴离子合成洗涤剂",
+    "faecal_coliform": "faecal coliforms|fecal coliform|fecal coliforms|粪大肠菌群|粪大肠菌群数",
+    "total_coliform": "total coliforms|总大肠菌群|大肠菌群",
+    "colony_count": "菌落总数|细菌总数",
+    "colour": "color|色|色度",
+    "odour": "odor|odour and taste|嗅和味|臭和味",
+    "visible": "visible matter|肉眼可见物",
+    "turbidity": "turb|浑浊度|浊度",
+    "chloroform": "trichloromethane|chcl3|三氯甲烷|氯仿",
+    "ccl4": "carbon tetrachloride|tetrachloromethane|四氯化碳",
+    "benzene": "苯",
+    "toluene": "甲苯",
+    "bap": "benzo(a)pyrene|苯并(a)芘",
+    "hch": "六六六",
+    "ddt": "滴滴涕",
+    "malathion": "马拉硫磷",
+    "parathion_methyl": "methyl parathion|甲基对硫磷",
+    "gross_alpha": "总α放射性|总α",
+    "gross_beta": "总β放射性|总β",
+    "co60": "cobalt-60|60co|钴-60",
+    "sr90": "strontium-90|90sr|锶-90",
+    "ru106": "ruthenium-106|106ru|钌-106",
+    "cs134": "caesium-134|cesium-134|134cs|铯-134",
+    "cs137": "caesium-137|cesium-137|137cs|铯-137",
+    "ss_added": "man-made suspended solids",
+    "level": "water level|水位|地下水位",
+    "rain": "rainfall|precipitation|precip|降水量|降雨量|雨量|降水|降雨",
+    "evap": "evaporation|蒸发量|蒸发",
+    "pumping": "abstraction|开采量",
+    "flow": "discharge|流量",
+    "ec": "conductivity|electrical conductivity|specific conductivity|specific conductance|spcond|电导率",
+    "salinity": "sal|盐度",
+    "orp": "redox|氧化还原电位",
+    "toc": "total organic carbon|总有机碳",
+    "chla": "chlorophyll|chlorophyll a|叶绿素|叶绿素a|叶绿素α",
+}
+# Laboratories report these either as the element or as the whole ion, up to 4.4 times apart.
+# Key -> (the element, the ion, names that do not say which).
+_TWO_BASES = {
+    "no3n": ("N", "NO3", "no3|nitrate|nitrates|硝酸盐|硝酸根"),
+    "no2n": ("N", "NO2", "no2|nitrite|nitrites|亚硝酸盐|亚硝酸根"),
+    "nh3n": ("N", "NH4", "nh3|nh4|ammonia|ammonium|氨|铵|铵根|铵盐"),
+    "po4p": ("P", "PO4", "po4|po43|phosphate|phosphates|orthophosphate|reactive phosphate|磷酸盐|正磷酸盐"),
+}
+_BASIS_OF_KEY = dict.fromkeys(["nh3n", "no3n", "no2n", "tn", "din", "nh3_unionised"], "N") | {"tp": "P", "po4p": "P"}
+_STATED_BASIS = re.compile(r"[\s,(]*以\s*([^计]+?)\s*计\)?|(?<=\S)[\s,(_]+as[\s_]+([\w+-]+)\)?", re.IGNORECASE)
+_FRACTION = re.compile(r"^(?:total|dissolved|总|溶解态?)|(?:total|dissolved|浓度|含量)$")
+
+
+class Match(Struct, frozen=True):
+    key: str
+    unit: str | None  # with the basis that the name implies
+    unclear: bool  # neither name nor unit says whether the figure is the ion or its element
+    is_key: bool  # the column is called by the key itself
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+_UNCLEAR = {_fold(name): key for key, (_, _, names) in _TWO_BASES.items() for name in names.split("|")}
+_KEYS = {_fold(name): key for key, names in _NAMES.items() for name in [key, *names.split("|")]} | _UNCLEAR
+
+
+def indicator_key(name: str, *, seawater: bool = False) -> str | None:
+    key = _KEYS.get(_known_name(_STATED_BASIS.sub("", unicodedata.normalize("NFKC", name))))
+    if key == "cod":  # chloride spoils the dichromate method, so at sea COD means the permanganate one
+        return "codmn" if seawater else "codcr"
+    return key
+
+
+def match_column(column: Column, *, seawater: bool = False) -> Match | None:
+    key = indicator_key(column.name, seawater=seawater)
+    if key is None:
+        return None
+    name = unicodedata.normalize("NFKC", column.name)
+    unit, basis = units.split_basis(column.unit) if column.unit is not None else (None, None)
+    if basis is None and (stated := _STATED_BASIS.search(name)):
+        basis = units.basis_name(stated[1] or stated[2])
+    unclear = basis is None and _known_name(name) in _UNCLEAR
+    if not unclear:
+        basis = basis or _BASIS_OF_KEY.get(key)
+    if unit is None and key in _TWO_BASES and basis != _TWO_BASES[key][0]:
+        unclear = True  # with no unit to carry it, the ion's basis would be lost
+    return Match(key, f"{unit} as {basis}" if unit and basis else unit, unclear, name.strip().lower() == key)
+
+
+def unclear_basis(path: str, column: Column, match: Match) -> InputError:
+    element, ion, _ = _TWO_BASES[match.key]
+    option = f"--column '{column.heading}={match.key}:{units.split_basis(match.unit or 'mg/L')[0]} as"
+    return InputError(
+        f"{path}: column '{column.heading}' does not say whether it is measured as {element} or as {ion}. "
+        f"Pass {option} {element}' or {option} {ion}'."
+    )
+
+
+def _known_name(name: str) -> str:
+    """The folded spelling under which the table has this name, or an empty string."""
+    whole = _fold(name)
+    for spelling in (whole, _FRACTION.sub("", whole)):
+        if spelling in _KEYS:
+            return spelling
+    # A name given twice, as in "氨氮(NH3-N)" or "溶解氧 DO". Every part must agree: "Temperature (air)" is not temp.
+    parts = [_fold(part) for part in re.split(r"[()\[\]]|(?<=[一-鿿])[\s/]*(?=[A-Za-z])", name)]
+    parts = [part.removesuffix("法") for part in parts if part]
+    if len(parts) < 2 or not all(part in _KEYS for part in parts):
+        return ""
+    keys = {_KEYS[part] for part in parts}
+    if len(keys) > 1 and keys not in ({"cod", "codmn"}, {"cod", "codcr"}, {"cr", "cr6"}):
+        return ""
+    return min(parts, key=lambda part: part in _UNCLEAR or _KEYS[part] in ("cod", "cr"))
