@@ -1,0 +1,91 @@
+"""A target and its drivers, one row per day, month or year."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date
+from statistics import fmean
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from station_agent.forecasting.periods import days_in, first_day, ordinal
+from station_agent.models.manifest import Input, Period
+from station_agent.records import Aggregate
+
+Floats = NDArray[np.float64]
+Days = Mapping[date, float]
+
+# The share of a month's or year's days that a total needs. The rest are taken to be like them.
+_ENOUGH_FOR_A_TOTAL = 0.9
+
+
+class Series(Struct, frozen=True):
+    period: Period
+    start: int  # the first row's period, as periods.ordinal counts
+    names: tuple[str, ...]  # the target first
+    values: Floats  # (rows, names); NaN is a gap
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def end(self) -> int:
+        """The period after the last row."""
+        return self.start + len(self)
+
+    def dates(self) -> list[date]:
+        return [first_day(number, self.period) for number in range(self.start, self.end)]
+
+    def between(self, start: int, end: int) -> "Series":
+        """Exactly these periods, with gaps where the series has no row."""
+        values = np.full((max(0, end - start), len(self.names)), np.nan)
+        first, last = max(start, self.start), min(end, self.end)
+        if first < last:
+            values[first - start : last - start] = self.values[first - self.start : last - self.start]
+        return Series(self.period, start, self.names, values)
+
+    def until(self, day: date) -> "Series":
+        """Without the rows dated `day` or later."""
+        end = ordinal(day, self.period)
+        end += first_day(end, self.period) < day
+        return self.between(self.start, min(end, self.end))
+
+    def over(self, other: "Series") -> "Series":
+        """This series, with its gaps and the periods it lacks taken from `other`."""
+        start, end = min(self.start, other.start), max(self.end, other.end)
+        upper, lower = self.between(start, end).values, other.between(start, end).values
+        return Series(self.period, start, self.names, np.where(np.isnan(upper), lower, upper))
+
+    def observed(self) -> NDArray[np.intp]:
+        """The periods in which the target has a value."""
+        return self.start + np.flatnonzero(~np.isnan(self.values[:, 0]))
+
+
+def from_days(daily: Mapping[str, Days], inputs: Sequence[Input], period: Period) -> Series:
+    """The inputs' daily values as one series. An input that `daily` lacks is all gaps."""
+    columns = [_by_period(daily.get(each.name, {}), each.aggregate or "mean", period) for each in inputs]
+    start = min((min(column) for column in columns if column), default=1)
+    end = max((max(column) + 1 for column in columns if column), default=1)
+    values = np.full((end - start, len(inputs)), np.nan)
+    for position, column in enumerate(columns):
+        values[[number - start for number in column], position] = list(column.values())
+    values[np.isinf(values)] = np.nan
+    return Series(period, start, tuple(each.name for each in inputs), values)
+
+
+def _by_period(days: Days, aggregate: Aggregate, period: Period) -> dict[int, float]:
+    if period == "day":
+        return {day.toordinal(): value for day, value in days.items()}
+    groups: dict[int, list[float]] = defaultdict(list)
+    for day in sorted(days):
+        groups[ordinal(day, period)].append(days[day])
+    if aggregate != "sum":
+        return {number: fmean(group) if aggregate == "mean" else group[-1] for number, group in groups.items()}
+    totals = {}
+    for number, group in groups.items():
+        if len(group) == 1:  # a monthly or annual table: its one row is the period's total
+            totals[number] = group[0]
+        elif len(group) >= _ENOUGH_FOR_A_TOTAL * days_in(number, period):
+            totals[number] = fmean(group) * days_in(number, period)
+    return totals

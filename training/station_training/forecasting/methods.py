@@ -1,0 +1,55 @@
+"""How each forecasting method is fitted. A new one is a module and a line in METHODS."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+from msgspec import Struct
+
+from station_agent.errors import InputError, suggestion
+from station_agent.forecasting.known import Known
+from station_agent.forecasting.series import Floats, Series
+from station_agent.models.program import Program
+from station_training.forecasting.settings import Settings
+
+METHODS = {
+    "auto": "station_training.forecasting.auto:AUTO",
+    "bp": "station_training.forecasting.papers:BP",
+    "ga-bp": "station_training.forecasting.papers:GA_BP",
+    "mlr": "station_training.forecasting.papers:MLR",
+    "gm11": "station_training.forecasting.papers:GM11",
+    "markov-gm11": "station_training.forecasting.papers:MARKOV_GM11",
+}
+
+
+class Summary(Struct, frozen=True):
+    """A table that a method wants printed and reported."""
+
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+class Fit(Struct, frozen=True, kw_only=True):
+    programs: dict[str, Program] = {}
+    samples: dict[str, Floats] = {}  # realistic inputs of each program, for the bundle's self-test
+    arrays: dict[str, Floats] = {}
+    details: dict[str, Any] = {}  # comes back as model.details.method
+    convergence: dict[str, list[float]] = {}
+    notes: list[str] = []
+    tables: list[Summary] = []
+    iterations: int = 0
+
+
+class Trainer(Struct, frozen=True):
+    fit: Callable[[Known, Settings], Fit]
+    # The drivers that the method needs for the period it forecasts, which makes its output a scenario.
+    foresees: Callable[[Settings, Series], Sequence[str]] | None = None
+
+
+def trainer(method: str) -> Trainer:
+    if method not in METHODS:
+        raise InputError(f"Unknown method '{method}'. {suggestion(method, METHODS)}")
+    module, attribute = METHODS[method].split(":")
+    found: Trainer = getattr(import_module(module), attribute)
+    return found

@@ -1,0 +1,28 @@
+"""Everything the user chooses about a forecaster. The bundle keeps it, so that it can be trained again."""
+
+from datetime import date
+from typing import Literal
+
+from msgspec import Struct
+
+from station_agent.models.manifest import Period
+from station_agent.records import Aggregate
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    target: str
+    drivers: tuple[str, ...] | None = None  # None: every other numeric column
+    method: str = "auto"
+    horizon: int = 7
+    until: date | None = None
+    seed: int = 0
+    period: Period | None = None  # None: the table's own step
+    day_starts: str = "00:00"
+    units: dict[str, str] = {}
+    aggregates: dict[str, Aggregate] = {}
+    roles: dict[str, str] = {}
+    late: dict[str, int] = {}  # in days
+    known: tuple[str, ...] = ()  # drivers whose coming values are known
+    recipe: Literal["default", "paper"] = "default"
+    trainer: Literal["gd", "momentum", "lm"] = "lm"
+    hidden: int | None = None  # None: search
