@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from station_agent.errors import InputError
 from station_agent.records import Aggregate
 
 FORMAT = 1
+MAX_NAME_LENGTH = 60  # at four bytes a character, still a legal file name
 
 Kind = Literal["forecaster", "grader", "soft_sensor"]
 Period = Literal["day", "month", "year"]
@@ -25,7 +27,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     kind: Kind
     name: str
-    version: str = ""  # a digest of the bundle's contents, set when it is written
+    version: str = ""  # the start of the bundle's checksum; empty until it is written
     method: str
     inputs: tuple[Input, ...]  # a forecaster's first input is its target
     period: Period | None = None
@@ -34,3 +36,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     settings: dict[str, Any] = field(default_factory=dict)  # enough to train it again
     backtest: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # what this kind needs to run, as its own struct
+
+
+def check_name(name: str) -> None:
+    """Refuse a model name that cannot be a folder's name on the station."""
+    usable = 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()
+    if not usable or name.startswith(".") or "/" in name or "\\" in name:
+        raise InputError(
+            f"{name[:80]!r} cannot be a model's name. Use 1 to {MAX_NAME_LENGTH} printable characters, "
+            "with no slash, no dot at the start and no space at either end."
+        )

@@ -1,0 +1,124 @@
+"""The bundle's container: a ZIP file that ends with the SHA-256 of everything before it.
+
+Members are read into memory, within limits, and never unpacked to disk.
+"""
+
+import hashlib
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from station_agent.errors import InputError
+from station_agent.models.manifest import FORMAT, Manifest, check_name
+
+MAX_BYTES = 16 * 2**20  # of the file, and of its members together
+MAX_JSON_BYTES = 2**20  # decoded JSON takes many times its size
+MAX_MEMBERS = 4096
+MANIFEST = "manifest.json"
+MEMBER_NAME = re.compile(r"[\w-][\w.-]{0,99}(/[\w-][\w.-]{0,99}){0,2}", re.ASCII)
+CHECKSUM_LENGTH = 64
+VERSION_LENGTH = 12
+
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, UnicodeError)
+
+
+class _Format(msgspec.Struct):
+    """The one field that every version of the manifest has."""
+
+    format: int
+
+
+def pack(manifest: Manifest, members: Mapping[str, bytes]) -> bytes:
+    """The same contents always give the same bytes."""
+    fields = msgspec.structs.asdict(manifest)
+    del fields["version"]  # it comes from the checksum
+    described = msgspec.json.format(msgspec.json.encode(fields, enc_hook=lambda array: array.tolist()))
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in [(MANIFEST, described), *sorted(members.items())]:
+            entry = zipfile.ZipInfo(name)  # dated 1980, not now
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16  # a plain Unix file, wherever it is written
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        archive.comment = bytes(CHECKSUM_LENGTH)
+    body = buffer.getvalue()[:-CHECKSUM_LENGTH]
+    return body + _checksum(body)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the model bundle: {error.strerror}. Check the path.") from error
+
+
+def unpack(content: bytes, origin: Path) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest, with its version, and the other members. `origin` is the file to name in a refusal."""
+    try:
+        members = _read_members(content)
+        described = members.pop(MANIFEST)
+        if (found := msgspec.json.decode(described, type=_Format).format) > FORMAT:
+            raise InputError(
+                f"the bundle has format {found} and this station-agent reads format {FORMAT}. "
+                "Upgrade station-agent here, or train with the version installed here."
+            )
+        checksum = content[-CHECKSUM_LENGTH:]
+        if checksum != _checksum(content[:-CHECKSUM_LENGTH]):
+            raise ValueError("it was changed after it was written")
+        if found != FORMAT:
+            raise ValueError(f"there is no format {found}")
+        manifest = msgspec.json.decode(described, type=Manifest)
+        check_name(manifest.name)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from error
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise refusal(origin, error) from error
+    return msgspec.structs.replace(manifest, version=checksum[:VERSION_LENGTH].decode()), members
+
+
+def refusal(origin: Path, reason: object) -> InputError:
+    return InputError(
+        f"{origin}: not a usable model bundle: {reason}. Copy it again, or make a new one with station-train."
+    )
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
+
+
+def _read_members(content: bytes) -> dict[str, bytes]:
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+    # Counted in the raw bytes, because zipfile builds an object for every entry before anything can be checked.
+    if content.count(_DIRECTORY_ENTRY) > MAX_MEMBERS:
+        raise ValueError(f"it has more than {MAX_MEMBERS} members")
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_entries(archive.infolist())
+            # read() without a size would inflate all that is there, whatever size the entry declares.
+            return {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
+    except _ZIP_ERRORS as error:
+        raise ValueError("it is cut short, damaged or another kind of file") from error
+
+
+def _check_entries(entries: list[zipfile.ZipInfo]) -> None:
+    names = {entry.filename for entry in entries}
+    if MANIFEST not in names:
+        raise ValueError(f"it has no {MANIFEST}")
+    if len(names) < len(entries):
+        raise ValueError("two members have the same name")
+    if sum(entry.file_size for entry in entries) > MAX_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
+    for entry in entries:
+        if not MEMBER_NAME.fullmatch(entry.filename):
+            raise ValueError(f"a member has the unsafe name {entry.filename[:80]!r}")
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{entry.filename} is compressed by an unsupported method")
+        if entry.filename.endswith(".json") and entry.file_size > MAX_JSON_BYTES:
+            raise ValueError(f"{entry.filename} is larger than {MAX_JSON_BYTES >> 20} MiB")

@@ -1,0 +1,106 @@
+"""Opening, running and self-testing a model bundle.
+
+NumPy is imported only by the functions that need it, so that the resident process can read a manifest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from station_agent.models import archive
+from station_agent.models.manifest import Manifest
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from station_agent.models.program import Floats, Program
+
+Runtime = Literal["numpy", "onnxruntime"]
+
+TOLERANCE = 1e-5  # absolute up to 1, relative above
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A model in memory. One that the trainer has just built has no sessions and runs on NumPy."""
+
+    manifest: Manifest
+    programs: Mapping[str, Program]
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    sessions: Mapping[str, Callable[[Floats], Floats]] = field(default_factory=dict)
+
+    @property
+    def runtime(self) -> Runtime:
+        return "onnxruntime" if self.sessions else "numpy"
+
+    def run(self, program: str, inputs: ArrayLike) -> Floats:
+        """A row of results for each row of `inputs`. A row that holds NaN or infinity gives NaN."""
+        return self.programs[program].run(inputs, self.sessions.get(program))
+
+
+def read_manifest(path: Path) -> Manifest:
+    """The manifest of a bundle that is whole, within the limits and of a known format."""
+    return archive.unpack(archive.read_file(path), path)[0]
+
+
+def load(path: Path, runtime: Runtime | None = None) -> Bundle:
+    """Open a bundle; by default on onnxruntime where that is installed, else on NumPy."""
+    manifest, members = archive.unpack(archive.read_file(path), path)
+    try:
+        return _assemble(manifest, members, runtime or installed_runtimes()[-1])
+    except (ValueError, msgspec.DecodeError) as error:
+        raise archive.refusal(path, error) from error
+
+
+def self_test(path: Path) -> Manifest:
+    """Refuse a bundle unless every runtime here gives the answers that the trainer got."""
+    return check_answers(archive.read_file(path), path)
+
+
+def check_answers(content: bytes, origin: Path) -> Manifest:
+    """The self-test, for a bundle that is not on disk yet."""
+    from station_agent.models.members import read_test_vectors
+
+    manifest, members = archive.unpack(content, origin)
+    try:
+        for runtime in installed_runtimes():
+            bundle = _assemble(manifest, members, runtime)
+            for name in bundle.programs:
+                inputs, expected = read_test_vectors(members, name)
+                if not _agree(bundle.run(name, inputs), expected):
+                    raise ValueError(f"its program '{name}' fails the self-test on {runtime}")
+    except (ValueError, msgspec.DecodeError) as error:
+        raise archive.refusal(origin, error) from error
+    return manifest
+
+
+def installed_runtimes() -> list[Runtime]:
+    try:
+        import station_agent.models.onnx_runtime  # noqa: F401
+    except ImportError:
+        return ["numpy"]
+    return ["numpy", "onnxruntime"]
+
+
+def _assemble(manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime) -> Bundle:
+    from station_agent.models.members import read_arrays, read_onnx, read_programs
+
+    programs, arrays = read_programs(members), read_arrays(members)
+    if runtime == "numpy":
+        return Bundle(manifest, programs, arrays)
+    from station_agent.models.onnx_runtime import Session
+
+    return Bundle(manifest, programs, arrays, {name: Session(read_onnx(members, name)) for name in programs})
+
+
+def _agree(found: Floats, expected: Floats) -> bool:
+    import numpy as np
+
+    if found.shape != expected.shape or not expected.size or not np.isfinite(expected).all():
+        return False
+    return bool((abs(found - expected) <= TOLERANCE * np.maximum(1, abs(expected))).all())
