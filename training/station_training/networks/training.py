@@ -1,0 +1,149 @@
+"""Training a network from given weights: gradient descent, momentum or Levenberg-Marquardt."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from station_agent.models.program import Floats
+from station_training.networks.network import ACTIVATIONS, Network
+
+Method = Literal["gd", "momentum", "lm"]
+
+DEFAULT_ITERATIONS: dict[Method, int] = {"gd": 2000, "momentum": 2000, "lm": 100}
+FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e-12, 1e10
+JACOBIAN_ROWS = 1024  # built this many rows at a time, so memory does not grow with the data
+
+
+class Fit(NamedTuple):
+    weights: Floats
+    error: float  # their mean squared error on the training data
+    history: list[float]  # that error at the start, then after each iteration
+    iterations: int
+
+
+class _Point(NamedTuple):
+    weights: Floats
+    hidden: Floats
+    outputs: Floats
+    error: float
+    loss: float  # the error plus the weight decay
+
+
+def train(
+    net: Network,
+    weights: Floats,
+    x: ArrayLike,
+    y: ArrayLike,
+    method: Method = "lm",
+    *,
+    iterations: int | None = None,
+    learning_rate: float = 0.1,
+    momentum: float = 0.9,
+    goal: float = 0.0,
+    weight_decay: float = 0.0,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    patience: int = 6,
+    sample_weights: ArrayLike | None = None,
+) -> Fit:
+    """Minimise the mean squared error plus `weight_decay` times the sum of squared weights.
+
+    Training ends at `iterations`, at an error of `goal`, when no step helps, or when the error on `validation` has
+    been above its lowest for `patience` iterations. The best weights seen are returned, judged on `validation` if given.
+    """
+    surface = _Surface(net, x, y, sample_weights, weight_decay)
+    held_out = _Surface(net, *validation, None, 0.0) if validation else None
+    best = point = surface.at(np.array(weights, dtype=np.float64))
+    lowest = held_out.at(best.weights).error if held_out else best.loss
+    history, best_iteration = [point.error], 0
+    if method == "lm":
+        steps = _levenberg_marquardt(surface, point)
+    else:
+        steps = _descend(surface, point, learning_rate, momentum if method == "momentum" else 0.0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for point in islice(steps, DEFAULT_ITERATIONS[method] if iterations is None else iterations):
+            if not np.isfinite(point.loss):  # the learning rate is too high
+                break
+            history.append(point.error)
+            score = held_out.at(point.weights).error if held_out else point.loss
+            if score <= lowest:
+                best, lowest, best_iteration = point, score, len(history) - 1
+            if point.error <= goal or (held_out and len(history) - 1 - best_iteration >= patience):
+                break
+    return Fit(best.weights, best.error, history, len(history) - 1)
+
+
+class _Surface:
+    """The loss as a function of the weights, with its derivatives."""
+
+    def __init__(
+        self, net: Network, x: ArrayLike, y: ArrayLike, sample_weights: ArrayLike | None, decay: float
+    ) -> None:
+        self.net, self.decay = net, decay
+        self.x, self.y = net.examples(x, y)
+        importance = np.ones(len(self.x)) if sample_weights is None else np.asarray(sample_weights, dtype=np.float64)
+        self.shares = importance[:, None] / (importance.sum() * net.outputs)
+        self.hidden_slope = ACTIVATIONS[net.hidden_activation].slope
+        self.output_slope = ACTIVATIONS[net.output_activation].slope
+
+    def at(self, weights: Floats) -> _Point:
+        hidden, outputs = self.net.forward(weights, self.x)
+        error = float((self.shares * (outputs - self.y) ** 2).sum())
+        return _Point(weights, hidden, outputs, error, error + self.decay * float(weights @ weights))
+
+    def gradient(self, point: _Point) -> Floats:
+        """By back-propagation."""
+        at_output = self.shares * (point.outputs - self.y) * self.output_slope(point.outputs)
+        at_hidden = at_output @ self.net.layers(point.weights)[2].T * self.hidden_slope(point.hidden)
+        parts = self.x.T @ at_hidden, at_hidden.sum(axis=0), point.hidden.T @ at_output, at_output.sum(axis=0)
+        return 2 * (np.concatenate(parts, axis=None) + self.decay * point.weights)
+
+    def curvature(self, point: _Point) -> Floats:
+        """Gauss and Newton's approximation of the Hessian."""
+        total = self.decay * np.eye(self.net.size)
+        for start in range(0, len(self.x), JACOBIAN_ROWS):
+            for output in range(self.net.outputs):
+                jacobian = self._jacobian(point, slice(start, start + JACOBIAN_ROWS), output)
+                total += jacobian.T @ jacobian
+        return 2 * total
+
+    def _jacobian(self, point: _Point, rows: slice, output: int) -> Floats:
+        """How one output moves with each weight, a row for each sample, scaled by the root of the sample's share."""
+        hidden = point.hidden[rows]
+        at_output = np.sqrt(self.shares[rows]) * self.output_slope(point.outputs[rows, output, None])
+        at_hidden = at_output * self.net.layers(point.weights)[2][:, output] * self.hidden_slope(hidden)
+        jacobian = np.zeros((len(hidden), self.net.size))
+        first, second = self.net.matrices(jacobian)
+        np.einsum("ri,rh->rih", self.x[rows], at_hidden, out=first[:, :-1])
+        first[:, -1] = at_hidden
+        second[:, :-1, output] = at_output * hidden
+        second[:, -1, output] = at_output[:, 0]
+        return jacobian
+
+
+def _descend(surface: _Surface, point: _Point, learning_rate: float, momentum: float) -> Iterator[_Point]:
+    step = np.zeros_like(point.weights)
+    while True:
+        step = momentum * step - learning_rate * surface.gradient(point)
+        point = surface.at(point.weights + step)
+        yield point
+
+
+def _levenberg_marquardt(surface: _Surface, point: _Point) -> Iterator[_Point]:
+    """Newton's step, damped tenfold more until it lowers the loss, and tenfold less after it has."""
+    damping, identity = FIRST_DAMPING, np.eye(len(point.weights))
+    while True:
+        gradient, curvature = surface.gradient(point), surface.curvature(point)
+        # Damping that is lost in the rounding of the curvature would leave it singular.
+        damping = max(damping, LEAST_DAMPING * max(1.0, curvature.diagonal().max()))
+        while True:
+            trial = surface.at(point.weights - np.linalg.solve(curvature + damping * identity, gradient))
+            if trial.loss < point.loss:
+                break
+            damping *= 10
+            if damping > MOST_DAMPING:
+                return
+        point, damping = trial, damping / 10
+        yield point
