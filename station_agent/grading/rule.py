@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from station_agent.grading.standards import Indicator, Limits
-from station_agent.records import ABOVE, BELOW, NOT_DETECTED
+from station_agent.records import BELOW, NOT_DETECTED
 
 Values = TypeVar("Values")  # a float, or a NumPy array of them
 
@@ -59,25 +59,26 @@ def possible(indicator: Indicator, value: Any) -> Any:
     return (value >= lowest) & (value <= highest)
 
 
-def position_range(indicator: Indicator, value: Values, qualifier: int, worst_class: int) -> tuple[Values, Values]:
-    """The best and the worst position that a result allows. They differ for <x, >x and past an open-ended table.
+def gradable(indicator: Indicator, value: Any, qualifier: Any) -> Any:
+    """Whether a result can be true. A pH cannot go undetected."""
+    return possible(indicator, value) & ((qualifier != NOT_DETECTED) | (len(indicator.sides) == 1))
 
-    ND states no limit to be pessimistic about, so both are those of zero.
-    """
-    number: Any = value
-    lowest, highest = indicator.possible
-    if qualifier == NOT_DETECTED:
-        best = worst = position(indicator, (number != number) * 0.0)
-    elif qualifier in (BELOW, ABOVE):
-        step = 1e3 * _ON_THE_LIMIT * abs(number) + 1e-30
-        near, far = (number - step, lowest) if qualifier == BELOW else (number + step, highest)
-        at_near, at_far = position(indicator, near), position(indicator, far)
-        worst = _larger(at_near, at_far)
-        best = _smaller(at_near, at_far)
-        for limits in indicator.sides:
-            best = best * ((near - limits.ideal) * (far - limits.ideal) > 0)  # 0 where the ideal lies between them
-    else:
-        best = worst = position(indicator, number)
+
+def best_value(indicator: Indicator, value: Values, qualifier: int) -> Values:
+    """The value that a result counts as: the best it allows. That is 0 for a pollutant's <x, but x for oxygen's."""
+    if not qualifier:
+        return value
+    low, high = _allowed_values(indicator, value, qualifier)
+    best: Values = _smaller(_larger(indicator.sides[0].ideal, low), high)
+    return best
+
+
+def position_range(indicator: Indicator, value: Values, qualifier: int, worst_class: int) -> tuple[Values, Values]:
+    """The best and the worst position that a result allows. They differ for <x, >x and past an open-ended table."""
+    best = position(indicator, best_value(indicator, value, qualifier))
+    worst: Any = best
+    if qualifier:
+        worst = _larger(*(position(indicator, end) for end in _allowed_values(indicator, value, qualifier)))
     unlimited_classes = worst_class - 1 - indicator.limit_count
     return best, worst + unlimited_classes * (worst > indicator.limit_count)
 
@@ -96,13 +97,22 @@ def class_spans(indicator: Indicator, water_class: int) -> list[tuple[float, flo
     return spans
 
 
+def _allowed_values(indicator: Indicator, value: Any, qualifier: int) -> tuple[Any, Any]:
+    lowest, highest = indicator.possible
+    if qualifier == NOT_DETECTED:  # it states no limit to be pessimistic about
+        zero = (value != value) * 0.0
+        return zero, zero
+    just_past = 1e3 * _ON_THE_LIMIT * abs(value) + 1e-30
+    return (lowest, _larger(value - just_past, lowest)) if qualifier == BELOW else (value + just_past, highest)
+
+
 def _side_position(limits: Limits, value: Any) -> Any:
     badness = limits.sign * value
     edges = [limits.sign * edge for edge in (limits.ideal, *limits.values)]
-    slack = -_ON_THE_LIMIT if limits.strict else _ON_THE_LIMIT
-    failed = [badness > edges[0], *(badness > edge + slack * abs(edge) for edge in edges[1:])]
-    if limits.strict:
-        failed[1:] = [fails | (badness == edge) for fails, edge in zip(failed[1:], edges[1:], strict=True)]
+    failed = [badness > edges[0]]
+    for edge in edges[1:]:
+        slack = _ON_THE_LIMIT * abs(edge)
+        failed.append(badness >= edge - slack if limits.strict else badness > edge + slack)
     excess = abs(badness - edges[-1])
     place = failed[-1] * (len(limits.values) + _inside(excess / (excess + _last_width(limits))))
     for number, (better, worse) in enumerate(pairwise(edges)):

@@ -1,12 +1,15 @@
 """What a standard is: indicators, each with a limit for every class."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from msgspec import Struct
 
+from station_agent import units
 from station_agent.errors import InputError, suggestion
 
 NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X")
+PRESENCE = "0/1"  # the unit of what is either there or not, such as an odour
 
 
 class Limits(Struct, frozen=True):
@@ -32,6 +35,16 @@ class Indicator(Struct, frozen=True, kw_only=True):
         """How many classes have a limit. It is fewer than the table's where the last cells are empty."""
         return len(self.sides[0].values)
 
+    @property
+    def needs_unit(self) -> bool:
+        return self.unit not in ("", PRESENCE)
+
+    def conversion_from(self, unit: str) -> tuple[float, float]:
+        """The factor and offset that bring a value into the unit of the limits, or InputError."""
+        if (self.unit, unit) in ((PRESENCE, ""), ("Pt-Co", "度")):  # Chinese laboratories give colour in "degrees"
+            return 1.0, 0.0
+        return units.conversion(unit, self.unit)
+
 
 class Standard(Struct, frozen=True, kw_only=True):
     name: str  # gb3838, or the stem of a user's table
@@ -50,8 +63,6 @@ class Standard(Struct, frozen=True, kw_only=True):
 
     def class_of(self, label: str | int) -> int:
         """The class that people write as III, iii, Ⅲ类, 3 or 第三类."""
-        from unicodedata import normalize
-
         text = normalize("NFKC", str(label)).strip().casefold()
         text = text.removeprefix("class").removeprefix("第").removesuffix("类").removesuffix(".0").strip()
         last = self.worst_class - 1

@@ -1,0 +1,104 @@
+"""station-agent grade, and the options that every command which grades shares."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from station_agent.cli.app import note
+from station_agent.cli.file_options import reads_files
+from station_agent.errors import InputError
+from station_agent.files.table import ReadOptions
+
+if TYPE_CHECKING:
+    from station_agent.grading.model import Grader
+    from station_agent.grading.samples import Samples
+
+SampleFile = Annotated[Path, Argument(metavar="FILE", help="A laboratory sheet or a logger file.")]
+StandardName = Annotated[
+    str, Option(metavar="S", help="gbt14848 (groundwater), gb3838 (surface), gb3097 (sea), or your own table's path.")
+]
+WaterBody = Annotated[str | None, Option(metavar="B", help="river or lake. gb3838 needs it.")]
+IndicatorKeys = Annotated[
+    str | None,
+    Option(metavar="A,B,C", help="Count only these. Default: all in the file that the official assessment counts."),
+]
+ModelPath = Annotated[Path | None, Option(metavar="BUNDLE", help="A grader, whose answer is shown beside the rule's.")]
+
+
+class Index(StrEnum):
+    FUZZY = "fuzzy"
+    NEMEROW = "nemerow"
+
+
+@reads_files
+def grade(
+    file: SampleFile,
+    *,
+    standard: StandardName,
+    water_body: WaterBody = None,
+    indicators: IndicatorKeys = None,
+    model: ModelPath = None,
+    index: Annotated[
+        list[Index] | None,
+        Option(case_sensitive=False, help="Add fuzzy comprehensive evaluation or the Nemerow F value. Repeatable."),
+    ] = None,
+    options: ReadOptions,
+) -> None:
+    """Grade each sample in a file by a water quality standard.
+
+    Prints CSV: the file's identifying columns, then class (1 is best), label, class_at_worst (with non-detects at
+    their limits), decided_by, missing and score (higher is worse).
+
+    \b
+    Example:
+      station-agent grade river.xlsx --standard gb3838 --water-body river > grades.csv
+    """
+    from station_agent.files.spreadsheet import write_csv
+    from station_agent.grading.sheet import graded_rows
+
+    samples, grader = load_samples(file, options, standard, water_body, indicators, model)
+    write_csv(sys.stdout, graded_rows(samples, index or (), grader))
+
+
+def load_samples(
+    file: Path,
+    options: ReadOptions,
+    standard_name: str,
+    water_body: str | None,
+    indicators: str | None,
+    model: Path | None = None,
+) -> "tuple[Samples, tuple[Grader, Samples] | None]":
+    """A file's samples and, with a model, the grader and the samples of its indicators. Remarks go to the user."""
+    from station_agent.files.reader import read_table
+    from station_agent.grading.limit_tables import load_standard
+    from station_agent.grading.samples import read_samples, remarks
+
+    standard = load_standard(standard_name, water_body)
+    keys = None if indicators is None else [chosen.key for chosen in standard.select(indicators.split(","))]
+    grader = None
+    if model:
+        from station_agent.grading.model import load_grader
+        from station_agent.models.bundle import load
+
+        bundle = load(model)
+        try:
+            grader = load_grader(bundle, standard)
+        except InputError as error:
+            raise InputError(f"{model}: {error}") from None
+    table = read_table(file, options, need_times=False)
+    samples = read_samples(table, standard, keys)
+    if grader is None:
+        for remark in remarks(samples):
+            note(remark)
+        return samples, None
+    own = samples if grader.keys == samples.keys else read_samples(table, standard, grader.keys)
+    for remark in remarks(samples, own):
+        note(remark)
+    if unread := [key for key in samples.keys if key not in own.keys]:
+        note(f"The model does not read {', '.join(unread)}, so model_class can be better than class.")
+    if own.unofficial:
+        note(f"model_class is unofficial: the model reads {', '.join(own.unofficial)}.")
+    return samples, (grader, own)

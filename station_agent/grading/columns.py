@@ -1,0 +1,127 @@
+"""Which of a file's columns hold a standard's indicators, and in what unit."""
+
+import math
+from array import array
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from station_agent.errors import InputError
+from station_agent.files.indicators import indicator_key, match_column, unclear_basis
+from station_agent.files.table import Column, Table
+from station_agent.grading.standards import PRESENCE, Indicator, Standard
+
+_PRESENCE_WORDS = dict.fromkeys(("无", "無", "none", "no", "absent", "nil"), 0.0) | dict.fromkeys(
+    ("有", "yes", "present", "少量", "微弱", "弱", "明显", "强", "很强"), 1.0
+)
+
+
+class Source(Struct, frozen=True):
+    """A column and what turns its numbers into the standard's unit."""
+
+    column: Column
+    factor: float = 1.0
+    offset: float = 0.0
+    unit_from_key: bool = False  # the file states no unit, but heads the column with the standard's own key
+
+
+def columns_by_key(table: Table, standard: Standard) -> dict[str, list[Column]]:
+    """The columns that name each indicator. A long file has one for each unit that it uses."""
+    names = _own_names(standard)
+    found: dict[str, list[Column]] = {}
+    for column in table.columns:
+        if key := _key_of(column.name, standard, names):
+            found.setdefault(key, []).append(column)
+    # The reader takes a column without a single number for a label. It must still count as that indicator.
+    for heading, cells in table.labels.items():
+        if heading not in (table.site_heading, table.time_heading) and (key := _key_of(heading, standard, names)):
+            found.setdefault(key, [_column_of_text(heading, cells)])
+    return {key: [column for column in columns if column.mapped] or columns for key, columns in found.items()}
+
+
+def sources_of(table: Table, standard: Standard, indicator: Indicator, columns: Sequence[Column]) -> list[Source]:
+    """Those of an indicator's columns that can be converted. Oxygen in % may stand beside mg/L, but not alone."""
+    sources, refusals = [], []
+    for column in columns:
+        try:
+            sources.append(_source(table.path, standard, indicator, column))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if refusals and all(_is_empty(source.column) for source in sources):
+        raise refusals[0]
+    return sources
+
+
+def _source(path: str, standard: Standard, indicator: Indicator, column: Column) -> Source:
+    if indicator.unit == PRESENCE:
+        return Source(_with_presence_words(column))
+    if _is_empty(column):
+        return Source(column)
+    match = match_column(column, seawater=_is_seawater(standard))
+    is_key = column.name.strip().lower() in _keys_of(indicator, standard)
+    if match and match.unclear and not is_key:
+        raise unclear_basis(path, column, match)
+    unit = match.unit if match else column.unit
+    cure = f"--column '{column.heading}={indicator.key}:{indicator.unit or 'pH'}'"
+    if unit is None:
+        if indicator.needs_unit and not is_key:
+            raise InputError(f"{path}: column '{column.heading}' has no unit. Say which it is in, as in {cure}.")
+        return Source(column, unit_from_key=indicator.needs_unit)
+    try:
+        return Source(column, *indicator.conversion_from(unit))
+    except InputError:
+        raise InputError(
+            f"{path}: column '{column.heading}' is in '{unit}', which cannot be converted to the "
+            f"'{indicator.unit or 'no unit'}' of {standard.title}. If the heading is wrong, correct it as in {cure}; "
+            f"to leave the column out, pass --column '{column.heading}=unused'."
+        ) from None
+
+
+def _key_of(name: str, standard: Standard, own_names: dict[str, str]) -> str | None:
+    spelled = name.strip().lower()
+    if spelled in standard.indicators:
+        return spelled
+    common = indicator_key(name, seawater=_is_seawater(standard))
+    return common if common in standard.indicators else own_names.get(spelled) or own_names.get(common or "")
+
+
+def _own_names(standard: Standard) -> dict[str, str]:
+    """What the limit table itself calls its indicators, for users' tables with keys that the reader does not know."""
+    return {
+        name.lower(): key
+        for key, indicator in standard.indicators.items()
+        for name in (indicator_key(key), indicator.name_en, indicator.name_zh, *_keys_of(indicator, standard))
+        if name
+    }
+
+
+def _keys_of(indicator: Indicator, standard: Standard) -> tuple[str, ...]:
+    return (indicator.key, f"{indicator.key}_lake") if standard.water_body == "lake" else (indicator.key,)
+
+
+def _is_seawater(standard: Standard) -> bool:
+    return "din" in standard.indicators and "codcr" not in standard.indicators
+
+
+def _is_empty(column: Column) -> bool:
+    return all(map(math.isnan, column.values))
+
+
+def _column_of_text(heading: str, cells: list[str]) -> Column:
+    return Column(
+        heading=heading,
+        name=heading,
+        unit=None,
+        values=array("d", [math.nan]) * len(cells),
+        qualifiers=bytearray(len(cells)),
+        unreadable={row: cell for row, cell in enumerate(cells) if cell.strip()},
+    )
+
+
+def _with_presence_words(column: Column) -> Column:
+    values, unreadable = array("d", column.values), {}
+    for row, text in column.unreadable.items():
+        values[row] = _PRESENCE_WORDS.get(text.strip().lower(), math.nan)
+        if math.isnan(values[row]):
+            unreadable[row] = text
+    return structs.replace(column, values=values, unreadable=unreadable)

@@ -1,0 +1,163 @@
+"""A file's rows as samples: the standard's indicators, in its units, placed among its limits."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from station_agent.errors import InputError
+from station_agent.files.table import Table
+from station_agent.grading import rule
+from station_agent.grading.columns import Source, columns_by_key, sources_of
+from station_agent.grading.standards import Indicator, Standard
+from station_agent.records import ABOVE, BELOW, NOT_DETECTED
+
+
+class Samples(Struct, kw_only=True):
+    """The arrays are rows x indicators, with NaN where a value is missing, unreadable or impossible."""
+
+    table: Table
+    standard: Standard
+    indicators: tuple[Indicator, ...]
+    values: NDArray[np.float64]  # a result such as <x counts as the best value it allows
+    qualifiers: NDArray[np.uint8]
+    positions: NDArray[np.float64]
+    worst_positions: NDArray[np.float64]
+    headings: tuple[str, ...]  # of the columns that were read
+    notes: list[str]  # what the user should know about the cells
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(indicator.key for indicator in self.indicators)
+
+    @property
+    def unofficial(self) -> tuple[str, ...]:
+        """What is counted here although the official assessment leaves it out."""
+        return tuple(indicator.key for indicator in self.indicators if not indicator.official)
+
+    def by_key(self) -> dict[str, NDArray[np.float64]]:
+        """The values as a grader takes them."""
+        return dict(zip(self.keys, self.values.T, strict=True))
+
+    def take(self, rows: slice | NDArray[np.intp]) -> "Samples":
+        """Only these rows of the arrays. `table` stays whole."""
+        return structs.replace(
+            self,
+            values=self.values[rows],
+            qualifiers=self.qualifiers[rows],
+            positions=self.positions[rows],
+            worst_positions=self.worst_positions[rows],
+        )
+
+
+def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = None) -> Samples:
+    """Without `keys`, every indicator of the official assessment that the file has a column for."""
+    columns = columns_by_key(table, standard)
+    named = standard.official() if keys is None else standard.select(keys)
+    indicators = tuple(indicator for indicator in named if keys is not None or indicator.key in columns)
+    if not any(indicator.key in columns for indicator in indicators):
+        raise _nothing_to_grade(table, standard, named)
+
+    shape = (len(table.lines), len(indicators))
+    values, positions, worst_positions = (np.full(shape, np.nan, order="F") for _ in range(3))
+    qualifiers = np.zeros(shape, np.uint8, order="F")
+    used: list[tuple[Indicator, Source]] = []
+    notes: list[str] = []
+    for at, indicator in enumerate(indicators):
+        if indicator.key not in columns:
+            notes.append(f"{table.path} has no column for {indicator.key}, so it is missing in every row.")
+            continue
+        sources = sources_of(table, standard, indicator, columns[indicator.key])
+        used += [(indicator, source) for source in sources]
+        stated, qualifiers[:, at] = _merge(table, indicator, sources, notes)
+        for qualifier in (0, BELOW, ABOVE, NOT_DETECTED):
+            rows = np.flatnonzero(qualifiers[:, at] == qualifier)
+            values[rows, at] = rule.best_value(indicator, stated[rows], qualifier)
+            positions[rows, at], worst_positions[rows, at] = rule.position_range(
+                indicator, stated[rows], qualifier, standard.worst_class
+            )
+    if taken := [f"{indicator.key} in {indicator.unit}" for indicator, source in used if source.unit_from_key]:
+        notes.insert(0, f"No unit is stated, so these are read in the standard's own: {', '.join(taken)}.")
+    if count := np.count_nonzero(qualifiers == NOT_DETECTED):
+        notes.append(f"{count} non-detects state no detection limit. They count as 0, in class_at_worst too.")
+    return Samples(
+        table=table,
+        standard=standard,
+        indicators=indicators,
+        values=values,
+        qualifiers=qualifiers,
+        positions=positions,
+        worst_positions=worst_positions,
+        headings=tuple(source.column.heading for _, source in used),
+        notes=notes,
+    )
+
+
+def remarks(samples: Samples, *others: Samples) -> Iterator[str]:
+    """Everything to tell the user about a file. `others` are further indicators that were read from it for a model."""
+    table, standard = samples.table, samples.standard
+    yield from dict.fromkeys(note for read in (samples, *others) for note in read.notes)
+    if table.rejected:
+        line, reason = table.rejected[0]
+        yield f"{len(table.rejected)} lines are not samples and were left out. The first is line {line}: {reason}"
+    used = {heading for read in (samples, *others) for heading in read.headings}
+    if unused := [column.heading for column in table.columns if column.heading not in used]:
+        yield f"Columns not used: {', '.join(unused)}."
+    present = columns_by_key(table, standard)
+    extra = [key for key in present if not standard.indicators[key].official and standard.indicators[key].sides]
+    if left_out := [key for key in extra if key not in samples.keys]:
+        yield f"The official assessment leaves out {', '.join(left_out)}. Name it in --indicators to count it."
+    if samples.unofficial:
+        yield f"This result is unofficial: the official assessment leaves out {', '.join(samples.unofficial)}."
+    official = standard.official()
+    if (counted := len(samples.keys) - len(samples.unofficial)) < len(official):
+        yield f"Graded on {counted} of the {len(official)} indicators that {standard.title} assesses."
+
+
+def _merge(
+    table: Table, indicator: Indicator, sources: list[Source], notes: list[str]
+) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+    """One indicator's columns as one. Where two of them give a row different results, neither is chosen."""
+    values, qualifiers = np.full(len(table.lines), np.nan), np.zeros(len(table.lines), np.uint8)
+    for source in sources:
+        own, own_qualifiers = _converted(table, indicator, source, notes)
+        present = ~np.isnan(own)
+        differs = ~np.isclose(own, values, rtol=1e-9, atol=0) | (own_qualifiers != qualifiers)
+        if (clashes := np.flatnonzero(present & ~np.isnan(values) & differs)).size:
+            headings = " and ".join(f"'{source.column.heading}'" for source in sources)
+            raise InputError(
+                f"{table.path}, line {table.lines[clashes[0]]}: columns {headings} give different values for "
+                f"{indicator.key}. Choose one, as in --column '{source.column.heading}={indicator.key}'."
+            )
+        values[present], qualifiers[present] = own[present], own_qualifiers[present]
+    return values, qualifiers
+
+
+def _converted(
+    table: Table, indicator: Indicator, source: Source, notes: list[str]
+) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+    column = source.column
+    qualifiers = np.frombuffer(column.qualifiers, np.uint8)
+    with np.errstate(over="ignore"):
+        values = np.where(qualifiers == NOT_DETECTED, 0.0, np.frombuffer(column.values) * source.factor + source.offset)
+    impossible = np.flatnonzero(~np.isnan(values) & ~rule.gradable(indicator, values, qualifiers))
+    values[impossible] = np.nan
+    if impossible.size:
+        first = f"line {table.lines[impossible[0]]}: {column.values[impossible[0]]:g}"
+        notes.append(f"Column '{column.heading}': {impossible.size} impossible, counted as missing (first on {first}).")
+    if column.unreadable:
+        row = min(column.unreadable)
+        first = f"line {table.lines[row]}: '{column.unreadable[row][:40]}'"
+        count = len(column.unreadable)
+        notes.append(f"Column '{column.heading}': {count} unreadable, counted as missing (first on {first}).")
+    return values, qualifiers
+
+
+def _nothing_to_grade(table: Table, standard: Standard, wanted: Sequence[Indicator]) -> InputError:
+    headings = ", ".join([*table.labels, *(column.heading for column in table.columns)][:30])
+    return InputError(
+        f"{table.path}: no column holds an indicator to grade by {standard.title} "
+        f"({', '.join(indicator.key for indicator in wanted)}). Its columns are: {headings}. "
+        f"Say what one is, as in --column 'HEADING={wanted[-1].key}:{wanted[-1].unit or 'pH'}'."
+    )
