@@ -59,7 +59,7 @@ def grade(
     from station_agent.files.spreadsheet import write_csv
     from station_agent.grading.sheet import graded_rows
 
-    samples, grader = load_samples(file, options, standard, water_body, indicators, model)
+    samples, grader, _ = load_samples(file, options, standard, water_body, indicators, model)
     write_csv(sys.stdout, graded_rows(samples, index or (), grader))
 
 
@@ -70,8 +70,8 @@ def load_samples(
     water_body: str | None,
     indicators: str | None,
     model: Path | None = None,
-) -> "tuple[Samples, tuple[Grader, Samples] | None]":
-    """A file's samples and, with a model, the grader and the samples of its indicators. Remarks go to the user."""
+) -> "tuple[Samples, tuple[Grader, Samples] | None, list[str]]":
+    """A file's samples; with a model, the grader and the samples of its indicators; and what the user was told."""
     from station_agent.files.reader import read_table
     from station_agent.grading.limit_tables import load_standard
     from station_agent.grading.samples import read_samples, remarks
@@ -90,15 +90,12 @@ def load_samples(
             raise InputError(f"{model}: {error}") from None
     table = read_table(file, options, need_times=False)
     samples = read_samples(table, standard, keys)
-    if grader is None:
-        for remark in remarks(samples):
-            note(remark)
-        return samples, None
-    own = samples if grader.keys == samples.keys else read_samples(table, standard, grader.keys)
-    for remark in remarks(samples, own):
-        note(remark)
+    own = read_samples(table, standard, grader.keys) if grader and grader.keys != samples.keys else samples
+    notes = list(remarks(samples, own))
     if unread := [key for key in samples.keys if key not in own.keys]:
-        note(f"The model does not read {', '.join(unread)}, so model_class can be better than class.")
-    if own.unofficial:
-        note(f"model_class is unofficial: the model reads {', '.join(own.unofficial)}.")
-    return samples, (grader, own)
+        notes.append(f"The model does not read {', '.join(unread)}, so model_class can be better than class.")
+    if grader and own.unofficial:
+        notes.append(f"model_class is unofficial: the model reads {', '.join(own.unofficial)}.")
+    for remark in notes:
+        note(remark)
+    return samples, (grader, own) if grader else None, notes

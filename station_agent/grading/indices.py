@@ -66,7 +66,7 @@ def _exceedance(indicator: Indicator, values: NDArray[np.float64]) -> NDArray[np
     limits = indicator.sides[0]
     if len(indicator.sides) == 1 and limits.sign < 0 and min(limits.values) > 0:
         typical = float(np.mean(limits.values))
-        return typical / values.clip(min=typical / _LARGEST_EXCEEDANCE)
+        return np.asarray(typical / values.clip(min=typical / _LARGEST_EXCEEDANCE))
     ratios = [
         side.sign * (values - side.ideal) / (abs(float(np.mean(side.values)) - side.ideal) or 1.0)
         for side in indicator.sides

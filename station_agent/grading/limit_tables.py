@@ -9,6 +9,7 @@ from unicodedata import normalize
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, suggestion
+from station_agent.grading.saved_rows import NUMBER, parse_number, saved_rows
 from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard
 
 WATER_BODIES = ("river", "lake")
@@ -18,7 +19,6 @@ _LARGEST_VALUE = 1e15
 _PHYSICAL_RANGES = {"ph": (0.0, 14.0), "do": (0.0, 100.0)}
 _SIGNED_UNITS = ("mV", "degC")
 _DIRECTIONS = {"<=": "le", "≤": "le", "<": "lt", ">=": "ge", "≥": "ge", ">": "gt"}
-_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?"
 
 
 class _BuiltIn(Struct, frozen=True):
@@ -44,7 +44,7 @@ def load_standard(name: str, water_body: str | None = None, folder: Path = Path(
         path = folder / name
         if not path.is_file():
             raise InputError(f"'{name}' is neither a standard nor a file of limits. {suggestion(name, BUILT_IN)}")
-        about, rows = _BuiltIn(path.name, acceptable=3), _saved_rows(path)
+        about, rows = _BuiltIn(path.name, acceptable=3), saved_rows(path)
     classes, indicators = _parse_table(path, rows)
     water_body = water_body.strip().lower() if water_body else None
     return Standard(
@@ -66,11 +66,6 @@ def _built_in_name(name: str) -> str | None:
     return None
 
 
-def _saved_rows(path: Path) -> list[tuple[int, list[str]]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(enumerate(csv.reader(file), 1))
-
-
 def _for_water_body(title: str, indicators: dict[str, Indicator], water_body: str | None) -> dict[str, Indicator]:
     """A row `tp_lake` stands in for the row `tp` at lakes and reservoirs."""
     lake_rows = {key.removesuffix(_LAKE_ROW): row for key, row in indicators.items() if key.endswith(_LAKE_ROW)}
@@ -88,7 +83,6 @@ def _for_water_body(title: str, indicators: dict[str, Indicator], water_body: st
 
 
 def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[str, ...], dict[str, Indicator]]:
-    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip()]
     start = next((at for at, (_, cells) in enumerate(rows) if "key" in map(str.lower, cells)), None)
     if start is None:
         raise InputError(
@@ -103,7 +97,7 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
         raise InputError(f"{path}: a limit table has 1 to {_MOST_INDICATORS} rows below its header.")
     indicators: dict[str, Indicator] = {}
     for line, cells in rows[start + 1 :]:
-        if cells == rows[start][1] or cells[0].startswith("#"):
+        if cells == rows[start][1]:
             continue
         row = dict(zip(header, [*cells, *[""] * len(header)], strict=False))
         try:
@@ -161,17 +155,11 @@ def _parse_sides(direction: str, cells: list[str]) -> tuple[Limits, ...]:
 
 
 def _parse_range(cell: str) -> tuple[float, float]:
-    ends = re.fullmatch(rf"({_NUMBER})\s*(?:\.\.|[-~–]|to)\s*({_NUMBER})", cell.replace("..", "~"))
+    ends = re.fullmatch(rf"({NUMBER})\s*(?:\.\.|[-~–]|to)\s*({NUMBER})", cell.replace("..", "~"))
     if not ends or _parse_limit(ends[1]) >= _parse_limit(ends[2]):
         raise ValueError(f"'{cell}' is not a range. Write it like 6.5..8.5")
     return _parse_limit(ends[1]), _parse_limit(ends[2])
 
 
 def _parse_limit(cell: str) -> float:
-    if cell.upper() in ("ND", "不得检出"):
-        return 0.0
-    if not re.fullmatch(_NUMBER, cell):
-        raise ValueError(f"'{cell}' is not a limit. Write a plain number, or ND where nothing may be detected")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-        raise ValueError(f"the comma in '{cell}' could mark thousands or decimals. Write the limit without it")
-    return float(cell.replace(",", "."))
+    return 0.0 if cell.upper() in ("ND", "不得检出") else parse_number(cell)

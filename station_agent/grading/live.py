@@ -131,13 +131,14 @@ def with_model(message: GradeMessage, grader: "Grader", name: str) -> GradeMessa
     """Add a grader's answer beside the standard's. This needs NumPy, so it runs in a child process."""
     from station_agent.grading.model import TENDENCIES
 
-    states = {key: state for key, state in message.indicators.items() if key in grader.keys and state.water_class}
-    if not states:
+    values = {
+        key: [rule.best_value(indicator, state.value or 0.0, _QUALIFIER_CODES[state.qualifier])]
+        for key, indicator in zip(grader.keys, grader.indicators, strict=True)
+        if (state := message.indicators.get(key)) and state.water_class
+    }
+    if not values:
         return message
-    answer = grader.grade(
-        {key: [state.value or 0.0] for key, state in states.items()},
-        {key: [_QUALIFIER_CODES[state.qualifier]] for key, state in states.items()},
-    )
+    answer = grader.grade(values)
     return structs.replace(
         message,
         model=name,

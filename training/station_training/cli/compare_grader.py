@@ -1,0 +1,102 @@
+"""station-train compare grader."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from station_agent.cli.app import note
+from station_agent.cli.file_options import reads_files
+from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
+from station_agent.files.table import ReadOptions
+
+if TYPE_CHECKING:
+    from station_training.grading.comparison import Comparison
+
+_MOST_PRINTED = 50
+
+
+class Recipe(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+@reads_files
+def grader(
+    file: SampleFile,
+    *,
+    standard: StandardName,
+    water_body: WaterBody = None,
+    indicators: IndicatorKeys = None,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            "--methods",
+            metavar="A,B,C",
+            help="Only these of kha-bp, bso-bp, ga-bp, pso-bp, bp, hypersphere, fuzzy and nemerow.",
+        ),
+    ] = None,
+    recipe: Annotated[Recipe, Option(help="paper trains each model as its paper does.")] = Recipe.DEFAULT,
+    every_sample: Annotated[bool, Option("--every-sample", help="Use all rows, not each site's latest.")] = False,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a run.")] = 0,
+    json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the comparison as one page.")] = None,
+    options: ReadOptions,
+) -> None:
+    """Compare the grading methods on your samples.
+
+    Trains each model on the standard's limits, then reports every method's classes and scores, its agreement with the
+    rule, its discrimination and its rank-sum stability.
+
+    \b
+    Example:
+      station-train compare grader wells.xlsx --standard gbt14848 --report methods.html
+    """
+    import msgspec
+
+    from station_training.grading.comparison import chosen_methods, compare_graders
+    from station_training.reports.grader_comparison import write_comparison
+
+    names = chosen_methods(method or ())
+    samples, _, notes = load_samples(file, options, standard, water_body, indicators)
+    comparison = compare_graders(
+        samples, standard, names, recipe=recipe.value, seed=seed, every_sample=every_sample, progress=note
+    )
+    if json:
+        print(msgspec.json.encode(comparison).decode())
+    else:
+        _print_tables(comparison)
+    if report:
+        write_comparison(report, comparison, samples, notes)
+        note(f"Wrote {report}")
+
+
+def _print_tables(comparison: "Comparison") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from station_training.reports.grader_comparison import SUMMARY_HEADINGS, summary_rows
+
+    def show(headings: list[str], rows: list[list[str]]) -> None:
+        columns = (Column(heading, justify="right" if at else "left") for at, heading in enumerate(headings))
+        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in rows:
+            table.add_row(*row)
+        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(table)
+
+    methods = comparison.methods
+    if len(comparison.sites) > _MOST_PRINTED:
+        note(f"Each of the {len(comparison.sites)} samples' classes and scores are in --report and --json.")
+    else:
+        show(
+            ["Class (score)", *(method.name for method in methods)],
+            [
+                [site, *(f"{(each.classes or each.grades or [])[at]} ({each.scores[at]:.3f})" for each in methods)]
+                for at, site in enumerate(comparison.sites)
+            ],
+        )
+    show(list(SUMMARY_HEADINGS), summary_rows(comparison))

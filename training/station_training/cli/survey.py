@@ -1,0 +1,89 @@
+"""station-train survey."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from station_agent.cli.app import note
+from station_agent.cli.file_options import reads_files
+from station_agent.cli.grade import IndicatorKeys, ModelPath, SampleFile, StandardName, WaterBody, load_samples
+from station_agent.files.table import ReadOptions
+
+if TYPE_CHECKING:
+    from station_training.grading.survey import Survey
+
+
+@reads_files
+def survey(
+    file: SampleFile,
+    *,
+    standard: StandardName,
+    water_body: WaterBody = None,
+    indicators: IndicatorKeys = None,
+    sites: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Each site's longitude and latitude. Default: the sheet's own, if it has them."),
+    ] = None,
+    model: ModelPath = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write the ranking and the map as one page.")
+    ] = None,
+    options: ReadOptions,
+) -> None:
+    """Rank and map many sites by their latest samples.
+
+    Prints CSV, worst site first: by class, then by score (the model's, if there is one), with what decided the class
+    and the change since the sample before.
+
+    \b
+    Example:
+      station-train survey wells.xlsx --standard gbt14848 --sites coordinates.csv --report wells.html
+    """
+    from station_agent.files.spreadsheet import write_csv
+    from station_training.grading.survey import survey_sites
+    from station_training.grading.survey_places import places_in_sheet, read_places
+
+    samples, grader, notes = load_samples(file, options, standard, water_body, indicators, model)
+    result = survey_sites(samples, grader)
+    if samples.table.time_heading is None and any(site.before for site in result.sites):
+        notes.append("The file has no time column, so a site's last row is taken for its latest sample.")
+        note(notes[-1])
+    if result.ungraded:
+        note(f"{len(result.ungraded)} sites have nothing to grade. The first is '{result.ungraded[0]}'.")
+    if report:
+        from station_training.reports.survey import write_survey
+
+        places = read_places(sites, [site.name for site in result.sites]) if sites else places_in_sheet(samples.table)
+        write_survey(report, result, places, model.stem if model else None, notes)
+        note(f"Wrote {report}")
+    write_csv(sys.stdout, _rows(result, with_model=model is not None))
+
+
+def _rows(result: "Survey", *, with_model: bool) -> Iterator[list[object]]:
+    for at, site in enumerate(result.sites):
+        row: dict[str, object] = {
+            "rank": site.rank,
+            "site": site.name,
+            "time": site.time,
+            "class": site.water_class,
+            "label": result.samples.standard.label(site.water_class),
+            "class_at_worst": site.class_at_worst,
+            "decided_by": ";".join(site.decided_by),
+            "missing": ";".join(site.missing),
+            "score": site.score,
+            "previous_time": site.before and site.before.time,
+            "previous_class": site.before and site.before.water_class,
+            "change": site.change,
+            "score_change": site.before and site.before.score_change,
+        }
+        if result.samples.unofficial:
+            row["assessment"] = "unofficial"
+        if with_model:
+            row |= {"model_class": site.model_class, "model_score": site.model_score, "tendency": site.tendency}
+            row["unfamiliar"] = site.model_class and str(site.unfamiliar).lower()
+        if not at:
+            yield list(row)
+        yield list(row.values())

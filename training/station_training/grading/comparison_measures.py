@@ -1,0 +1,62 @@
+"""How the KHA-BP paper judges a grading method from its scores alone, and how a method's classes match the rule's."""
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+RESAMPLES = 25
+RESAMPLE_SHARE = 0.8
+
+Floats = NDArray[np.float64]
+
+
+class Agreement(Struct, kw_only=True):
+    confusion: list[list[int]]  # [the rule's class - 1][the method's class - 1]
+    share: float
+    bad_passed: int  # water that the rule calls bad and the method acceptable
+    bad_passed_share: float | None  # of the bad water; None when there is none
+
+
+def discrimination(scores: Floats) -> float:
+    """The length of the line through the sorted scores, rescaled to 0..m, over that of a straight line.
+
+    It is 1 for evenly spaced scores and nears the square root of 2 as they part into groups. NaN if all are equal.
+    """
+    count, spread = len(scores), np.ptp(scores)
+    if not spread:
+        return np.nan
+    steps = np.diff(np.sort(scores)) * count / spread
+    return float(np.hypot(steps, 1).sum() / np.hypot(count, count - 1))
+
+
+def consensus_ranks(scores: Floats) -> Floats:
+    """The ranks of the sum of the methods' ranks. `scores` is methods x samples; rank 1 is the best water."""
+    return np.asarray(rankdata(rankdata(scores, axis=1).sum(axis=0)), float)
+
+
+def stability(scores: Floats, voters: NDArray[np.bool_]) -> Floats:
+    """Each method's Spearman correlation with the consensus of the `voters`. NaN where either has no order."""
+    ranks, consensus = rankdata(scores, axis=1), consensus_ranks(scores[voters])
+    ranks, consensus = ranks - ranks.mean(axis=1, keepdims=True), consensus - consensus.mean()
+    with np.errstate(invalid="ignore"):
+        return np.asarray(ranks @ consensus / np.sqrt((ranks**2).sum(axis=1) * (consensus**2).sum()))
+
+
+def resampled_stability(scores: Floats, voters: NDArray[np.bool_], seed: int) -> Floats:
+    """Methods x resamples: the stability on random draws of the samples, without replacement."""
+    generator, count = np.random.default_rng(seed), scores.shape[1]
+    draws = (generator.choice(count, round(RESAMPLE_SHARE * count), replace=False) for _ in range(RESAMPLES))
+    return np.column_stack([stability(scores[:, draw], voters) for draw in draws])
+
+
+def agreement(by_rule: NDArray[np.int64], by_method: NDArray[np.int64], worst_class: int, acceptable: int) -> Agreement:
+    confusion = np.zeros((worst_class, worst_class), int)
+    np.add.at(confusion, (by_rule - 1, by_method - 1), 1)
+    bad, passed = int(confusion[acceptable:].sum()), int(confusion[acceptable:, :acceptable].sum())
+    return Agreement(
+        confusion=confusion.tolist(),
+        share=float(confusion.trace() / len(by_rule)),
+        bad_passed=passed,
+        bad_passed_share=passed / bad if bad else None,
+    )

@@ -1,0 +1,178 @@
+"""Each site's latest sample, ranked worst first, with what decided it and how it has changed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from station_agent.errors import InputError
+from station_agent.files.table import Table
+from station_agent.grading.grades import Grades, grade_samples
+from station_agent.grading.model import TENDENCIES, Grader
+from station_agent.grading.samples import Samples
+from station_agent.grading.sites import rows_by_site
+from station_agent.records import QUALIFIERS
+
+MOST_SITES = 20_000  # a page of more than this is too slow to open
+
+
+class Visits(Struct):
+    """Which rows of the file are a site's last two gradable samples."""
+
+    site: str
+    latest: int
+    before: int | None
+
+
+class Before(Struct, kw_only=True):
+    time: str
+    water_class: int
+    score_change: float
+    unmeasured: tuple[str, ...]  # decided the class then, and was not measured this time
+
+
+class Site(Struct, kw_only=True):
+    name: str
+    row: int
+    time: str
+    water_class: int
+    class_at_worst: int
+    score: float
+    decided_by: dict[str, str]  # key -> its value and unit
+    missing: tuple[str, ...]
+    before: Before | None
+    rank: int = 0
+    model_class: int | None = None
+    model_score: float | None = None
+    tendency: str = ""
+    unfamiliar: bool = False
+
+    @property
+    def change(self) -> str:
+        """worse, better or same, by class. Water is not better because its pollutant was left out of the analysis."""
+        if self.before is None:
+            return ""
+        if self.water_class > self.before.water_class:
+            return "worse"
+        if self.water_class == self.before.water_class:
+            return "same"
+        return "unknown" if self.before.unmeasured else "better"
+
+
+class Survey(Struct, kw_only=True):
+    samples: Samples
+    sites: list[Site]  # worst first
+    ungraded: list[str]  # sites that have nothing to grade
+
+
+def survey_sites(samples: Samples, model: tuple[Grader, Samples] | None = None) -> Survey:
+    """Within a class, sites are ordered by the model's score if there is one, else by the rule's."""
+    table = samples.table
+    if table.site_heading is None:
+        choices = f" Its text columns are: {', '.join(table.labels)}." if table.labels else ""
+        raise InputError(f"{table.path}: no column names the sites. Say which does with --site COLUMN.{choices}")
+    grades = grade_samples(samples)
+    visits, ungraded = last_visits(table, grades)
+    sites = [_site(samples, grades, visit) for visit in visits]
+    if model:
+        _add_model(sites, *model)
+    sites.sort(key=lambda site: (*_badness(site), site.name))
+    for place, site in enumerate(sites):
+        tied = place and _badness(site) == _badness(sites[place - 1])
+        site.rank = sites[place - 1].rank if tied else place + 1
+    return Survey(samples=samples, sites=sites, ungraded=ungraded)
+
+
+def last_visits(table: Table, grades: Grades) -> tuple[list[Visits], list[str]]:
+    """Each site's last samples, and the sites that have none. Of replicates taken at one time, the worst stands."""
+    visits, ungraded = [], []
+    scores = grades.scores.tolist()
+    for site, all_rows in rows_of_each_site(table).items():
+        rows = [row for row in all_rows if scores[row] == scores[row]]
+        if not rows:
+            ungraded.append(site)
+            continue
+        order = sorted(zip(_moments(table, site, rows), (scores[row] for row in rows), rows, strict=True), reverse=True)
+        before = next((row for moment, _, row in order if moment < order[0][0]), None)
+        visits.append(Visits(site, order[0][2], before))
+    if not visits:
+        raise InputError(f"{table.path}: no row has a value to grade.")
+    if len(visits) > MOST_SITES:
+        raise InputError(f"{table.path} has {len(visits)} sites, and a report holds {MOST_SITES}. Split it by region.")
+    return visits, ungraded
+
+
+def rows_of_each_site(table: Table) -> dict[str, list[int]]:
+    """A row that names no site stands alone, so that bad water is never hidden behind another's later sample."""
+    sites = rows_by_site(table)
+    unnamed = sites.pop("", [])
+    return sites | {f"unnamed sample {row + 1}": [row] for row in unnamed}
+
+
+def time_of(table: Table, row: int) -> str:
+    return table.labels[table.time_heading][row] if table.time_heading else ""
+
+
+def _moments(table: Table, site: str, rows: Sequence[int]) -> list[float]:
+    """What orders a site's samples: their times or, in a file without times, their order."""
+    if table.time_heading is None or len(rows) == 1:
+        return list(rows)
+    for row in rows:
+        if table.times[row] is None and time_of(table, row).strip():
+            raise InputError(
+                f"{table.path}, line {table.lines[row]}: the date '{time_of(table, row)}' is unclear, so the latest "
+                f"sample of '{site}' is unknown. Pass --dayfirst or --monthfirst, or write it like 2026-05-01."
+            )
+    return [_seconds(table.times[row]) for row in rows]
+
+
+def _seconds(time: datetime | None) -> float:
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() if time else -np.inf
+
+
+def _site(samples: Samples, grades: Grades, visit: Visits) -> Site:
+    row, verdict = visit.latest, grades.verdict(visit.latest)
+    before = None
+    if visit.before is not None:
+        then = grades.verdict(visit.before)
+        before = Before(
+            time=time_of(samples.table, visit.before),
+            water_class=then.water_class,
+            score_change=round(float(grades.scores[row] - grades.scores[visit.before]), 4),
+            unmeasured=tuple(key for key in then.decided_by if key in verdict.missing),
+        )
+    columns = sorted(map(samples.keys.index, verdict.decided_by), key=lambda at: -samples.positions[row, at])
+    return Site(
+        name=visit.site,
+        row=row,
+        time=time_of(samples.table, row),
+        water_class=verdict.water_class,
+        class_at_worst=int(grades.classes_at_worst[row]),
+        score=round(float(grades.scores[row]), 4),
+        decided_by={samples.keys[at]: _amount(samples, row, at) for at in columns},
+        missing=verdict.missing,
+        before=before,
+    )
+
+
+def _amount(samples: Samples, row: int, at: int) -> str:
+    value, qualifier = float(samples.values[row, at]), QUALIFIERS[int(samples.qualifiers[row, at])]
+    if qualifier and not value:
+        return "not detected"
+    number = np.format_float_positional(value, precision=5, fractional=False, trim="-")
+    return f"{qualifier}{number} {samples.indicators[at].unit.split(' as ')[0]}".rstrip()
+
+
+def _add_model(sites: list[Site], grader: Grader, samples: Samples) -> None:
+    rows: NDArray[np.intp] = np.array([site.row for site in sites])
+    answer = grader.grade(samples.take(rows).by_key())
+    for at, site in enumerate(sites):
+        if answer.model_class[at]:
+            site.model_class, site.model_score = int(answer.model_class[at]), round(float(answer.model_score[at]), 4)
+            site.tendency, site.unfamiliar = TENDENCIES[int(answer.tendency[at])], bool(answer.unfamiliar[at])
+
+
+def _badness(site: Site) -> tuple[float, float, float]:
+    return -site.water_class, -(site.score if site.model_score is None else site.model_score), -site.score

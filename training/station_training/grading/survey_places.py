@@ -1,0 +1,104 @@
+"""Where the sites are: from a list of coordinates, or from the laboratory sheet's own columns."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from unicodedata import normalize
+
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.files.table import Table
+from station_agent.grading.saved_rows import saved_rows
+from station_agent.grading.sites import site_key
+
+_WORD = r"(?:^|[^a-z])(?:{})(?:$|[^a-z])"
+# The headings of the eastward and the northward coordinate, and whether they are in degrees.
+_AXES = (
+    (_WORD.format("lon|long|lng|longitude") + "|经度|东经", _WORD.format("lat|latitude") + "|纬度|北纬", True),
+    (_WORD.format("easting"), _WORD.format("northing"), False),
+    (r"^x(?:$|[\s(_]*m\b|坐标)", r"^y(?:$|[\s(_]*m\b|坐标)", False),
+)
+_PART = r"(\d{1,9}(?:[.,]\d+)?)"
+_ANGLE = re.compile(
+    rf"([-+nsew]?)\s*{_PART}(?:[°o度d:\s]+(?:{_PART}(?:['′’分:\s]+(?:{_PART}[\"'′”秒]*)?)?)?)?\s*([nsew]?)"
+)
+_NO_VALUE = ("", "-", "--", "/", "na", "n/a", "nan")
+
+
+class Places(Struct):
+    points: dict[str, tuple[float, float]]  # by site_key: (east, north)
+    in_degrees: bool
+
+
+def places_in_sheet(table: Table) -> Places | None:
+    assert table.site_heading is not None
+    columns: dict[str, Sequence[str | float]] = {column.heading: column.values for column in table.columns}
+    return _places(table.path, table.lines, table.labels[table.site_heading], columns | table.labels)
+
+
+def read_places(path: Path, site_names: Sequence[str]) -> Places:
+    """The sites' column is the one that holds most of their names, whatever its heading."""
+    rows = saved_rows(path)
+    start = next((at for at, (_, cells) in enumerate(rows) if _find_axes(cells)), len(rows))
+    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != rows[start][1]]
+    if not body:
+        raise InputError(f"{path}: no coordinates were found. It needs the columns site, longitude and latitude.")
+    columns = {
+        heading: [cells[at] if at < len(cells) else "" for _, cells in body]
+        for at, heading in enumerate(rows[start][1])
+    }
+    wanted = set(map(site_key, site_names))
+    names = max(columns.values(), key=lambda cells: len(wanted.intersection(map(site_key, cells))))
+    places = _places(str(path), [line for line, _ in body], names, columns)
+    if places is None or wanted.isdisjoint(places.points):
+        raise InputError(
+            f"{path} gives coordinates for none of the sites. Name them as the samples do: '{site_names[0]}'."
+        )
+    return places
+
+
+def _find_axes(headings: Sequence[str]) -> tuple[str, str, bool] | None:
+    for *patterns, in_degrees in _AXES:
+        east, north = (
+            next((heading for heading in headings if re.search(pattern, site_key(heading))), None)
+            for pattern in patterns
+        )
+        if east and north and east != north:
+            return east, north, in_degrees
+    return None
+
+
+def _places(
+    path: str, lines: Sequence[int], names: Sequence[str], columns: Mapping[str, Sequence[str | float]]
+) -> Places | None:
+    if (axes := _find_axes(list(columns))) is None:
+        return None
+    east_heading, north_heading, in_degrees = axes
+    points = {}
+    # The last row of a site stands, so only that one is parsed.
+    located = {
+        name: (line, cells)
+        for line, name, *cells in zip(lines, names, columns[east_heading], columns[north_heading], strict=True)
+        if all(str(cell).strip().lower() not in _NO_VALUE for cell in cells)
+    }
+    for name, (line, cells) in located.items():
+        east, north = map(_coordinate, cells)
+        if not math.isfinite(east + north) or (in_degrees and (abs(east) > 360 or abs(north) > 90)):
+            raise InputError(
+                f"{path}, line {line}: {east_heading} '{cells[0]}' and {north_heading} '{cells[1]}' are not a place. "
+                "Write degrees like 117.01 or 117°00'36\"E, and check that the two are not swapped."
+            )
+        if east or north:  # 0, 0 is how a receiver without a fix says "unknown"
+            points[site_key(name)] = (east, north)
+    return Places(points, in_degrees) if points else None
+
+
+def _coordinate(cell: str | float) -> float:
+    found = _ANGLE.fullmatch(normalize("NFKC", str(cell)).strip().lower().replace("−", "-"))
+    if not found:
+        return math.nan
+    whole, minutes, seconds = (float((part or "0").replace(",", ".")) for part in found.group(2, 3, 4))
+    size = whole + minutes / 60 + seconds / 3600 if max(minutes, seconds) <= 60 else math.nan
+    return -size if {found[1], found[5]} & {"-", "s", "w"} else size
