@@ -1,0 +1,1 @@
+"""Model bundles: the format, running one, and the versions that a station keeps."""

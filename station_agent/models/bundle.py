@@ -70,8 +70,8 @@ def check_answers(content: bytes, origin: Path) -> Manifest:
     try:
         for runtime in installed_runtimes():
             bundle = _assemble(manifest, members, runtime)
-            for name in bundle.programs:
-                inputs, expected = read_test_vectors(members, name)
+            for name, program in bundle.programs.items():
+                inputs, expected = read_test_vectors(members, name, program)
                 if not _agree(bundle.run(name, inputs), expected):
                     raise ValueError(f"its program '{name}' fails the self-test on {runtime}")
     except (ValueError, msgspec.DecodeError) as error:
@@ -101,6 +101,5 @@ def _assemble(manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime
 def _agree(found: Floats, expected: Floats) -> bool:
     import numpy as np
 
-    if found.shape != expected.shape or not expected.size or not np.isfinite(expected).all():
-        return False
-    return bool((abs(found - expected) <= TOLERANCE * np.maximum(1, abs(expected))).all())
+    allowed = TOLERANCE * np.maximum(1, abs(expected))
+    return bool(np.isfinite(expected).all() and (abs(found - expected) <= allowed).all())

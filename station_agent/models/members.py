@@ -61,8 +61,11 @@ def read_onnx(members: Mapping[str, bytes], name: str) -> bytes:
     return _member(members, f"programs/{name}/model.onnx")
 
 
-def read_test_vectors(members: Mapping[str, bytes], name: str) -> tuple[Floats, Floats]:
-    return _decode(members, f"programs/{name}/test-inputs.npy"), _decode(members, f"programs/{name}/test-outputs.npy")
+def read_test_vectors(members: Mapping[str, bytes], name: str, program: Program) -> tuple[Floats, Floats]:
+    inputs, outputs = (_decode(members, f"programs/{name}/test-{side}.npy") for side in ("inputs", "outputs"))
+    if inputs.ndim != 2 or not inputs.size or outputs.shape != (len(inputs), program.output_width):
+        raise ValueError(f"the self-test vectors of its program '{name}' do not fit it")
+    return inputs, outputs
 
 
 def _member(members: Mapping[str, bytes], name: str) -> bytes:

@@ -268,7 +268,8 @@ class Value:
         # Far from the origin, the expanded square would lose its digits to cancellation.
         centre = matrix.mean(axis=0)
         rows, matrix = self - centre, matrix - centre
-        return (rows @ (-2 * matrix.T) + (matrix**2).sum(axis=1) + (rows * rows).sum()).relu()
+        squares: Floats = (matrix**2).sum(axis=1)
+        return (rows @ (-2 * matrix.T) + squares + (rows * rows).sum()).relu()
 
 
 Operand = Value | ArrayLike

@@ -71,8 +71,8 @@ class Registry:
         with self._locked():
             self._folder_of(manifest.name).mkdir(exist_ok=True)
             sync_folder(self.folder)
-            write_durably(self.path(manifest.name, manifest.version), content)
             self._prune(manifest.name, self._history_or_empty(manifest.name))
+            write_durably(self.path(manifest.name, manifest.version), content)
         return manifest
 
     def activate(self, name: str, version: str) -> Manifest:

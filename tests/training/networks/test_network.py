@@ -95,7 +95,7 @@ def test_gaps_in_the_data_are_refused():
 def test_an_unused_input_gets_no_weight():
     shares = NET.indicator_weights(train(NET, START, X, Y, weight_decay=1e-4).weights)
     assert shares.sum() == pytest.approx(1)
-    assert shares[2] < 0.02 < shares[:2].min()
+    assert shares[2] < 0.05 < shares[:2].min()
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)

@@ -56,10 +56,11 @@ class PopulationError:
         first, second = (m.transpose(0, 2, 1).astype(np.float32, order="C") for m in net.matrices(population))
         weights, biases = second[..., :-1], second[..., -1:]
         if net.hidden_activation == "sigmoid":
-            # sigmoid(z) = (1 + tanh(z / 2)) / 2. With the halves moved into the weights, one pass of tanh is left.
-            first *= 0.5
-            weights *= 0.5
-            biases += weights.sum(axis=2, keepdims=True)
+            first *= -1
+        elif net.hidden_activation == "tanh":  # tanh(z) = 2 sigmoid(2z) - 1, with the constants moved into the weights
+            first *= -2
+            biases -= weights.sum(axis=2, keepdims=True)
+            weights *= 2
         outputs = np.empty((len(population), *self._targets.shape), np.float32)
         for start in range(0, len(population), self._members_at_once):
             members = slice(start, start + self._members_at_once)
@@ -67,7 +68,15 @@ class PopulationError:
             if net.hidden_activation == "relu":
                 np.maximum(hidden, 0, out=hidden)
             elif net.hidden_activation != "linear":
-                np.tanh(hidden, out=hidden)
+                _sigmoid_of_negative(hidden)
             np.matmul(weights[members], hidden, out=outputs[members])
         outputs += biases
         return np.asarray(ACTIVATIONS[net.output_activation].function(outputs))
+
+
+def _sigmoid_of_negative(values: NDArray[Any]) -> None:
+    """In place. These three passes take little more than half the time of one pass of NumPy's tanh."""
+    with np.errstate(over="ignore"):
+        np.exp(values, out=values)
+    values += 1
+    np.divide(1, values, out=values)

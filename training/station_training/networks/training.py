@@ -51,7 +51,7 @@ def train(
     """Minimise the mean squared error plus `weight_decay` times the sum of squared weights.
 
     Training ends at `iterations`, at an error of `goal`, when no step helps, or when the error on `validation` has
-    been above its lowest for `patience` iterations. The best weights seen are returned, judged on `validation` if given.
+    been above its lowest for `patience` iterations. The best weights seen are returned: best on `validation`, if any.
     """
     surface = _Surface(net, x, y, sample_weights, weight_decay)
     held_out = _Surface(net, *validation, None, 0.0) if validation else None
@@ -98,7 +98,8 @@ class _Surface:
         at_output = self.shares * (point.outputs - self.y) * self.output_slope(point.outputs)
         at_hidden = at_output @ self.net.layers(point.weights)[2].T * self.hidden_slope(point.hidden)
         parts = self.x.T @ at_hidden, at_hidden.sum(axis=0), point.hidden.T @ at_output, at_output.sum(axis=0)
-        return 2 * (np.concatenate(parts, axis=None) + self.decay * point.weights)
+        half: Floats = np.concatenate(parts, axis=None) + self.decay * point.weights
+        return 2 * half
 
     def curvature(self, point: _Point) -> Floats:
         """Gauss and Newton's approximation of the Hessian."""

@@ -23,10 +23,10 @@ def run(search: Search) -> None:
 
 def _roulette(search: Search, scores: Floats) -> Indices:
     """Each individual's share of the wheel is how much better it is than the worst."""
-    wheel = np.cumsum(scores.max() - scores)
+    wheel: Floats = np.cumsum(scores.max() - scores)
     if not wheel[-1]:
         return search.anyone()
-    return np.searchsorted(wheel, search.rng.random(search.population) * wheel[-1])
+    return np.searchsorted(wheel, search.rng.uniform(0, float(wheel[-1]), search.population))
 
 
 def _cross(search: Search, mothers: Floats, fathers: Floats) -> Floats:

@@ -81,4 +81,5 @@ class Search:
         )
 
     def _in_bounds(self, points: Floats) -> Floats:
-        return np.minimum(self._lower + points * self._span, self._upper)  # rounding can overshoot
+        scaled: Floats = np.minimum(self._lower + points * self._span, self._upper)  # rounding can overshoot
+        return scaled

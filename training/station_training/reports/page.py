@@ -17,6 +17,7 @@ import matplotlib as mpl
 from markupsafe import Markup
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatterMathtext
 
 from station_agent import __version__
 from station_training.export import write_output
@@ -35,7 +36,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in a site's name is a dollar sign
     "font.size": 9.5,
     "text.color": _INK,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#8795a1",
@@ -85,7 +86,7 @@ def svg(figure: Figure) -> Markup:
 
 def class_colours(count: int) -> list[str]:
     """A colour for each of `count` classes, best first."""
-    if count >= len(_BEST_TO_WORST) - 1 and count <= len(_BEST_TO_WORST):
+    if len(_BEST_TO_WORST) - 1 <= count <= len(_BEST_TO_WORST):
         return list(_BEST_TO_WORST[:count])
     stops = _BEST_TO_WORST if count > len(_BEST_TO_WORST) else _BEST_TO_WORST[:-1]
     scale = LinearSegmentedColormap.from_list("classes", stops)
@@ -106,7 +107,6 @@ def number(value: object) -> object:
 
 def _write_powers_plainly(axis: Any) -> None:
     """A log axis labels itself in mathtext, which is switched off and would show as source."""
-    from matplotlib.ticker import FuncFormatter, LogFormatterMathtext
 
     def plainly(original: Any) -> FuncFormatter:
         def label(value: float, position: int | None) -> str:
