@@ -1,0 +1,128 @@
+"""Run a trained grader. Its answer stands beside the standard's class and is never bent towards it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from station_agent.grading.model_details import PROGRAM, GraderDetails, Sphere, grader_details
+from station_agent.grading.model_features import Floats, features
+from station_agent.grading.rule import SCORE_STEP, possible
+from station_agent.grading.standards import Indicator, Standard
+from station_agent.models.bundle import Bundle
+
+Integers = NDArray[np.int64]
+Booleans = NDArray[np.bool_]
+
+TENDENCIES = {-1: "tending better", 0: "", 1: "tending worse"}
+NEAR_AN_END = 0.3  # of a class's interval
+
+# A sphere compares every row with every support vector; blocks keep that small on a station.
+_BLOCK_ROWS = 4096
+
+
+class ModelGrades(Struct, frozen=True):
+    """One entry a sample."""
+
+    model_class: Integers  # 0 where none of the model's indicators was measured
+    model_score: Floats  # higher when the water is worse; NaN where the class is 0
+    tendency: Integers  # a key of TENDENCIES
+    unfamiliar: Booleans  # outside every sphere; a network never says so
+
+
+class Grader(Struct, frozen=True):
+    bundle: Bundle
+    details: GraderDetails
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.details.standard.indicators)
+
+    @property
+    def indicators(self) -> tuple[Indicator, ...]:
+        return tuple(self.details.standard.indicators.values())
+
+    @property
+    def official(self) -> bool:
+        """False when it counts an indicator that the official assessment leaves out."""
+        return all(indicator.official for indicator in self.indicators)
+
+    def grade(self, values: Mapping[str, ArrayLike]) -> ModelGrades:
+        """Values by key, in the standard's units. NaN, or a key left out, is an indicator that was not measured."""
+        rows = max((np.size(column) for column in values.values()), default=1)
+        matrix = np.empty((rows, len(self.keys)), order="F")
+        for at, key in enumerate(self.keys):
+            matrix[:, at] = values.get(key, np.nan)
+        return self.grade_rows(matrix)
+
+    def grade_rows(self, values: Floats) -> ModelGrades:
+        """A row a sample, a column for each of `keys`."""
+        count = len(values)
+        grades = ModelGrades(
+            np.zeros(count, np.int64), np.full(count, np.nan), np.zeros(count, np.int64), np.zeros(count, np.bool_)
+        )
+        measured = np.column_stack([possible(each, values[:, at]) for at, each in enumerate(self.indicators)])
+        gradable = np.flatnonzero(measured.any(axis=1))
+        for start in range(0, len(gradable), _BLOCK_ROWS):
+            rows = gradable[start : start + _BLOCK_ROWS]
+            self._grade_block(np.asfortranarray(np.where(measured[rows], values[rows], np.nan)), grades, rows)
+        return grades
+
+    def _grade_block(self, values: Floats, grades: ModelGrades, rows: Integers) -> None:
+        details = self.details
+        inputs = features(details.features, self.indicators, values, details.typical_positions)
+        outputs = self.bundle.run(PROGRAM, inputs)
+        if details.spheres:
+            chosen, scores, grades.unfamiliar[rows] = _by_spheres(details.spheres, outputs[:, :-1], outputs[:, -1])
+        else:
+            scores = outputs[:, 0]
+            cuts = [(better.high + worse.low) / 2 for better, worse in pairwise(details.intervals)]
+            chosen = np.searchsorted(cuts, scores)
+        classes, low, high = np.array([(each.water_class, each.low, each.high) for each in details.intervals])[chosen].T
+        near = NEAR_AN_END * (high - low)
+        worsening = (scores > high - near) & (classes < details.standard.worst_class)
+        improving = (scores < low + near) & (classes > 1)
+        grades.model_class[rows] = classes
+        grades.model_score[rows] = scores
+        grades.tendency[rows] = worsening.astype(np.int64) - improving
+
+
+def load_grader(bundle: Bundle, standard: Standard | None = None) -> Grader:
+    """Refuses a bundle that is not a grader, or that was made for another standard, water body or limits."""
+    return Grader(bundle, grader_details(bundle.manifest, standard))
+
+
+def indicator_weights(grader: Grader, values: Mapping[str, ArrayLike]) -> dict[str, float]:
+    """Each indicator's share of the score on these samples: how far the score moves when it is at its ideal."""
+    scores = grader.grade(values).model_score
+    moves = np.zeros(len(grader.keys))
+    for at, indicator in enumerate(grader.indicators):
+        if indicator.key in values:
+            ideal = np.asarray(values[indicator.key]) * 0 + indicator.sides[0].ideal
+            moves[at] = np.nansum(abs(scores - grader.grade({**values, indicator.key: ideal}).model_score))
+    shares = moves / moves.sum() if moves.any() else np.full(len(moves), 1 / len(moves))
+    return dict(zip(grader.keys, shares.tolist(), strict=True))
+
+
+def deepest_sphere(similarity: Floats, centre_norm: Floats, surface: Floats) -> tuple[Integers, Booleans]:
+    """The sphere each sample is deepest in, by distance over radius, and whether it is outside them all.
+
+    Spheres lie along the last axis, best class first.
+    """
+    outside = (similarity < surface).all(axis=-1)
+    depth = (1 - 2 * similarity + centre_norm) / (1 - 2 * surface + centre_norm)
+    # Far from everything the kernel's distances all level off, and the widest sphere would win, even class I's.
+    # Similarity still tells which is nearest; where that too has run out, the tie goes to the worst class.
+    nearest = similarity.shape[-1] - 1 - (similarity / surface)[..., ::-1].argmax(axis=-1)
+    return np.where(outside, nearest, depth.argmin(axis=-1)), outside
+
+
+def _by_spheres(spheres: Sequence[Sphere], similarity: Floats, trend: Floats) -> tuple[Integers, Floats, Booleans]:
+    classes, centre_norm, surface, mean, spread = np.array(
+        [(each.water_class, each.centre_norm, each.surface, each.trend_mean, each.trend_spread) for each in spheres]
+    ).T
+    chosen, outside = deepest_sphere(similarity, centre_norm, surface)
+    within_class = 0.5 + np.arctan((trend - mean[chosen]) / spread[chosen]) / np.pi
+    return chosen, classes[chosen] - 1 + np.maximum(within_class, SCORE_STEP), outside

@@ -1,0 +1,76 @@
+"""What a grader's manifest says about it. Reading this needs no NumPy, so the resident process may."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.grading.standards import Standard
+from station_agent.models.manifest import Manifest
+
+PROGRAM = "grader"
+
+# What the program reads; model_features.py computes each.
+FeatureSet = Literal["worst_first", "each_position", "concentrations"]
+
+
+class ClassInterval(Struct, frozen=True):
+    """The scores of one class. A score between two intervals belongs to the nearer."""
+
+    water_class: int
+    low: float
+    high: float
+
+
+class Sphere(Struct, frozen=True, kw_only=True):
+    """One class's sphere in the kernel's space, where a sample's similarity is its dot product with the centre."""
+
+    water_class: int
+    centre_norm: float  # the centre's dot product with itself
+    surface: float  # the similarity of a sample on the surface
+    trend_mean: float  # of the class's training samples; they place a sample within its class
+    trend_spread: float
+
+
+class GraderDetails(Struct, frozen=True, kw_only=True):
+    standard: Standard  # with only the indicators that the model reads, in its order
+    features: FeatureSet
+    typical_positions: tuple[float, ...] = ()  # each_position: what stands in for an indicator that was not measured
+    intervals: tuple[ClassInterval, ...]
+    spheres: tuple[Sphere, ...] = ()  # none for a network
+    weights: dict[str, float] = {}
+
+
+def grader_details(manifest: Manifest, standard: Standard | None = None) -> GraderDetails:
+    """Refuses a model of another kind, and one that was not made for `standard` if that is given."""
+    if manifest.kind != "grader":
+        raise InputError(
+            f"The model '{manifest.name}' is a {manifest.kind.replace('_', ' ')}, not a grader. "
+            "Make one with `station-train grader`."
+        )
+    try:
+        details = msgspec.convert(manifest.details, GraderDetails)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The grader '{manifest.name}' is damaged ({error}). Train it again.") from None
+    if standard is not None:
+        _check_made_for(manifest.name, details.standard, standard)
+    return details
+
+
+def describe(standard: Standard) -> str:
+    return f"{standard.title} ({standard.water_body})" if standard.water_body else standard.title
+
+
+def _check_made_for(name: str, own: Standard, wanted: Standard) -> None:
+    if (own.name, own.water_body) != (wanted.name, wanted.water_body):
+        raise InputError(
+            f"The grader '{name}' was made for {describe(own)}, not {describe(wanted)}. "
+            "Name the standard and water body it was made for, or train another with `station-train grader`."
+        )
+    for key, indicator in own.indicators.items():
+        now = wanted.indicators.get(key)
+        if now is None or (now.sides, now.unit, wanted.labels) != (indicator.sides, indicator.unit, own.labels):
+            raise InputError(
+                f"The grader '{name}' was made for other limits of '{key}' than {wanted.title} now has. Train it again."
+            )

@@ -1,0 +1,65 @@
+"""What a grader reads: values turned into numbers that mean the same for every indicator.
+
+The trainer and the station both call these. Values are a matrix with a column per indicator, NaN where not measured.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from station_agent.grading.model_details import FeatureSet
+from station_agent.grading.rule import class_spans, position
+from station_agent.grading.standards import Indicator
+
+Floats = NDArray[np.float64]
+
+# The first columns of worst_first and each_position.
+WORST, SECOND, MEAN, OVERSHOOT = range(4)
+
+# The worst indicator fills this much of its class. The rest is left for the other indicators to add, and it keeps a
+# value on a limit well apart from one just over it.
+WORST_SHARE = 0.72
+
+
+def features(
+    kind: FeatureSet, indicators: Sequence[Indicator], values: Floats, typical_positions: Sequence[float] = ()
+) -> Floats:
+    if kind == "concentrations":
+        return _scaled_concentrations(indicators, values)
+    places = positions(indicators, values)
+    summary = _worst_first(indicators, np.nan_to_num(places))
+    if kind == "worst_first":
+        return summary
+    return np.hstack([summary, np.where(np.isnan(places), typical_positions, places)])
+
+
+def positions(indicators: Sequence[Indicator], values: Floats) -> Floats:
+    return np.column_stack([position(indicator, values[:, at]) for at, indicator in enumerate(indicators)])
+
+
+def _worst_first(indicators: Sequence[Indicator], places: Floats) -> Floats:
+    """The worst class position; the second worst and the mean as shares of its class; how far off the table it is."""
+    ordered = np.sort(places, axis=1)
+    worst = ordered[:, -1]
+    second = ordered[:, -2] if len(indicators) > 1 else worst
+    water_class = np.maximum(np.ceil(worst), 1)
+    # Past the last limit a position only creeps on, so that part is unfolded into class widths again.
+    past = np.clip(places - [indicator.limit_count for indicator in indicators], 0.5, 1 - 1e-9).max(axis=1)
+    return np.column_stack(
+        [
+            water_class - 1 + WORST_SHARE * (worst - water_class + 1),
+            second / water_class,
+            places.mean(axis=1) / water_class,
+            np.log10(past / (1 - past)) / 2,
+        ]
+    )
+
+
+def _scaled_concentrations(indicators: Sequence[Indicator], values: Floats) -> Floats:
+    """The papers' min-max scaling: 0 at the ideal, which for pH is in the middle, and 1 at the end of the table."""
+    scaled = np.zeros_like(values)
+    for at, indicator in enumerate(indicators):
+        for limits, (_, end) in zip(indicator.sides, class_spans(indicator, indicator.limit_count + 1), strict=True):
+            scaled[:, at] += np.fmax(limits.sign * (values[:, at] - limits.ideal), 0) / (abs(end - limits.ideal) or 1)
+    return scaled

@@ -1,0 +1,55 @@
+"""A quantity estimated from others by a fitted line. It runs for every reading, from the manifest, without NumPy."""
+
+from collections.abc import Sequence
+from math import sqrt
+from operator import mul
+
+import msgspec
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.models.manifest import Manifest
+
+
+class SoftSensor(Struct, frozen=True, kw_only=True):
+    """Methods take one value for each of `inputs`, in that order."""
+
+    target: str
+    unit: str | None
+    inputs: tuple[str, ...]
+    intercept: float
+    slopes: tuple[float, ...]
+    ranges: tuple[tuple[float, float], ...]  # of the inputs it was fitted on
+    leverage: tuple[tuple[float, ...], ...]  # the inverse of X'X, intercept first
+    margin: float  # Student's t for 95% times the residual standard error
+
+    def __post_init__(self) -> None:
+        terms = {len(self.slopes) + 1, len(self.ranges) + 1, len(self.leverage), *map(len, self.leverage)}
+        if terms != {len(self.inputs) + 1}:
+            raise ValueError("its terms do not match its inputs")
+
+    def estimate(self, values: Sequence[float]) -> float:
+        estimate: float = sum(map(mul, self.slopes, values), self.intercept)
+        return estimate
+
+    def interval(self, values: Sequence[float]) -> tuple[float, float]:
+        """Where 95% of measurements would fall."""
+        terms = (1.0, *values)
+        leverage = sum(term * sum(map(mul, row, terms)) for term, row in zip(terms, self.leverage, strict=True))
+        estimate, half_width = self.estimate(values), self.margin * sqrt(1 + max(leverage, 0))
+        return estimate - half_width, estimate + half_width
+
+    def extrapolates(self, values: Sequence[float]) -> bool:
+        return not all(low <= value <= high for value, (low, high) in zip(values, self.ranges, strict=True))
+
+
+def soft_sensor(manifest: Manifest) -> SoftSensor:
+    if manifest.kind != "soft_sensor":
+        raise InputError(
+            f"The model '{manifest.name}' is a {manifest.kind}, not a soft sensor. "
+            "Make one with `station-train regress`."
+        )
+    try:
+        return msgspec.convert(manifest.details, SoftSensor)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The soft sensor '{manifest.name}' is damaged ({error}). Fit it again.") from None

@@ -1,0 +1,59 @@
+"""station-train regress"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from station_agent.cli.app import note
+from station_agent.cli.file_options import reads_files
+from station_agent.files.table import ReadOptions
+from station_training.cli.grader import check_distinct
+from station_training.grading.settings import Split
+
+
+@reads_files
+def regress(
+    data: Annotated[Path, Argument(help="A table in which the target and the inputs were measured together.")],
+    *,
+    target: Annotated[str, Option(metavar="NAME", help="The quantity to estimate.")],
+    inputs: Annotated[str, Option(metavar="A,B", help="What to estimate it from, named as the station's channels.")],
+    out: Annotated[Path, Option(metavar="BUNDLE", help="The file to write.", dir_okay=False)],
+    only_site: Annotated[str | None, Option(metavar="NAME", help="Use only this site's rows.")] = None,
+    validate: Annotated[Split | None, Option(help="What to hold out. Default: sites, if there are four.")] = None,
+    name: Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32, metavar="N", help="Chooses the sites to hold out.")] = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a report, with the plot.", dir_okay=False)
+    ] = None,
+    options: ReadOptions,
+) -> None:
+    """Fit a soft sensor: estimate one quantity from others, by least squares.
+
+    \b
+    Example:
+      station-train regress lab.csv --target codmn --inputs toc --out codmn.bundle --report codmn.html
+    """
+    from station_agent.files.reader import read_table
+    from station_agent.models.manifest import check_name
+    from station_training.export import write_bundle
+    from station_training.grading.regression import fit_soft_sensor
+    from station_training.grading.regression_data import read_pairs
+    from station_training.grading.regression_summary import summary
+
+    name = out.stem if name is None else name
+    check_name(name)
+    check_distinct({"DATA": data, "--out": out, "--report": report})
+    names = [each.strip() for each in inputs.replace("，", ",").split(",") if each.strip()]
+    pairs = read_pairs(read_table(data, options, need_times=False), target.strip(), names, only_site)
+    for remark in pairs.notes:
+        note(remark)
+    fitted = fit_soft_sensor(pairs, name, validate, seed)
+    manifest = write_bundle(out, fitted.bundle)
+    print(summary(fitted))
+    note(f"Wrote {out}: the soft sensor '{name}', version {manifest.version}")
+    if report:
+        from station_training.reports.regression import write_regression_report
+
+        write_regression_report(report, fitted)
+        note(f"Wrote {report}")

@@ -1,0 +1,49 @@
+"""Choosing rows to validate on. Samples of one site, or of one week, resemble each other, so never at random."""
+
+import numpy as np
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.files.table import Table
+from station_agent.grading.model import Booleans, Integers
+from station_training.grading.settings import Split
+
+_HELD_SHARE = 0.25
+_ENOUGH_SITES = 4
+
+
+class Holdout(Struct, frozen=True):
+    held: Booleans  # for each of the rows given
+    description: str  # of the held rows
+
+
+def hold_out(table: Table, rows: Integers, by: Split | None, seed: int) -> Holdout:
+    """About a quarter of the rows. Unless told: whole sites if there are enough, else the latest, else the last."""
+    sites = np.char.strip(np.array(table.labels[table.site_heading])[rows]) if table.site_heading else None
+    site_count = 0 if sites is None else len(np.unique(sites))
+    if by == "site" and site_count < 2:
+        raise InputError(f"{table.path}: validating by site needs two sites or more. Name their column with --site.")
+    if sites is not None and (by == "site" or (by is None and site_count >= _ENOUGH_SITES)):
+        site_of = np.random.default_rng(seed).permutation(site_count)[np.unique(sites, return_inverse=True)[1]]
+        held = _last_groups(site_of)
+        return Holdout(held, f"{len(np.unique(site_of[held]))} of the {site_count} sites")
+    times = [table.times[row] for row in rows]
+    moments = sorted({time for time in times if time is not None})
+    if len(moments) > 1:
+        rank = {moment: at for at, moment in enumerate(moments)}
+        held = _last_groups(np.array([0 if time is None else rank[time] for time in times]))
+        first = min(time for time, is_held in zip(times, held, strict=True) if is_held and time is not None)
+        return Holdout(held, f"the samples from {first.isoformat().removesuffix('T00:00:00')} on")
+    if by == "time":
+        raise InputError(
+            f"{table.path}: validating by time needs samples from two times or more. Name their column with --time, "
+            "and give --dayfirst or --monthfirst if the dates could be read either way."
+        )
+    return Holdout(_last_groups(np.arange(len(rows))), "the last rows of the file, which has no usable sites or times")
+
+
+def _last_groups(group_of: Integers) -> Booleans:
+    """The highest-numbered groups that come nearest to the held share. Never all, never none."""
+    shares_before = np.bincount(group_of).cumsum()[:-1] / len(group_of)
+    held: Booleans = group_of > abs(shares_before - (1 - _HELD_SHARE)).argmin()
+    return held

@@ -1,0 +1,94 @@
+"""The rows of a file in which a target and its inputs were all measured."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from station_agent.errors import InputError, suggestion
+from station_agent.files.indicators import indicator_key, match_column, unclear_basis
+from station_agent.files.table import Column, Table
+from station_agent.grading.model import Booleans, Integers
+from station_agent.grading.model_features import Floats
+from station_agent.models.manifest import Input
+
+_LARGEST = 1e15
+# What loggers and laboratories write for "no value". One of them would pull a line anywhere.
+_PLACEHOLDERS = (-99, -999, -9999, -99999, -99.9, -99.99, -999.9, -999.99, -6999, -7999, -32768)
+
+
+class Pairs(Struct, frozen=True):
+    table: Table
+    rows: Integers  # of the table
+    target: Input
+    inputs: tuple[Input, ...]
+    y: Floats
+    x: Floats
+    only_site: str | None
+    notes: list[str]
+
+
+def read_pairs(table: Table, target: str, inputs: Sequence[str], only_site: str | None = None) -> Pairs:
+    names = [target, *inputs]
+    columns = [_column(table, name) for name in names]
+    if len({id(column) for column in columns}) < len(columns) or not inputs:
+        raise InputError("--target and --inputs must name different columns, each once, and at least one input.")
+    values = np.column_stack([np.frombuffer(column.values) for column in columns])
+    wanted = _at_site(table, only_site)
+    censored = np.column_stack([np.frombuffer(column.qualifiers, np.uint8) for column in columns]).any(axis=1) & wanted
+    complete = ((abs(values) < _LARGEST) & ~np.isin(values, _PLACEHOLDERS)).all(axis=1)
+    rows = np.flatnonzero(wanted & complete & ~censored)
+    notes = []
+    if censored.any():
+        notes.append(f"{censored.sum()} rows hold a non-detect or an over-range result, and were left out.")
+    if incomplete := wanted.sum() - censored.sum() - len(rows) + len(table.rejected):
+        notes.append(f"{incomplete} rows lack a number for one of {', '.join(names)}, and were left out.")
+    for column in columns:
+        for row in sorted(column.unreadable)[:1]:
+            first = f"line {table.lines[row]}: '{column.unreadable[row][:40]}'"
+            notes.append(f"Column '{column.heading}': {len(column.unreadable)} unreadable (first on {first}).")
+    if unused := [each.heading for each in table.columns if not any(each is column for column in columns)]:
+        notes.append(f"Columns not used: {', '.join(unused)}.")
+    first_input, *others = map(_as_input, names, columns)
+    if unitless := [each.name for each in (first_input, *others) if each.unit is None and each.name.lower() != "ph"]:
+        notes.append(f"No unit is stated for {', '.join(unitless)}, so each is taken to be in its channel's unit.")
+    return Pairs(table, rows, first_input, tuple(others), values[rows, 0], values[rows, 1:], only_site, notes)
+
+
+def _column(table: Table, name: str) -> Column:
+    """By its own name if a column has it, else by any name that the same indicator goes by."""
+    found = [each for each in table.columns if name.casefold() in (each.name.casefold(), each.heading.casefold())]
+    if not found and (key := indicator_key(name)):
+        found = [each for each in table.columns if indicator_key(each.name) == key]
+        for column in found:
+            if (match := match_column(column)) and match.unclear:
+                raise unclear_basis(table.path, column, match)
+    found = [column for column in found if column.mapped] or found
+    if not found:
+        known = suggestion(name, (column.name for column in table.columns))
+        raise InputError(f"{table.path} has no column of numbers called '{name}'. {known}")
+    if len(found) > 1:
+        raise InputError(
+            f"{table.path}: columns '{found[0].heading}' and '{found[1].heading}' could both be {name}. "
+            f"Choose one, as in --column '{found[0].heading}={name}'."
+        )
+    return found[0]
+
+
+def _as_input(name: str, column: Column) -> Input:
+    """The station's channel is called what the user typed, but without a unit that came with the heading."""
+    match = match_column(column)
+    return Input(name=column.name if name == column.heading else name, unit=match.unit if match else column.unit)
+
+
+def _at_site(table: Table, site: str | None) -> Booleans:
+    if site is None:
+        return np.ones(len(table.lines), np.bool_)
+    if not table.site_heading:
+        raise InputError(f"{table.path}: --only-site needs a column of sites. Name it with --site.")
+    sites = [cell.strip() for cell in table.labels[table.site_heading]]
+    if site.strip() not in sites:
+        raise InputError(
+            f"{table.path} has no site '{site}'. {suggestion(site, list(dict.fromkeys(sites))[:2000])[:300]}"
+        )
+    return np.array([each == site.strip() for each in sites])

@@ -1,0 +1,83 @@
+"""What there is to say about a trained grader, for the terminal and for its report."""
+
+from station_agent.grading.model import NEAR_AN_END
+from station_agent.grading.model_details import describe
+from station_training.grading.listing import Listing, percent
+from station_training.grading.train import MODEL, Check, TrainedGrader
+
+# A grader made from the limits should be well inside these; they are where the warning starts.
+_LEAST_AGREEMENT, _MOST_BAD_ACCEPTED = 0.97, 0.015
+
+
+def summary(trained: TrainedGrader) -> str:
+    parts = [f"{headline(trained)}\n{trained.structure}", intervals(trained), weights(trained)]
+    return "\n\n".join(map(str, [*parts, *map(scores, trained.checks), *warnings(trained)]))
+
+
+def headline(trained: TrainedGrader) -> str:
+    grader, settings = trained.grader, trained.settings
+    return (
+        f"{settings.method}{', as published,' * (settings.recipe == 'paper')} for {describe(grader.details.standard)} "
+        f"on {', '.join(grader.keys)}{' (unofficial)' * (not grader.official)}"
+    )
+
+
+def intervals(trained: TrainedGrader) -> Listing:
+    standard, rows = trained.grader.details.standard, []
+    for each in trained.grader.details.intervals:
+        near = NEAR_AN_END * (each.high - each.low)
+        better = f"{each.low + near:.3f}" if each.water_class > 1 else "-"
+        worse = f"{each.high - near:.3f}" if each.water_class < standard.worst_class else "-"
+        rows.append((standard.label(each.water_class), f"{each.low:.3f}", f"{each.high:.3f}", better, worse))
+    return Listing(
+        "Class intervals of the score", ("Class", "From", "To", "Tending better below", "Tending worse above"), rows
+    )
+
+
+def weights(trained: TrainedGrader) -> Listing:
+    if trained.settings.recipe == "paper" and not trained.grader.details.spheres:
+        source = "from the connection weights"
+    else:
+        source = "as shares of the score on the training samples"
+    ranked = sorted(trained.weights.items(), key=lambda item: -item[1])
+    return Listing(
+        f"Indicator weights, {source}", ("Indicator", "Weight"), [(key, percent(share)) for key, share in ranked]
+    )
+
+
+def scores(check: Check) -> Listing:
+    model = check.answers[MODEL]
+    return Listing(
+        f"Against {check.truth} on {model.samples} {check.samples}, {model.bad_samples} of them bad water",
+        ("Answer", "Agreement", "Within one class", "Bad water called acceptable"),
+        [
+            (who, percent(each.agreement), percent(each.within_one), percent(each.bad_called_acceptable))
+            for who, each in check.answers.items()
+        ],
+    )
+
+
+def warnings(trained: TrainedGrader) -> list[str]:
+    found = []
+    if left_out := [each.key for each in trained.grader.indicators if not each.official]:
+        found.append(f"Its results are unofficial: the official assessment leaves out {', '.join(left_out)}.")
+    if not trained.checks:
+        return [*found, "There were too few new samples to hold any out, so the update has not been validated."]
+    rivals = dict(trained.checks[-1].answers)
+    model = rivals.pop(MODEL)
+    if not rivals and (model.agreement < _LEAST_AGREEMENT or (model.bad_called_acceptable or 0) > _MOST_BAD_ACCEPTED):
+        found.append(
+            f"On mixed-class samples it agrees with the rule on only {percent(model.agreement)}, and calls "
+            f"{percent(model.bad_called_acceptable)} of bad water acceptable. Do not rely on its model_class."
+        )
+        if trained.settings.recipe == "paper":
+            found[-1] += (
+                " It saw only samples whose indicators all share one class, and real water is seldom like that."
+            )
+    for who, rival in rivals.items():
+        if rival.agreement > model.agreement:
+            found.append(
+                f"The {who} does better on the held-out samples: "
+                f"{percent(rival.agreement)} against the model's {percent(model.agreement)}."
+            )
+    return found
