@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -9,7 +10,7 @@ from station_agent import units
 from station_agent.errors import InputError
 from station_agent.files.table import Column
 
-# Key -> its other names, matched by _fold.
+# Key -> its other names, matched by fold.
 _NAMES = {
     "temp": "temperature|water temperature|water temp|wtemp|水温|温度",
     "ph": "ph值|ph value|酸碱度",
@@ -25,7 +26,7 @@ _NAMES = {
     "din": "inorganic nitrogen|dissolved inorganic nitrogen|无机氮",
     "nh3_unionised": "un-ionised ammonia|un-ionized ammonia|非离子氨",
     "tp": "total phosphorus|total p|总磷",
-    "po4p": "phosphate p|phosphate phosphorus|orthophosphate p|reactive phosphorus|srp|dip|活性磷酸盐|无机磷|磷酸盐磷",
+    "po4p": "phosphate p|orthophosphate p|reactive phosphorus|reactive phosphate|active phosphate|srp|活性磷酸盐|无机磷",
     "hardness": "total hardness|th|总硬度|硬度",
     "tds": "total dissolved solids|溶解性总固体|溶解性固体|总溶解固体",
     "so4": "so42|sulfate|sulphate|硫酸盐|硫酸根",
@@ -92,11 +93,12 @@ _TWO_BASES = {
     "no3n": ("N", "NO3", "no3|nitrate|nitrates|硝酸盐|硝酸根"),
     "no2n": ("N", "NO2", "no2|nitrite|nitrites|亚硝酸盐|亚硝酸根"),
     "nh3n": ("N", "NH4", "nh3|nh4|ammonia|ammonium|氨|铵|铵根|铵盐"),
-    "po4p": ("P", "PO4", "po4|po43|phosphate|phosphates|orthophosphate|reactive phosphate|磷酸盐|正磷酸盐"),
+    "po4p": ("P", "PO4", "po4|po43|phosphate|phosphates|orthophosphate|磷酸盐|正磷酸盐"),
 }
 _BASIS_OF_KEY = dict.fromkeys(["nh3n", "no3n", "no2n", "tn", "din", "nh3_unionised"], "N") | {"tp": "P", "po4p": "P"}
-_STATED_BASIS = re.compile(r"[\s,(]*以\s*([^计]+?)\s*计\)?|(?<=\S)[\s,(_]+as[\s_]+([\w+-]+)\)?", re.IGNORECASE)
+STATED_BASIS = re.compile(r"以\s?([^计]{1,12}?)\s?计|(?<=[\s,(_])as[\s_](?:\w+-(?=[NP]))?([A-Z][A-Za-z\d+-]*|[np]\b)")
 _FRACTION = re.compile(r"^(?:total|dissolved|总|溶解态?)|(?:total|dissolved|浓度|含量)$")
+_HANGUL = re.compile("[가-힣]")  # Korean headings are known by the formula that follows them
 
 
 class Match(Struct, frozen=True):
@@ -106,16 +108,18 @@ class Match(Struct, frozen=True):
     is_key: bool  # the column is called by the key itself
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
-_UNCLEAR = {_fold(name): key for key, (_, _, names) in _TWO_BASES.items() for name in names.split("|")}
-_KEYS = {_fold(name): key for key, names in _NAMES.items() for name in [key, *names.split("|")]} | _UNCLEAR
+_UNCLEAR = {fold(name): key for key, (_, _, names) in _TWO_BASES.items() for name in names.split("|")}
+_KEYS = {fold(name): key for key, names in _NAMES.items() for name in [key, *names.split("|")]} | _UNCLEAR
 
 
+@lru_cache(maxsize=4096)
 def indicator_key(name: str, *, seawater: bool = False) -> str | None:
-    key = _KEYS.get(_known_name(_STATED_BASIS.sub("", unicodedata.normalize("NFKC", name))))
+    key = _KEYS.get(_known_name(STATED_BASIS.sub("", unicodedata.normalize("NFKC", name))))
     if key == "cod":  # chloride spoils the dichromate method, so at sea COD means the permanganate one
         return "codmn" if seawater else "codcr"
     return key
@@ -127,8 +131,10 @@ def match_column(column: Column, *, seawater: bool = False) -> Match | None:
         return None
     name = unicodedata.normalize("NFKC", column.name)
     unit, basis = units.split_basis(column.unit) if column.unit is not None else (None, None)
-    if basis is None and (stated := _STATED_BASIS.search(name)):
+    if basis is None and (stated := STATED_BASIS.search(name)):
         basis = units.basis_name(stated[1] or stated[2])
+    if key == "colour" and unit == "度":
+        unit = "Pt-Co"
     unclear = basis is None and _known_name(name) in _UNCLEAR
     if not unclear:
         basis = basis or _BASIS_OF_KEY.get(key)
@@ -148,14 +154,14 @@ def unclear_basis(path: str, column: Column, match: Match) -> InputError:
 
 def _known_name(name: str) -> str:
     """The folded spelling under which the table has this name, or an empty string."""
-    whole = _fold(name)
+    whole = fold(name)
     for spelling in (whole, _FRACTION.sub("", whole)):
         if spelling in _KEYS:
             return spelling
     # A name given twice, as in "氨氮(NH3-N)" or "溶解氧 DO". Every part must agree: "Temperature (air)" is not temp.
-    parts = [_fold(part) for part in re.split(r"[()\[\]]|(?<=[一-鿿])[\s/]*(?=[A-Za-z])", name)]
-    parts = [part.removesuffix("法") for part in parts if part]
-    if len(parts) < 2 or not all(part in _KEYS for part in parts):
+    parts = [fold(part) for part in re.split(r"[()\[\]]|(?<=[一-鿿])[\s/]*(?=[A-Za-z])", name)]
+    parts = [part.removesuffix("法") for part in parts if part and not _HANGUL.search(part)]
+    if not parts or not all(part in _KEYS for part in parts):
         return ""
     keys = {_KEYS[part] for part in parts}
     if len(keys) > 1 and keys not in ({"cod", "codmn"}, {"cod", "codcr"}, {"cr", "cr6"}):

@@ -1,36 +1,179 @@
-"""The one reader of users' files."""
+"""The one reader of users' files. docs/files.md says what it accepts."""
 
-import csv
-import math
-from array import array
-from collections.abc import Iterator
-from datetime import datetime
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Literal
 
-from station_agent.files.table import Column, ReadOptions, Table
-from station_agent.records import BELOW, NOT_DETECTED
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.files import blocks, headings, measurements, text, transposed, xle
+from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, Start, find_start, is_blank
+from station_agent.files.table import ReadOptions, Table
+from station_agent.files.text import Row
+from station_agent.times import parse_zone
+
+_HEAD_CELLS = 500_000
+
+
+class NoRowsError(InputError):
+    """The file holds no samples, or none yet."""
+
+
+class Source(Struct):
+    rows: Callable[[], Iterator[Row]]  # from the top, each time it is called
+    separator: str | None = None
 
 
 def read_table(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Table:
-    with Path(path).open(encoding="utf-8-sig", newline="") as stream:
-        header, *rows = csv.reader(stream)
-    table = Table(path=str(path), lines=list(range(2, len(rows) + 2)), times=[None] * len(rows), columns=[], labels={})
-    for heading, cells in zip(header, zip(*rows, strict=True), strict=True):
-        try:
-            values = array("d", [math.nan if cell in ("", "ND") else float(cell.lstrip("<")) for cell in cells])
-        except ValueError:
-            values = None
-        if values is None or heading in ("time", "date", "site", "official_class"):
-            table.labels[heading] = list(cells)
-            continue
-        qualifiers = bytearray(NOT_DETECTED if cell == "ND" else BELOW * cell.startswith("<") for cell in cells)
-        table.columns.append(Column(heading=heading, name=heading, unit=None, values=values, qualifiers=qualifiers))
-    table.site_heading = "site" if "site" in header else None
-    table.time_heading = next((heading for heading in header if heading in ("time", "date")), None)
-    if table.time_heading:
-        table.times = [datetime.fromisoformat(t + "-01-01"[len(t) - 4 :]) for t in table.labels[table.time_heading]]
-    return table
+    """The whole file.
+
+    With `need_times`, rows without a time are rejected, and a file whose times cannot be read is refused.
+    """
+    return blocks.join(_read(Path(path), options, need_times, whole=True))
 
 
 def read_blocks(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Iterator[Table]:
-    yield read_table(path, options, need_times=need_times)
+    """The file in bounded memory. Blocks may differ in their columns, and a later one may still refuse the file."""
+    return _read(Path(path), options, need_times, whole=False)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before whatever is found wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def _read(path: Path, options: ReadOptions, need_times: bool, *, whole: bool) -> Iterator[Table]:
+    unmatched = {renaming.heading for renaming in measurements.renamings(options)}
+    if options.timezone:
+        parse_zone(options.timezone)
+    with naming(path):
+        source = open_source(path, options)
+        conventions = blocks.Conventions(measurements.Numbers(semicolons=source.separator == ";"))
+        chunks = partial(read_chunks, source, options)
+        seen: dict[str, None] = {}
+        any_rows, rejected = False, None
+        for chunk in chunks(whole=whole):
+            if chunk.rows or chunk.rejected:
+                table = blocks.to_table(str(path), chunk, options, conventions, chunks, need_times=need_times)
+                any_rows, rejected = any_rows or bool(table.lines), rejected or next(iter(table.rejected), None)
+                seen |= dict.fromkeys([*(column.heading for column in table.columns), *table.labels])
+                unmatched &= set(missing_columns(table, options))
+                yield table
+        if not any_rows:
+            raise InputError(f"no row can be read. Line {rejected[0]}: {rejected[1]}.") if rejected else _no_rows()
+        if unmatched:
+            raise headings.no_such_column("--column", min(unmatched), list(seen))
+
+
+def missing_columns(table: Table, options: ReadOptions) -> list[str]:
+    """The headings given with --column that a block does not have."""
+    names = {column.name for column in table.columns if column.mapped}
+    titles = [column.heading for column in table.columns if column.mapped]
+    wanted = measurements.renamings(options)
+    shared = [renaming.name for renaming in wanted]
+    return [
+        renaming.heading
+        for renaming in wanted
+        if renaming.name not in names
+        or (shared.count(renaming.name) > 1 and not headings.named(renaming.heading, titles))
+    ]
+
+
+def _no_rows() -> NoRowsError:
+    return NoRowsError(
+        f"no table was found in its first {HEAD_ROWS:,} lines. It needs a row of headings with rows of values under it."
+    )
+
+
+def kind_of(path: Path) -> Literal["workbook", "xle", "text"]:
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError("it is not a file. Give the path of a saved file.")
+    with path.open("rb") as stream:
+        start = stream.read(2048)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "workbook"
+    return "xle" if b"<Body_xle" in start.replace(b"\0", b"") else "text"
+
+
+def open_source(path: Path, options: ReadOptions) -> Source:
+    kind = kind_of(path)
+    if kind == "workbook":
+        return _open_workbook(path, options)
+    encoding = text.detect_encoding(path) or "utf_8"
+    if kind == "xle":
+        return Source(partial(xle.read_rows, path, encoding))
+
+    def lines() -> Iterator[str]:
+        with path.open(encoding=encoding, errors="replace") as stream:
+            yield from text.read_lines(stream)
+
+    separator = text.detect_separator([line[:2000] for line in islice(lines(), HEAD_ROWS)])
+    return Source(lambda: text.split_rows(lines(), separator), separator)
+
+
+def _open_workbook(path: Path, options: ReadOptions) -> Source:
+    from station_agent.files import workbook  # 4 MB that a station which watches text files does without
+
+    sheets = workbook.read_sheets(path, options.sheet)
+    if len(sheets) > 1:
+        heads = [read_head(workbook.read_rows(sheet)) for sheet in sheets]
+        merits = [_merit(head, find_start(head, options)) for head in heads]
+        sheets = [sheet for sheet, merit in zip(sheets, merits, strict=True) if merit == max(merits) > 0]
+    if len(sheets) > 1:
+        names = ", ".join(f"'{sheet.name}'" for sheet in sheets)
+        raise InputError(f"several sheets hold tables: {names}. Choose one with --sheet NAME.")
+    if not sheets:
+        raise _no_rows()
+    return Source(partial(workbook.read_rows, sheets[0]))
+
+
+def _merit(head: Sequence[Row], start: Start | None) -> int:
+    """2 for a sheet of measurements, 1 for any other table, such as a logger's settings."""
+    if start is None:
+        return 0
+    named = any(map(headings.is_indicator, start.header.headings))
+    return 2 if start.certain or named or on_its_side(head, start) is not None else 1
+
+
+def read_head(rows: Iterable[Row]) -> list[Row]:
+    """The rows among which the header is sought."""
+    head, cells = [], 0
+    for row in rows:
+        if not is_blank(row[1]):
+            head.append(row)
+            cells += len(row[1])
+        if len(head) >= HEAD_ROWS or cells >= _HEAD_CELLS:
+            break
+    return head
+
+
+def on_its_side(head: Sequence[Row], start: Start | None) -> int | None:
+    """The column of names, if the table is transposed."""
+    upright = start is not None and (start.certain or start.header.roles.value is not None)
+    return None if upright or not head else transposed.name_column(head)
+
+
+def read_chunks(source: Source, options: ReadOptions, *, whole: bool = False) -> Iterator[Chunk]:
+    rows = source.rows()
+    head = read_head(rows)
+    start = find_start(head, options)
+    if (names := on_its_side(head, start)) is not None:
+        if read_head(rows):
+            raise InputError(f"a table with its samples across may have {HEAD_ROWS:,} rows and {_HEAD_CELLS:,} cells.")
+        if chunk := transposed.turn(head, names, options):
+            yield chunk
+            return
+    if start is None:
+        raise _no_rows()
+    yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True, whole=whole)

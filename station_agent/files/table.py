@@ -15,6 +15,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     time: str | None = None
     site: str | None = None
     columns: tuple[str, ...] = ()  # each as typed after --column: HEADING=NAME[:UNIT]
+    decimal: str | None = None  # "point" or "comma"; None: the file itself must show which
     default_zone: str | None = None  # for times whose zone neither the file nor `timezone` gives
 
 
@@ -42,3 +43,5 @@ class Table(Struct, kw_only=True):
     site_heading: str | None = None  # a key of `labels`
     rejected: list[tuple[int, str]] = field(default_factory=list)  # the line of each row left out, and why
     file_format: str = "table"  # or the vendor's name for it
+    notes: list[str] = field(default_factory=list)  # what the user should know about how the file was read
+    time_headings: tuple[str, ...] = ()  # every label that the time was put together from

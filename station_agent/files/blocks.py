@@ -1,0 +1,179 @@
+"""Chunks of text rows to tables, and several tables to one."""
+
+import math
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from itertools import compress
+
+from msgspec import Struct, field, structs
+
+from station_agent.errors import InputError
+from station_agent.files import headings, measurements, timing
+from station_agent.files.header import Header
+from station_agent.files.sections import Chunk
+from station_agent.files.table import Column, ReadOptions, Table
+
+
+class Conventions(Struct):
+    """How this file writes its times and numbers, as far as it has been read."""
+
+    numbers: measurements.Numbers
+    times: timing.Timing = field(default_factory=timing.Timing)
+    timeless: bool = False
+
+
+def to_table(
+    path: str,
+    chunk: Chunk,
+    options: ReadOptions,
+    conventions: Conventions,
+    whole_file: Callable[[], Iterable[Chunk]],
+    *,
+    need_times: bool,
+) -> Table:
+    header, roles = chunk.header, chunk.header.roles
+    _check_options(header, options)
+    table = Table(
+        path=path,
+        lines=chunk.lines,
+        times=[],
+        columns=[],
+        labels={},
+        rejected=chunk.rejected,
+        file_format=header.vendor,
+    )
+    if not chunk.rows:
+        return table
+    cells = list(zip(*chunk.rows, strict=True))
+    written = timing.as_written(header, cells)
+    numbers, rows = conventions.numbers, range(len(chunk.rows))
+    if roles.value is None:
+        by_index = measurements.wide_series(header, cells, options, numbers)
+        series, starts, sample_of_row = list(by_index.values()), list(rows), list(rows)
+        table.labels = _labels(header, cells, set(by_index))
+    else:
+        series, starts, sample_of_row = measurements.long_series(header, cells, written, options)
+        labels = _labels(header, cells, {*roles.parameter, roles.value, roles.unit, roles.qualifier})
+        table.labels = {heading: [texts[row] for row in starts] for heading, texts in labels.items()}
+        table.lines = [chunk.lines[row] for row in starts]
+    measurements.note_marks(series, numbers)
+    table.columns = measurements.read_series(series, table.lines, header, options, numbers)
+    table.time_heading = _title(header, roles.date[0]) if roles.date else None
+    table.time_headings = tuple(_title(header, at) for at in roles.time_columns())
+    table.site_heading = None if roles.site is None else _title(header, roles.site)
+    wall = _wall_times(chunk, cells, options, conventions, whole_file, need_times)
+    times, table.notes = timing.zoned(wall, header, cells, options, conventions.times)
+    table.times = times if roles.value is None else [times[row] for row in starts]
+    if need_times and not all(table.times):
+        untimed = [row for row in rows if table.times[sample_of_row[row]] is None]
+        table.rejected += [(chunk.lines[row], _why_no_time(written[row], wall[row])) for row in untimed]
+        table.rejected.sort()
+        _keep(table, [moment is not None for moment in table.times])
+    return table
+
+
+def _check_options(header: Header, options: ReadOptions) -> None:
+    if options.time and not header.roles.date:
+        raise headings.no_such_column("--time", options.time, header.headings)
+    if options.site and header.roles.site is None:
+        raise headings.no_such_column("--site", options.site, header.headings)
+
+
+def _title(header: Header, at: int) -> str:
+    return header.headings[at] or f"column {at + 1}"
+
+
+def _labels(header: Header, cells: Sequence[Sequence[str]], others: set[int] | set[int | None]) -> dict[str, list[str]]:
+    return {
+        _title(header, at): list(map(str.strip, texts))
+        for at, texts in enumerate(cells)
+        if at not in others and (header.headings[at] or "".join(texts).strip() or at in header.roles.date)
+    }
+
+
+def _wall_times(
+    chunk: Chunk,
+    cells: timing.Columns,
+    options: ReadOptions,
+    conventions: Conventions,
+    whole_file: Callable[[], Iterable[Chunk]],
+    need_times: bool,
+) -> list[datetime | None]:
+    # Where numbers have decimal commas, 09.01.2014 is the standard way to write 9 January.
+    continental = conventions.numbers.semicolons or "," in conventions.numbers.marks_in_file()
+    if not conventions.timeless:
+        try:
+            return timing.wall_times(chunk, cells, options, conventions.times, continental, whole_file)
+        except InputError:
+            if need_times:
+                raise
+            conventions.timeless = True
+    return [None] * len(chunk.rows)
+
+
+def _why_no_time(written: str, wall: datetime | None) -> str:
+    if wall:
+        return f"'{written}' was skipped when summer time began; if the logger ignores it, give --timezone an offset"
+    return f"'{written[:60]}' is not a time" if written else "it has no time"
+
+
+def _keep(table: Table, kept: Sequence[bool]) -> None:
+    new_row = {old: new for new, old in enumerate(compress(range(len(kept)), kept))}
+    table.lines, table.times = list(compress(table.lines, kept)), list(compress(table.times, kept))
+    table.labels = {heading: list(compress(texts, kept)) for heading, texts in table.labels.items()}
+    for column in table.columns:
+        column.values = array("d", compress(column.values, kept))
+        column.qualifiers = bytearray(compress(column.qualifiers, kept))
+        column.unreadable = {new_row[row]: text for row, text in column.unreadable.items() if row in new_row}
+
+
+def join(blocks: Iterable[Table]) -> Table:
+    """One table with every block's columns, empty where a block lacks them."""
+    whole = Table(path="", lines=[], times=[], columns=[], labels={})
+    columns: dict[tuple[str, str, str | None], Column] = {}
+    for block in blocks:
+        start = len(whole.lines)
+        whole.path, whole.file_format = block.path, block.file_format
+        whole.time_heading = whole.time_heading or block.time_heading
+        whole.time_headings = whole.time_headings or block.time_headings
+        whole.site_heading = whole.site_heading or block.site_heading
+        whole.lines += block.lines
+        whole.times += block.times
+        whole.rejected += block.rejected
+        whole.notes += [note for note in block.notes if note not in whole.notes]
+        renamed = {block.time_heading: whole.time_heading, block.site_heading: whole.site_heading}
+        for heading, texts in block.labels.items():
+            known = whole.labels.setdefault(renamed.get(heading) or heading, [])
+            known[start:] = [""] * (start - len(known)) + texts
+        for part in block.columns:
+            blank = structs.replace(part, values=array("d"), qualifiers=bytearray(), unreadable={})
+            column = columns.setdefault((part.heading, part.name, part.unit), blank)
+            _pad(column, start)
+            column.values += part.values
+            column.qualifiers += part.qualifiers
+            column.unreadable |= {start + row: text for row, text in part.unreadable.items()}
+        if len(columns) * len(whole.lines) > measurements.MOST_CELLS and len(columns) > 2 * len(block.columns) + 100:
+            raise InputError(f"{whole.path}: its headers name too many different columns. Save each table on its own.")
+    for texts in whole.labels.values():
+        texts += [""] * (len(whole.lines) - len(texts))
+    for column in columns.values():
+        _pad(column, len(whole.lines))
+        if _settle_as_measured(column, whole.labels):
+            whole.columns.append(column)
+    return whole
+
+
+def _pad(column: Column, rows: int) -> None:
+    column.qualifiers += bytes(rows - len(column.values))
+    column.values += array("d", [math.nan]) * (rows - len(column.values))
+
+
+def _settle_as_measured(column: Column, labels: dict[str, list[str]]) -> bool:
+    """A column that held words in one block is a label if it was empty in the others, else a measurement."""
+    if column.heading not in labels:
+        return True
+    if all(map(math.isnan, column.values)) and not any(column.qualifiers):
+        return False
+    column.unreadable |= {row: text for row, text in enumerate(labels.pop(column.heading)) if text}
+    return True

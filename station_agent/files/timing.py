@@ -1,0 +1,162 @@
+"""The time of each row, from the columns that hold it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct, field
+
+from station_agent.errors import InputError
+from station_agent.files import dates, values, zones
+from station_agent.files.header import Header
+from station_agent.files.sections import Chunk
+from station_agent.files.table import ReadOptions
+from station_agent.files.vendors import BY_NAME
+from station_agent.times import parse_zone
+
+Columns = Sequence[Sequence[str]]
+
+_ORDER_IN_HEADING: dict[dates.Order, re.Pattern[str]] = {
+    "day first": re.compile(r"\b(?:dd?|tt)[-/.]m+[-/.][yj]", re.IGNORECASE),
+    "month first": re.compile(r"\bmm?[-/.]dd?[-/.]y", re.IGNORECASE),
+    "year first": re.compile(r"\byy[-/.]mm[-/.]d", re.IGNORECASE),
+}
+
+
+class Timing(Struct):
+    """What earlier rows have settled."""
+
+    order: dates.Order | None = None
+    row_order: zones.RowOrder = field(default_factory=zones.RowOrder)
+    any_read: bool = False
+
+
+def as_written(header: Header, columns: Columns) -> list[str]:
+    """Each row's time, with its columns joined."""
+    days, clocks = _joined(header.roles.date, columns, "-"), _joined(header.roles.clock, columns, ":")
+    return [f"{day} {clock}".strip() for day, clock in zip(days, clocks, strict=True)] if clocks else days
+
+
+def _joined(indexes: Sequence[int], columns: Columns, mark: str) -> list[str]:
+    if len(indexes) == 1:
+        return list(map(str.strip, columns[indexes[0]]))
+    parts = zip(*(columns[at] for at in indexes), strict=True)
+    return [mark.join(cell.strip().zfill(2) for cell in cells) for cells in parts]
+
+
+def _days_and_clocks(header: Header, columns: Columns) -> tuple[Sequence[str], Sequence[str]]:
+    days, clocks = zip(*map(dates.split_stamp, _joined(header.roles.date, columns, "-")), strict=True)
+    return days, _joined(header.roles.clock, columns, ":") or clocks
+
+
+def wall_times(
+    chunk: Chunk,
+    columns: Columns,
+    options: ReadOptions,
+    timing: Timing,
+    continental: bool,
+    whole_file: Callable[[], Iterable[Chunk]],
+) -> list[datetime | None]:
+    """Times as the cells give them. `whole_file` is read only if this chunk leaves day and month unproved."""
+    header, roles = chunk.header, chunk.header.roles
+    if not roles.date:
+        raise InputError("no column holds dates. Name the one that holds the time with --time COLUMN.")
+    clocks = _joined(roles.clock, columns, ":") or None
+    times = dates.read_iso(_joined(roles.date, columns, "-"), clocks)
+    if times is None:
+        days, clock_texts = _days_and_clocks(header, columns)
+        if example := dates.needs_order(dict.fromkeys(days)):
+            timing.order = timing.order or _told_order(header, options) or _year_first(days, clock_texts, chunk)
+            _settle_order(chunk, days, timing, whole_file)
+            if timing.order is None and not (continental and "." in example):
+                raise InputError(
+                    f"line {chunk.lines[days.index(example)]}: '{example}' could be day first or month first, and no "
+                    "date in the file settles it. Pass --dayfirst or --monthfirst."
+                )
+        times = dates.read_stamps(days, clock_texts, timing.order or "day first")
+    if not (timing.any_read or any(times)):
+        raise _not_times(chunk, as_written(header, columns)[0])
+    timing.any_read = True
+    return _with_fractions(times, columns[roles.fraction[0]], roles.fraction[1]) if roles.fraction else times
+
+
+def _told_order(header: Header, options: ReadOptions) -> dates.Order | None:
+    if options.dayfirst is not None:
+        return "day first" if options.dayfirst else "month first"
+    at = header.roles.date[0]
+    about = f"{header.headings[at]} {header.units[at]}"
+    return next((order for order, pattern in _ORDER_IN_HEADING.items() if pattern.search(about)), None)
+
+
+def _year_first(days: Sequence[str], clocks: Sequence[str], chunk: Chunk) -> dates.Order | None:
+    if not dates.last_part_runs_fastest(days):
+        return None
+    if len(set(zip(days, clocks, strict=True))) > 2 * len(set(days)):  # no logger skips a year at each midnight
+        return "year first"
+    raise InputError(
+        f"line {chunk.lines[0]}: '{days[0]}' may begin or end with its year. Write the years in full or, if the year "
+        "is last, pass --dayfirst or --monthfirst."
+    )
+
+
+def _settle_order(chunk: Chunk, days: Sequence[str], timing: Timing, whole_file: Callable[[], Iterable[Chunk]]) -> None:
+    if timing.order == "year first":
+        return
+    proved = dates.proofs(days)
+    for other in whole_file() if not (proved or timing.order) else ():
+        if other.rows and other.header.roles.date:
+            more = _days_and_clocks(other.header, list(zip(*other.rows, strict=True)))[0]
+            if found := dates.proofs(more):
+                timing.order = next(iter(found))
+                break
+    timing.order = timing.order or next(iter(proved), None)
+    for order, day in proved.items():
+        if order != timing.order:
+            raise InputError(
+                f"line {chunk.lines[days.index(day)]}: '{day}' is {order}, but the dates are being read "
+                f"{timing.order}. Correct that date or, if all are {order}, pass --{order.replace(' ', '')}."
+            )
+
+
+def _not_times(chunk: Chunk, example: str) -> InputError:
+    heading = chunk.header.headings[chunk.header.roles.date[0]]
+    yearless = re.fullmatch(r"\d\d?[-/月]\d\d?日?", dates.split_stamp(example)[0])
+    return InputError(
+        f"line {chunk.lines[0]}: '{example[:60]}' in column '{heading}' {'has no year' if yearless else 'is not a date'}. "
+        "Write dates like 2026-05-01, or name another column with --time COLUMN."
+    )
+
+
+def _with_fractions(times: list[datetime | None], cells: Sequence[str], seconds_each: float) -> list[datetime | None]:
+    counts = {text: cell.value for text in set(cells) if (cell := values.read_cell(text.replace(",", ".")))}
+    steps = {text: timedelta(seconds=n * seconds_each) for text, n in counts.items() if 0 < n * seconds_each < 1}
+    return [
+        moment + steps[text] if moment and text in steps and not moment.microsecond else moment
+        for moment, text in zip(times, cells, strict=True)
+    ]
+
+
+def zoned(
+    times: list[datetime | None], header: Header, columns: Columns, options: ReadOptions, timing: Timing
+) -> tuple[list[datetime | None], list[str]]:
+    """The times in their zone, where one is known, and what the user should be told about it."""
+    roles, names = header.roles, BY_NAME[header.vendor].zone_names
+    if roles.zone is not None:
+        by_name = {name: zones.known_zone(names.get(name, name)) for name in set(columns[roles.zone])}
+        times = [
+            moment.replace(tzinfo=by_name[name]) if moment and not moment.tzinfo else moment
+            for moment, name in zip(times, columns[roles.zone], strict=True)
+        ]
+    stated = zones.known_zone(header.zone) if header.zone else None
+    fallback = parse_zone(options.default_zone) if options.default_zone else None
+    zone = parse_zone(options.timezone) if options.timezone else stated or fallback
+    notes = []
+    if header.zone and not stated and not options.timezone:
+        notes.append(f"The file's zone, '{header.zone}', does not settle the offset. Pass --timezone to give it.")
+    elif stated and stated != zone:
+        notes.append(f"The file says its times are in {header.zone}; they are read in {options.timezone}, as asked.")
+    if zone is None:
+        return times, notes
+    keys = [columns[at] for at in (roles.site, *roles.parameter) if at is not None]
+    series = list(map("\t".join, zip(*keys, strict=True))) if keys else [""] * len(times)
+    return zones.place(times, zone, series, timing.row_order), notes

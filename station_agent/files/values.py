@@ -1,0 +1,167 @@
+"""Cells to numbers: decimal marks, non-detects, and the words and codes that mean "no value"."""
+
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from station_agent import units
+from station_agent.errors import InputError
+from station_agent.files.table import Column
+from station_agent.records import ABOVE, BELOW, NOT_DETECTED
+
+_MISSING = re.compile(
+    r"[-—–_/\\*?.]*|[+-]?nan|#?n[/.]?a\.?|n/?[msrt]|null|none|missing|no data|not (?:measured|sampled|tested|analy[sz]ed)"
+    r"|未测|未检|未监测|未检测|缺测|缺失|无数据"
+)
+_NONE_FOUND = r"n[./]?d\.?|bdl|bql|not detected|non-?detect|未检出|低于检出限|불검출|정량한계미만"
+_NOT_DETECTED = re.compile(rf"{_NONE_FOUND}|< ?(?:lo[dqr]|m?dl|rl|检出限)")
+_NUMBER = r"[+-]?(?:\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?"
+_VALUE = re.compile(
+    rf"(?:(?P<below>(?:{_NONE_FOUND}) ?(?:\(? ?<|\()|<=?|≤|小于)|(?P<above>>=?|≥|大于))? ?(?P<number>{_NUMBER})"
+    r"(?(below)\)?) ?(?:(?P<limit>\(?l\)?|u)|(?P<unit>[^\d\s.,:/+-].{0,15}))?"
+)
+_LONGEST_VALUE = 60
+SENTINELS = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0, -999999999.0, 999999999.0)
+
+# These search a whole column, joined by NUL. 1,234 and 1.234 are the only forms that do not show their own mark.
+_SHOWS = {
+    mark: re.compile(
+        rf"\d[{mark}](?:\d\d?|\d{{4,}})(?![\d.,])"  # not three decimals
+        rf"|(?:(?<![\d.,])0|\d{{4}}|\d[ '{other}]\d{{3}})[{mark}]\d"  # not a first group of thousands
+        rf"|[{other}]\d{{3}}[{other}]\d"  # the other mark twice
+    )
+    for mark, other in ((".", ","), (",", "."))
+}
+_EITHER_WAY = {mark: re.compile(rf"(?<![\d.,])(?<!\d[ '])[1-9]\d{{0,2}}[{mark}]\d{{3}}(?![\d.,eE])") for mark in ".,"}
+_THOUSANDS_POINTS = re.compile(r"\d\.\d{3}[.,]\d")
+
+
+class Cell(Struct, frozen=True):
+    value: float = math.nan
+    qualifier: int = 0
+    unit: str | None = None  # typed beside the number
+
+
+_BLANK = Cell()
+
+
+def read_cell(text: str, mark: str = ".") -> Cell | None:
+    """None when the text is neither a value nor a way of leaving one out. `mark` settles 1,234 and 1.234."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'").split())
+    if len(plain) > _LONGEST_VALUE:
+        return None
+    if found := _VALUE.fullmatch(plain.removeprefix("'")):
+        number = _read_number(found["number"], mark)
+        if number is None or (found["unit"] and not units.is_known(found["unit"])):
+            return None
+        qualifier = BELOW if found["below"] or found["limit"] else ABOVE if found["above"] else 0
+        return Cell(number, qualifier, found["unit"])
+    if _NOT_DETECTED.fullmatch(plain):
+        return Cell(qualifier=NOT_DETECTED)
+    return _BLANK if _MISSING.fullmatch(plain) else None
+
+
+def is_value(text: str) -> bool:
+    cell = read_cell(text)
+    return cell is not None and cell is not _BLANK
+
+
+def _read_number(text: str, mark: str) -> float | None:
+    if _EITHER_WAY["."].search(text) is None and _EITHER_WAY[","].search(text) is None:
+        last = max(".,", key=text.rfind)
+        mark = last if text.count(last) == 1 else ".,".replace(last, "")
+    try:
+        number = float(re.sub(rf"(?!{re.escape(mark)})[ ',.]", "", text).replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def holds_values(cells: Sequence[str]) -> bool:
+    """Whether at least half of the different things written in a column are values. True of an empty column."""
+    for sample in (cells[:: len(cells) // 40 + 1], cells):
+        written = [cell for text in set(sample) if (cell := read_cell(text)) is not _BLANK]
+        if written:
+            return 2 * written.count(None) <= len(written)
+    return True
+
+
+def marks_shown(cells: Iterable[str]) -> str:
+    """The decimal marks that a column's numbers prove."""
+    joined = "\0".join(cells)
+    return "".join(mark for mark, proof in _SHOWS.items() if mark in joined and proof.search(joined))
+
+
+def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolons: bool) -> str | int:
+    """The mark to read a column with, given those shown so far, or else the index of a cell that reads two ways."""
+    joined = "\0".join(cells)
+    if "," in joined and (unclear := _EITHER_WAY[","].search(joined)):
+        shown = in_column or in_file or ("," if semicolons else "")
+        return shown if len(shown) == 1 else joined.count("\0", 0, unclear.start())
+    if "," not in in_file or "." in (in_column or in_file):
+        return "."
+    if _THOUSANDS_POINTS.search(joined) or not (unclear := _EITHER_WAY["."].search(joined)):
+        return ","
+    return joined.count("\0", 0, unclear.start())
+
+
+def fill(
+    column: Column, cells: Sequence[str], mark: str, sentinels: Sequence[float], words: Mapping[str, float]
+) -> None:
+    """Read cells into an empty column. `words` are texts that stand for numbers in this column."""
+    column.qualifiers = bytearray(len(cells))
+    plain = _plain_numbers(cells, mark)
+    column.values = _mixed_cells(column, cells, mark, words) if plain is None else plain
+    if not (codes := frozenset(sentinels)).isdisjoint(column.values):
+        column.values = array("d", [math.nan if value in codes else value for value in column.values])
+
+
+def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
+    """The quick way, for a column of bare numbers and empty cells."""
+    joined = "\0".join(cells)
+    if "_" in joined or (mark == "," and "." in joined):  # float() reads 1_000
+        return None
+    if mark == ",":
+        cells = joined.replace(",", ".").split("\0")
+    try:
+        values = array("d", map(float, [cell or "nan" for cell in cells] if "" in cells else cells))
+    except ValueError:
+        return None
+    return values if math.isfinite(sum(values)) or not any(map(math.isinf, values)) else None
+
+
+def _mixed_cells(column: Column, cells: Sequence[str], mark: str, words: Mapping[str, float]) -> "array[float]":
+    numbers: dict[str, float] = {}
+    others: dict[str, Cell | None] = {}
+    for text in dict.fromkeys(cells):
+        if mark == "." and text.replace(".", "", 1).removeprefix("-").isdecimal() and len(text) < _LONGEST_VALUE:
+            numbers[text] = float(text)
+        else:
+            word = words.get(text.strip().lower())
+            others[text] = read_cell(text, mark) if word is None else Cell(word)
+    if column.unit is None and not numbers:
+        typed = [cell.unit for cell in others.values() if cell and not math.isnan(cell.value)]
+        column.unit = units.canonical(typed[0]) if typed and typed[0] and all(typed) else None
+    others = {text: cell and _in_unit(cell, column.unit) for text, cell in others.items()}
+    numbers |= {text: cell.value if cell else math.nan for text, cell in others.items()}
+    special = {text: cell for text, cell in others.items() if cell is None or cell.qualifier}
+    for row in [row for row, text in enumerate(cells) if text in special]:
+        if cell := special[cells[row]]:
+            column.qualifiers[row] = cell.qualifier
+        else:
+            column.unreadable[row] = cells[row].strip()
+    return array("d", map(numbers.__getitem__, cells))
+
+
+def _in_unit(cell: Cell, unit: str | None) -> Cell | None:
+    if cell.unit is None:
+        return cell
+    try:
+        factor, offset = units.conversion(cell.unit, unit or "")
+    except InputError:
+        return None
+    return Cell(cell.value * factor + offset, cell.qualifier)

@@ -1,0 +1,91 @@
+"""The zones that files state, and wall-clock times placed in a zone that has summer time."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from itertools import pairwise
+
+from msgspec import Struct, field
+
+from station_agent.errors import InputError
+from station_agent.times import parse_zone
+
+# CST, IST and AST each name several zones, so they are left out.
+_ABBREVIATIONS = {
+    "utc": 0, "gmt": 0, "z": 0, "wet": 0, "bst": 1, "cet": 1, "met": 1, "mez": 1, "met/cet": 1, "cest": 2, "mesz": 2,
+    "eet": 2, "eest": 3, "北京时间": 8, "bjt": 8, "china standard time": 8, "中国标准时间": 8, "jst": 9, "kst": 9,
+    "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "adt": -3, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7,
+    "pdt": -7, "pst": -8, "akdt": -8, "akst": -9, "hst": -10,
+}  # fmt: skip
+_WITH_SUMMER_TIME = {
+    "edt/est": "America/New_York",
+    "cdt/cst": "America/Chicago",
+    "mdt/mst": "America/Denver",
+    "pdt/pst": "America/Los_Angeles",
+    "bst/gmt": "Europe/London",
+    "cest/cet": "Europe/Berlin",
+}
+_OFFSET = re.compile(r"(?:(?:utc|gmt) ?(?=[+-]))?([+-]|(?=\d\d:\d\d:00)) ?(\d\d?)(?::?([0-5]\d))?(?::00)?")
+
+
+class RowOrder(Struct):
+    """What the rows so far say about which of the two repeated hours the next one is in."""
+
+    trend: int = 0  # steps forward in time, less steps back
+    # By series: its first and last times in the repeated hour, and whether the clock has jumped yet.
+    repeats: dict[str, tuple[datetime, datetime, bool]] = field(default_factory=dict)
+
+
+def known_zone(name: str) -> tzinfo | None:
+    """None unless the name settles the offset."""
+    plain = name.strip().lower()
+    if plain in _ABBREVIATIONS:
+        return timezone(timedelta(hours=_ABBREVIATIONS[plain]))
+    if (found := _OFFSET.fullmatch(plain)) and int(found[2]) <= 14:
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return timezone(-offset if found[1] == "-" else offset)
+    region = _WITH_SUMMER_TIME.get("/".join(sorted(plain.split("/"))), name.strip())
+    try:
+        return parse_zone(region) if re.fullmatch(r"[A-Z][a-z]+(?:/[\w+-]+)+", region) else None
+    except InputError:
+        return None
+
+
+def place(
+    times: Sequence[datetime | None], zone: tzinfo, series: Sequence[str], order: RowOrder
+) -> list[datetime | None]:
+    """Give zoneless times a zone. A time that the clocks skipped becomes None."""
+    combine = datetime.combine
+    placed = [moment if not moment or moment.tzinfo else combine(moment, moment.time(), zone) for moment in times]
+    if isinstance(zone, timezone):
+        return placed
+    zoneless = [moment for moment in times if moment and not moment.tzinfo]
+    order.trend += sum((after > before) - (after < before) for before, after in pairwise(zoneless[:500]))
+    changes = {day for day in set(map(datetime.date, zoneless)) if _clocks_change(day, zone)}
+    for row, moment in enumerate(times if changes else ()):
+        if moment and not moment.tzinfo and moment.date() in changes:
+            placed[row] = _near_change(moment, zone, series[row], order)
+    return placed
+
+
+def _clocks_change(day: date, zone: tzinfo) -> bool:
+    end = datetime.combine(day, time.max.replace(fold=1))
+    return zone.utcoffset(datetime.combine(day, time.min)) != zone.utcoffset(end)
+
+
+def _near_change(moment: datetime, zone: tzinfo, series: str, order: RowOrder) -> datetime | None:
+    before, after = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for fold in (0, 1))
+    if before < after and moment.time() != time.min:  # a bare date stands even where midnight is skipped
+        return None
+    if before <= after:
+        order.repeats.pop(series, None)
+        return moment.replace(tzinfo=zone)
+    newest_first = order.trend < 0
+    first, last, jumped = order.repeats.get(series, (moment, None, False))
+    if last is None or last.date() != moment.date():
+        first, jumped = moment, False
+    else:
+        jumped = jumped or (moment > last if newest_first else moment < last) or moment == last == first
+    order.repeats[series] = (first, moment, jumped)
+    # A fixed offset, because Python counts the two 02:30s of one zone as equal.
+    return moment.replace(tzinfo=timezone(after if jumped != newest_first else before))
