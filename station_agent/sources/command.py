@@ -1,0 +1,159 @@
+"""Any other sensor: a program that prints a number or JSON."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+
+from station_agent.records import RawValue
+from station_agent.sources import payload
+from station_agent.sources.interface import PolledSettings, Poller, SourceError
+from station_agent.times import HOUR_MS, Duration
+
+SAMPLE = """\
+# [sources.battery]
+# type = "command"
+# run = ["/usr/local/bin/read-battery", "--json"]  # the program and its arguments; no shell is involved
+# every = "5m"
+# timeout = "30s"
+#
+# [channels.battery]
+# source = "battery"
+# field = "volts"                 # leave out if the program prints a bare number
+# unit = "V"
+"""
+
+MOST_OUTPUT_BYTES = 256 * 1024
+_SHOWN_BYTES = 500
+_EXIT_CHECK_S = 0.05
+_DEATH_WAIT_S = 1.0
+
+
+class Settings(PolledSettings, frozen=True, kw_only=True):
+    run: tuple[str, ...]
+    timeout: Duration = Duration(30_000)
+    folder: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.run or not self.run[0] or any("\0" in word for word in self.run):
+            raise ValueError('run must list the program and its arguments, like ["./read-level", "--json"]')
+        if not 0 < self.timeout.ms <= HOUR_MS:
+            raise ValueError("timeout must be longer than zero and at most 1h")
+
+
+class Point(Struct, frozen=True, kw_only=True):
+    field: str | None = None
+
+    def __post_init__(self) -> None:
+        payload.parse_path(self.field)
+
+
+class CommandPoller:
+    def __init__(self, settings: Settings, points: Mapping[str, Point]) -> None:
+        self.problems: dict[str, str] = {}
+        self._settings = settings
+        self._points = dict(points)
+        self._paths = {name: payload.parse_path(point.field) for name, point in points.items()}
+        self._running: subprocess.Popen[bytes] | None = None
+
+    def close(self) -> None:
+        if running := self._running:
+            _end_group(running)
+
+    def poll(self, trace: list[str] | None = None) -> dict[str, RawValue]:
+        program = self._settings.run[0]
+        self.problems = {}
+        status, output, errors = self._run()
+        if trace is not None:
+            trace.append(f"ran      {list(self._settings.run)}: exit status {status}")
+            trace.extend(
+                f"{label} {_shown(text)}" for label, text in (("printed ", output), ("stderr  ", errors)) if text
+            )
+        if status:
+            last_words = f": {_shown(errors.strip().splitlines()[-1])}" if errors.strip() else ""
+            raise SourceError(f"{program} failed with status {status}{last_words}.")
+        try:
+            values = payload.pick(payload.decode(output), self._paths)
+        except payload.BadPayload as error:
+            raise SourceError(f"{program} must print a number or JSON, but printed {_shown(output)}: {error}") from None
+        for name, point in self._points.items():
+            if name not in values:
+                wanted = f"field '{point.field}'" if point.field else "bare number"
+                self.problems[name] = f"{program} printed no {wanted}: {_shown(output)}."
+        if self.problems and not values:
+            raise SourceError(next(iter(self.problems.values())))
+        return values
+
+    def _run(self) -> tuple[int, bytes, bytes]:
+        settings = self._settings
+        try:
+            # In a session of its own, so that its children can be ended with it.
+            process = self._running = subprocess.Popen(
+                settings.run,
+                cwd=settings.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SourceError(
+                f"Cannot run {settings.run[0]} ({error.strerror}: {error.filename}). "
+                "run lists an executable file and then each argument by itself."
+            ) from None
+        assert process.stdout and process.stderr
+        with process.stdout, process.stderr:
+            try:
+                output, errors = self._read(process, process.stdout.fileno(), process.stderr.fileno())
+                return process.returncode, output, errors
+            finally:
+                self._running = None
+                _end_group(process)
+
+    def _read(self, process: subprocess.Popen[bytes], stdout: int, stderr: int) -> tuple[bytes, bytes]:
+        """Until the program exits, even if a child that it left behind keeps the pipes open."""
+        program, timeout = self._settings.run[0], self._settings.timeout
+        deadline = time.monotonic() + timeout.seconds
+        printed = {stdout: b"", stderr: b""}
+        with selectors.DefaultSelector() as pipes:
+            for pipe in printed:
+                pipes.register(pipe, selectors.EVENT_READ)
+            while time.monotonic() < deadline:
+                if not pipes.get_map():
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(deadline - time.monotonic())
+                exited = process.poll() is not None
+                ready = pipes.select(0 if exited else _EXIT_CHECK_S)
+                if exited and not ready:
+                    return printed[stdout], printed[stderr]
+                for key, _ in ready:
+                    if data := os.read(key.fd, MOST_OUTPUT_BYTES):
+                        printed[key.fd] += data
+                    else:
+                        pipes.unregister(key.fd)
+                printed[stderr] = printed[stderr][-_SHOWN_BYTES:]
+                if len(printed[stdout]) > MOST_OUTPUT_BYTES:
+                    raise SourceError(f"{program} printed over {MOST_OUTPUT_BYTES // 1024} KiB. Print one reading.")
+        raise SourceError(f"{program} did not finish within {timeout} and was ended. Raise timeout if it needs longer.")
+
+
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    # A program stuck in a driver may not die at once; subprocess reaps it later.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_DEATH_WAIT_S)
+
+
+def _shown(text: bytes) -> str:
+    return repr(text[:_SHOWN_BYTES].decode(errors="replace").strip())
+
+
+def open_poller(settings: Settings, points: Mapping[str, Point]) -> Poller:
+    return CommandPoller(settings, points)

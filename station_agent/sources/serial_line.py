@@ -1,0 +1,130 @@
+"""A stream of bytes to a serial port or a network gateway, which opens itself again after any failure."""
+
+import errno
+import io
+import os
+import select
+import socket
+import termios
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from station_agent.sources.interface import SourceError
+
+Connection = socket.socket | io.RawIOBase
+T = TypeVar("T")
+
+_READ_BYTES = 4096
+_IN_USE = "another program or source holds it"
+_CAUSES = {
+    errno.ENOENT: "no such device; check that the adapter is plugged in, and name it by its /dev/serial/by-id/ path",
+    errno.EACCES: "permission denied; add the station's user to the group that owns the port, usually dialout",
+    errno.EAGAIN: _IN_USE,
+    errno.EBUSY: _IN_USE,
+}
+
+
+class LineLost(SourceError):
+    """The port or connection cannot be used, whichever device is asked."""
+
+
+def open_serial(path: str, baud: int, parity: str = "N", stop_bits: int = 1) -> Connection:
+    import serial
+
+    try:
+        return serial.Serial(path, baud, parity=parity, stopbits=stop_bits, exclusive=True)
+    except (OSError, ValueError, termios.error) as error:
+        cause = _CAUSES.get(getattr(error, "errno", None) or 0, f"it is not a serial port with these settings: {error}")
+        raise LineLost(f"Cannot open {path}: {cause}.") from None
+
+
+def open_socket(host: str, port: int, timeout_s: float) -> Connection:
+    try:
+        connection = socket.create_connection((host, port), timeout_s)
+    except (OSError, UnicodeError) as error:
+        raise LineLost(
+            f"Cannot connect to {host}:{port} ({getattr(error, 'strerror', None) or error}). "
+            "Check the url, and the device's power and network."
+        ) from None
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+class Line:
+    def __init__(self, name: str, connect: Callable[[], Connection]) -> None:
+        self.name = name
+        self.lock = threading.Lock()  # held for a whole poll
+        self._connect = connect
+        self._connection: Connection | None = None
+
+    def backlog(self) -> bytes:
+        """What arrived while nobody listened. A line lost meanwhile is closed, so that `send` opens it anew."""
+        try:
+            return self.receive(time.monotonic())
+        except LineLost:
+            return b""
+
+    def open(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def send(self, data: bytes) -> None:
+        try:
+            os.write(self.open().fileno(), data)
+        except OSError as error:
+            raise self._lost(error.strerror) from None
+
+    def receive(self, deadline: float) -> bytes:
+        """The next bytes, or none if the monotonic clock reaches `deadline` first."""
+        if self._connection is None:
+            return b""
+        waiting = select.poll()
+        waiting.register(self._connection, select.POLLIN)
+        if not waiting.poll(max(0.0, deadline - time.monotonic()) * 1000):
+            return b""
+        try:
+            data = os.read(self._connection.fileno(), _READ_BYTES)
+        except OSError as error:
+            raise self._lost(error.strerror) from None
+        if not data:
+            raise self._lost("closed at the other end")
+        return data
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def _lost(self, cause: str | None) -> LineLost:
+        # While a dead handle stays open, Linux gives the returning adapter another name.
+        self.close()
+        return LineLost(f"Lost {self.name} ({cause}). Check the cable; it is opened again at the next poll.")
+
+
+class Shared(Generic[T]):
+    """One object per bus, for as long as a poller uses it."""
+
+    def __init__(self, close: Callable[[T], None]) -> None:
+        self._close = close
+        self._lock = threading.Lock()
+        self._buses: dict[str, tuple[T, set[object]]] = {}
+
+    def join(self, bus: str, user: object, make: Callable[[], T]) -> T:
+        with self._lock:
+            if bus not in self._buses:
+                self._buses[bus] = (make(), set())
+            shared, users = self._buses[bus]
+            users.add(user)
+            return shared
+
+    def leave(self, bus: str, user: object) -> None:
+        with self._lock:
+            if bus in self._buses:
+                shared, users = self._buses[bus]
+                users.discard(user)
+                if not users:
+                    del self._buses[bus]
+                    self._close(shared)
