@@ -1,0 +1,1 @@
+"""Channels computed from other channels."""

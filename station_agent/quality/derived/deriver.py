@@ -1,0 +1,163 @@
+"""Turns each sample's readings into those of the derived channels."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from station_agent.errors import InputError, suggestion
+from station_agent.quality.derived.counter import CounterState, Tally
+from station_agent.quality.derived.kinds import Counter, Derivation, Formula, Model, Rating, Table
+from station_agent.records import (
+    ESTIMATED,
+    FAIL,
+    FLAG_BITS,
+    GOOD,
+    MAINTENANCE,
+    MISSING,
+    QUALIFIER_BITS,
+    SUSPECT,
+    TIME_UNVERIFIED,
+)
+
+ChannelReading = tuple[str, float | None, int]  # channel, value, status
+# Takes a model's name, its inputs by channel, and the channel to estimate. None when it cannot say.
+Estimate = Callable[[str, dict[str, float], str], float | None]
+
+_INHERITED_BITS = ESTIMATED | TIME_UNVERIFIED | MAINTENANCE
+_NEVER_HEARD = (0, None, MISSING)
+
+
+class _Step(NamedTuple):
+    channel: str
+    inputs: tuple[str, ...]
+    max_age_ms: int
+    compute: Formula | Tally
+    rated_to: float
+    marks: int
+    valid: tuple[float, float]
+
+
+class Deriver:
+    """A channel is derived whenever its first input arrives, with the latest values of its other inputs."""
+
+    def __init__(
+        self,
+        derivations: Mapping[str, Derivation],
+        units: Mapping[str, str],
+        valid: Mapping[str, tuple[float, float]] | None = None,
+        estimate: Estimate | None = None,
+        state: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`units` names every channel. `state` is what the property of that name gave before a restart."""
+        counters = msgspec.convert(state or {}, dict[str, CounterState])
+        self._steps: list[_Step] = []
+        for channel in _dependency_order(derivations, units):
+            kind = derivations[channel]
+            try:
+                compute = _computation(channel, kind, units, estimate, counters.get(channel))
+            except InputError as error:
+                given = ", ".join(f"'{name}' in {units[name] or 'no unit'}" for name in kind.inputs)
+                raise InputError(f"channels.{channel}.derive: {error} Check its unit and those of {given}.") from None
+            self._steps.append(
+                _Step(
+                    channel,
+                    kind.inputs,
+                    kind.max_age.ms,
+                    compute,
+                    rated_to=kind.rated_to if isinstance(kind, Rating | Table) else math.inf,
+                    marks=ESTIMATED if isinstance(kind, Model) else 0,
+                    valid=(valid or {}).get(channel, (-math.inf, math.inf)),
+                )
+            )
+        self.inputs = frozenset(name for step in self._steps for name in step.inputs)
+        self._latest: dict[str, tuple[int, float | None, int]] = dict.fromkeys(self.inputs, _NEVER_HEARD)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The counters' last totals, ready for JSON. Store it in the same commit as the readings."""
+        tallies = ((step.channel, step.compute) for step in self._steps if isinstance(step.compute, Tally))
+        return {channel: msgspec.to_builtins(tally.state) for channel, tally in tallies if tally.state}
+
+    def remember(self, channel: str, time_ms: int, value: float | None, status: int) -> None:
+        """Take note of an input's reading without deriving anything."""
+        self._latest[channel] = (time_ms, value, status)
+
+    def feed(self, time_ms: int, readings: Iterable[ChannelReading]) -> list[ChannelReading]:
+        """The derived readings for this moment, each after those it depends on."""
+        arrived = set()
+        for channel, value, status in readings:
+            if channel in self.inputs:
+                self._latest[channel] = (time_ms, value, status)
+                arrived.add(channel)
+        derived: list[ChannelReading] = []
+        for step in self._steps:
+            if step.inputs[0] in arrived and (result := self._derive(step, time_ms)):
+                self._latest[step.channel] = (time_ms, *result)
+                arrived.add(step.channel)
+                derived.append((step.channel, *result))
+        return derived
+
+    def _derive(self, step: _Step, time_ms: int) -> tuple[float | None, int] | None:
+        values, flag, marks = [], GOOD, step.marks
+        for name in step.inputs:
+            heard_ms, value, status = self._latest[name]
+            if abs(time_ms - heard_ms) > step.max_age_ms:
+                continue
+            marks |= status & _INHERITED_BITS
+            if value is not None and status & FLAG_BITS <= SUSPECT:
+                values.append(value)
+                # A detection or range limit is not the value itself.
+                if status & FLAG_BITS == SUSPECT or status & QUALIFIER_BITS:
+                    flag = SUSPECT
+        if len(values) < len(step.inputs):
+            return None, MISSING | marks
+        if isinstance(step.compute, Tally):
+            if (counted := step.compute.add(time_ms, values[0])) is None:
+                return None
+            value, flag = counted[0], max(flag, counted[1])
+        else:
+            value = _evaluate(step.compute, values)
+        if value is None or not math.isfinite(value):
+            return None, MISSING | marks
+        value = float(f"{value:.12g}") + 0.0  # 39.55 rather than 39.549999999999997, and never -0.0
+        if not step.valid[0] <= value <= step.valid[1]:
+            return value, FAIL | marks
+        return value, (SUSPECT if values[0] > step.rated_to else flag) | marks
+
+
+def _evaluate(formula: Formula, values: list[float]) -> float | None:
+    try:
+        return formula(*values)
+    except OverflowError:
+        return None
+
+
+def _computation(
+    channel: str, kind: Derivation, units: Mapping[str, str], estimate: Estimate | None, state: CounterState | None
+) -> Formula | Tally:
+    if isinstance(kind, Counter):
+        return Tally(kind, units[kind.counter], units[channel], state)
+    if isinstance(kind, Model):
+        model, names = kind.model, kind.inputs
+        return lambda *values: estimate(model, dict(zip(names, values, strict=True)), channel) if estimate else None
+    return kind.formula([units[name] for name in kind.inputs], units[channel])
+
+
+def _dependency_order(derivations: Mapping[str, Derivation], channels: Mapping[str, str]) -> list[str]:
+    needs = {channel: kind.inputs for channel, kind in derivations.items()}
+    for channel, inputs in needs.items():
+        for name in inputs:
+            if name not in channels:
+                cure = suggestion(name, channels.keys() - {channel})
+                raise InputError(f"channels.{channel}.derive: there is no channel '{name}'. {cure}")
+    try:
+        return [channel for channel in TopologicalSorter(needs).static_order() if channel in derivations]
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        raise InputError(
+            f"channels.{circle[0]}.derive: it depends on itself ({' needs '.join(circle)}). "
+            "Derive one of these from a measured channel."
+        ) from None
