@@ -39,7 +39,22 @@ def columns_by_key(table: Table, standard: Standard) -> dict[str, list[Column]]:
     return {key: [column for column in columns if column.mapped] or columns for key, columns in found.items()}
 
 
-def sources_of(table: Table, standard: Standard, indicator: Indicator, columns: Sequence[Column]) -> list[Source]:
+def sources_by_key(
+    table: Table, standard: Standard, indicators: Sequence[Indicator], columns: dict[str, list[Column]]
+) -> dict[str, list[Source]]:
+    """Every column that is refused is named in one message, so that one more run settles them all."""
+    sources, refusals = {}, []
+    for indicator in indicators:
+        try:
+            sources[indicator.key] = _sources_of(table, standard, indicator, columns.get(indicator.key, ()))
+        except InputError as refusal:
+            refusals.append(" ".join(str(refusal).removeprefix(f"{table.path}: ").split()))
+    if refusals:
+        raise InputError(f"{table.path}: " + "\n  ".join(refusals))
+    return sources
+
+
+def _sources_of(table: Table, standard: Standard, indicator: Indicator, columns: Sequence[Column]) -> list[Source]:
     """Those of an indicator's columns that can be converted. Oxygen in % may stand beside mg/L, but not alone."""
     sources, refusals = [], []
     for column in columns:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from station_agent.errors import InputError
 from station_agent.files.table import Table
 from station_agent.grading import rule
-from station_agent.grading.columns import Source, columns_by_key, sources_of
+from station_agent.grading.columns import Source, columns_by_key, sources_by_key
 from station_agent.grading.standards import Indicator, Standard
 from station_agent.records import ABOVE, BELOW, NOT_DETECTED
 
@@ -62,15 +62,14 @@ def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = 
     shape = (len(table.lines), len(indicators))
     values, positions, worst_positions = (np.full(shape, np.nan, order="F") for _ in range(3))
     qualifiers = np.zeros(shape, np.uint8, order="F")
-    used: list[tuple[Indicator, Source]] = []
+    sources = sources_by_key(table, standard, indicators, columns)
+    used = [(indicator, source) for indicator in indicators for source in sources[indicator.key]]
     notes: list[str] = []
     for at, indicator in enumerate(indicators):
         if indicator.key not in columns:
             notes.append(f"{table.path} has no column for {indicator.key}, so it is missing in every row.")
             continue
-        sources = sources_of(table, standard, indicator, columns[indicator.key])
-        used += [(indicator, source) for source in sources]
-        stated, qualifiers[:, at] = _merge(table, indicator, sources, notes)
+        stated, qualifiers[:, at] = _merge(table, indicator, sources[indicator.key], notes)
         for qualifier in (0, BELOW, ABOVE, NOT_DETECTED):
             rows = np.flatnonzero(qualifiers[:, at] == qualifier)
             values[rows, at] = rule.best_value(indicator, stated[rows], qualifier)

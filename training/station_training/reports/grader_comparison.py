@@ -132,6 +132,8 @@ def _convergence_chart(methods: list[Method]) -> Markup | None:
             errors = np.concatenate([history for history in curves.values() if history])
             if 0 < 10 * errors.min() < errors.max():
                 axes.set_yscale("log")
+            else:
+                axes.set_ylim(-0.03 * (errors.max() or 1), 1.1 * (errors.max() or 1))
             axes.set(title=title, xlabel="Iteration")
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         figure.supylabel("Error", fontsize="medium")

@@ -26,7 +26,7 @@ class Marker(Struct):
     site: Site
     x: float
     y: float
-    label: tuple[str, float, float] | None = None  # the text, and where it starts
+    label: tuple[str, float, float, str] | None = None  # the text, its x and y, and its text-anchor
 
 
 class SiteMap(Struct, kw_only=True):
@@ -105,14 +105,19 @@ def _place_labels(markers: list[Marker], radius: float, frame: Box) -> None:
     for marker in markers[:_MOST_LABELS]:
         name = marker.site.name
         text = name if len(name) <= _LONGEST_LABEL else "…" + name[1 - _LONGEST_LABEL :]
-        width = sum(12.0 if ord(letter) > 0x1100 else 8.2 if letter.isupper() else 6.6 for letter in text)
+        width = sum(12.0 if ord(letter) > 0x1100 else 8.2 if letter.isupper() else 7.0 for letter in text)
         gap, half = radius + 3, _LABEL_HEIGHT / 2
-        corners = ((gap, -half), (-gap - width, -half), (-width / 2, -gap - _LABEL_HEIGHT), (-width / 2, gap))
-        for left, top in ((marker.x + dx, marker.y + dy) for dx, dy in corners):
+        for anchor, x, top in (
+            ("start", marker.x + gap, marker.y - half),
+            ("end", marker.x - gap, marker.y - half),
+            ("middle", marker.x, marker.y - gap - _LABEL_HEIGHT),
+            ("middle", marker.x, marker.y + gap),
+        ):
+            left = x - width * {"start": 0, "middle": 0.5, "end": 1}[anchor]
             right, bottom = left + width, top + _LABEL_HEIGHT
             inside = left > frame[0] and top > frame[1] and right < frame[2] and bottom < frame[3]
             covers = (left < taken[:, 2]) & (right > taken[:, 0]) & (top < taken[:, 3]) & (bottom > taken[:, 1])
             if inside and not covers.any():
-                marker.label = (text, round(left, 1), round(bottom - 3, 1))
+                marker.label = (text, round(x, 1), round(bottom - 3, 1), anchor)
                 taken = np.vstack([taken, (left, top, right, bottom)])
                 break

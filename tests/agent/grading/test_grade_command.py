@@ -1,0 +1,147 @@
+import csv
+from decimal import Decimal
+
+import pytest
+
+from station_agent.cli.grade import grade
+from station_agent.errors import InputError
+from station_agent.grading import sheet as grade_sheet
+from station_agent.grading.limit_tables import load_standard
+from support.grading import GROUND, LAKE, RIVER, SEA, column, output_of, rows_of, sheet
+from support.programs import run
+
+STATION = """
+    site,time,ph,do,nh3n,tp,tn,temp
+    泉水,2026-05-01,7.5,9,0.75,0.1,9,12
+    =B1,2026-05-02,7.5,,<1.2,0.3,9,12
+    C,2026-05-03,,,,,9,12
+"""
+
+
+def test_the_installed_command(tmp_path):
+    done = run("station-agent", "grade", sheet(tmp_path, STATION), *RIVER)
+    assert done.stdout.splitlines() == [
+        "site,time,class,label,class_at_worst,decided_by,missing,score",
+        "泉水,2026-05-01,3,III,3,nh3n,,2.5000",
+        "'=B1,2026-05-02,4,IV,4,tp,do,4.0000",
+        "C,2026-05-03,,,,,ph;do;nh3n;tp,",
+    ]
+    assert "nh3n in mg/L as N" in done.stderr
+    assert "Columns not used: tn, temp." in done.stderr
+    assert "river or lake" in run("station-agent", "grade", tmp_path / "samples.csv", *RIVER[:2], expect=2).stderr
+
+
+def test_a_lake_has_stricter_phosphorus_limits(tmp_path):
+    assert column(rows_of(grade, sheet(tmp_path, STATION), *LAKE), "label") == ["IV", "worse than V", ""]
+
+
+def test_total_nitrogen_counts_only_when_named_and_is_then_unofficial(tmp_path):
+    path = sheet(tmp_path, STATION)
+    first = rows_of(grade, path, *RIVER, "--indicators", "nh3n, TN,codmn")[0]
+    assert (first["class"], first["decided_by"], first["assessment"]) == ("6", "tn", "unofficial")
+    assert first["missing"] == "codmn"
+    with pytest.raises(InputError, match="sets no class limits for 'temp'"):
+        rows_of(grade, path, *RIVER, "--indicators", "temp")
+
+
+def test_non_detects_and_results_over_range(tmp_path):
+    path = sheet(tmp_path, "site,砷(μg/L),总大肠菌群(MPN/100mL)\nA,<6,2\nB,未检出,2\nC,60L,2\nD,0.5,>3\n")
+    rows = rows_of(grade, path, *GROUND)
+    assert column(rows, "class") == ["1", "1", "1", "4"]
+    assert column(rows, "class_at_worst") == ["3", "1", "5", "5"]
+
+
+@pytest.mark.parametrize(("unit", "per_mg"), [("ug/L", "1000"), ("ng/L", "1000000"), ("g/L", "0.001")])
+@pytest.mark.parametrize("options", [GROUND, SEA, RIVER], ids=["ground", "sea", "river"])
+def test_conversion_never_moves_a_value_across_its_limit(tmp_path, options, unit, per_mg):
+    standard = load_standard(*options[1::2])
+    indicators = [each for each in standard.official() if each.unit.startswith("mg/L")]
+
+    def graded(unit, factor):
+        lines = [["site", *(f"{each.key} ({unit})" for each in indicators)]]
+        for at, indicator in enumerate(indicators):
+            for limit in indicator.sides[0].values:
+                lines.append(["A", *[""] * len(indicators)])
+                lines[-1][at + 1] = f"{Decimal(str(limit)) * Decimal(factor):f}"
+        return rows_of(grade, sheet(tmp_path, "\n".join(map(",".join, lines))), *options)
+
+    expected = graded("mg/L", 1)
+    assert all(column(expected, "class"))
+    assert column(graded(unit, per_mg), "class") == column(expected, "class")
+
+
+def test_nitrate_is_refused_until_its_basis_is_known(tmp_path):
+    path = sheet(tmp_path, "site,NO3- (mg/L)\nA,80\n")
+    with pytest.raises(InputError, match="as N or as NO3"):
+        rows_of(grade, path, *GROUND)
+    for basis, label in (("NO3", "III"), ("N", "V")):
+        assert rows_of(grade, path, *GROUND, "--column", f"NO3- (mg/L)=no3n:mg/L as {basis}")[0]["label"] == label
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("site,arsenic\nA,5\n", "'arsenic' has no unit"),
+        ("site,arsenic,ammonia (mg/L)\nA,5,1\n", "(?s)'ammonia .* as N or as NH4.*'arsenic' has no unit"),
+        ("site,DO (%)\nA,95\n", "is in '%', which cannot be converted"),
+        ("site,depth (m)\nA,5\n", "no column holds an indicator"),
+        ("site,氨氮(mg/L),NH3-N (mg/L)\nA,1,1\nB,1,2\n", "line 3: columns .* give different values for nh3n"),
+    ],
+)
+def test_nothing_is_assumed(tmp_path, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        rows_of(grade, sheet(tmp_path, text), *RIVER)
+
+
+def test_oxygen_saturation_may_stand_beside_its_concentration(tmp_path):
+    printed, noted = output_of(grade, sheet(tmp_path, "site,DO (%),DO (mg/L)\nA,45,4\n"), *RIVER)
+    assert ",IV," in printed
+    assert "Columns not used: DO (%)" in noted
+
+
+def test_impossible_and_unreadable_values_are_missing_not_class_one(tmp_path):
+    path = sheet(tmp_path, "site,ph,do,nh3n\nA,7,8,0.1\nB,72,850,-3\nC,7,8,broken\nD,7,8,0.1\n")
+    rows = rows_of(grade, path, *RIVER)
+    assert column(rows, "class") == ["1", "", "1", "1"]
+    assert column(rows, "missing") == ["", "ph;do;nh3n", "nh3n", ""]
+    noted = output_of(grade, path, *RIVER)[1]
+    assert "1 impossible, counted as missing (first on line 3: -3)" in noted
+    assert "line 4: 'broken'" in noted
+
+
+def test_odour_in_words(tmp_path):
+    rows = rows_of(grade, sheet(tmp_path, "井号,嗅和味,pH\nA,无,7\nB,有,7\n"), *GROUND)
+    assert [(row["class"], row["missing"]) for row in rows] == [("1", ""), ("5", "")]
+
+
+def test_a_files_own_class_column_does_not_shadow_the_result(tmp_path):
+    row = rows_of(grade, sheet(tmp_path, "site,class,fe\nA,good,5\n"), *GROUND)[0]
+    assert (row["input_class"], row["class"]) == ("good", "5")
+
+
+def test_a_users_table_with_its_own_names(tmp_path):
+    table = sheet(tmp_path, "key,name_zh,unit,direction,I,II\nboron,硼,mg/L,le,0.5,1\n", "irrigation.csv")
+    rows = rows_of(grade, sheet(tmp_path, "site,硼(μg/L)\nA,500\nB,1001\n"), "--standard", table)
+    assert column(rows, "label") == ["I", "worse than II"]
+
+
+def test_blocks_join_without_a_seam(tmp_path, monkeypatch):
+    path = sheet(tmp_path, STATION)
+    whole = rows_of(grade, path, *RIVER, "--index", "fuzzy")
+    monkeypatch.setattr(grade_sheet, "_BLOCK_ROWS", 2)
+    assert rows_of(grade, path, *RIVER, "--index", "fuzzy") == whole
+
+
+@pytest.mark.parametrize(("name", "least"), [("seawater.csv", 0.998), ("surface_4h.csv", 0.97)])
+def test_agreement_with_the_published_classes(shared_data, name, least):
+    path = shared_data / "quality" / name
+    samples = list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+    choices = {None: SEA} if name == "seawater.csv" else {"river": RIVER, "lake": LAKE}
+    graded = {body: column(rows_of(grade, path, *options), "class") for body, options in choices.items()}
+    agrees = [
+        graded[sample.get("water_body_guess")][at] == sample["official_class"]
+        for at, sample in enumerate(samples)
+        if sample["official_class"]
+    ]
+    assert len(agrees) > 4000
+    assert sum(agrees) / len(agrees) >= least
