@@ -64,6 +64,7 @@ class Program:
         if sum(widths) > MAX_CELLS_A_ROW:
             raise ValueError(f"a program may compute at most {MAX_CELLS_A_ROW:,} numbers a row")
         self.output_width = widths[-1]
+        self._last_use = {number: place for place, step in enumerate(steps, 1) for number in step.operands}
         self._rows_a_slice = max(1, CELLS_A_SLICE // sum(widths))
 
     def run(self, inputs: ArrayLike, engine: Callable[[Floats], Floats] | None = None) -> Floats:
@@ -88,11 +89,14 @@ class Program:
             raise ValueError(f"'{step.op}' is applied to a constant")
 
     def _interpret(self, rows: Floats) -> Floats:
-        values = [rows]
+        values = {0: rows}
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                values.append(self._apply(step, [values[number] for number in step.operands]))
-        return values[-1]
+            for place, step in enumerate(self.steps, 1):
+                values[place] = self._apply(step, [values[number] for number in step.operands])
+                for number in step.operands:
+                    if self._last_use[number] == place:  # reusing its memory is much faster than taking more
+                        values.pop(number, None)
+        return values[len(self.steps)]
 
     def _apply(self, step: Step, operands: list[Floats]) -> Any:
         if step.op in BINARY:
@@ -268,8 +272,8 @@ class Value:
         # Far from the origin, the expanded square would lose its digits to cancellation.
         centre = matrix.mean(axis=0)
         rows, matrix = self - centre, matrix - centre
-        squares: Floats = (matrix**2).sum(axis=1)
-        return (rows @ (-2 * matrix.T) + squares + (rows * rows).sum()).relu()
+        expanded: Value = rows @ (-2 * matrix.T) + (matrix**2).sum(axis=1) + (rows * rows).sum()
+        return expanded.relu()
 
 
 Operand = Value | ArrayLike

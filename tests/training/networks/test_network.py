@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from station_training.networks.network import ACTIVATIONS, Network
 from station_training.networks.sizing import hidden_sizes, search_hidden
 from station_training.networks.swarm import PopulationError, starting_weights
-from station_training.networks.training import train
+from station_training.networks.training import FIRST_DAMPING, train
 from station_training.optimizers import OPTIMIZERS
 
 RNG = np.random.default_rng(0)
@@ -44,6 +44,16 @@ def test_a_descent_step_follows_the_numerical_gradient(net):
     fit = train(net, start, X, y, "gd", iterations=1, learning_rate=1e-3, weight_decay=0.01)
     expected = approx_fprime(start, lambda w: mse(net, w, X, y) + 0.01 * w @ w)
     np.testing.assert_allclose((start - fit.weights) / 1e-3, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("net", SHAPES, ids=str)
+def test_a_levenberg_marquardt_step_follows_the_numerical_jacobian(net):
+    start, y = net.random_weights(np.random.default_rng(2)), X[:, :2] ** 2
+    jacobian = approx_fprime(start, lambda w: net.predict(w, X).ravel())
+    gradient = 2 * (jacobian.T @ (net.predict(start, X) - y).ravel() / y.size + 0.5 * start)
+    curvature = 2 * jacobian.T @ jacobian / y.size + (1 + FIRST_DAMPING) * np.eye(net.size)
+    fit = train(net, start, X, y, iterations=1, weight_decay=0.5)
+    np.testing.assert_allclose(fit.weights, start - np.linalg.solve(curvature, gradient), atol=1e-5)
 
 
 @pytest.mark.parametrize("output", ["linear", "sigmoid"])

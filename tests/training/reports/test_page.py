@@ -42,7 +42,15 @@ def test_only_columns_of_numbers_are_aligned_right():
 
 @pytest.mark.parametrize(
     ("value", "shown"),
-    [(27.6149, "27.61"), (123456.7, "123457"), (-0.0, "0"), (np.float32(0.5), "0.5"), (np.nan, "–"), (2024, 2024)],
+    [
+        (27.6149, "27.61"),
+        (1234.561, "1234.56"),
+        (123456.7, "123457"),
+        (-0.0, "0"),
+        (np.float32(0.5), "0.5"),
+        (np.nan, "–"),
+        (2024, 2024),
+    ],
 )
 def test_numbers_are_shown_as_people_write_them(value, shown):
     assert number(value) == shown

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from station_agent.models.program import UNARY, Floats, Program, Value, trace
 
@@ -47,7 +47,7 @@ class Network:
             matrix *= np.sqrt(6 / sum(matrix.shape))
         return weights
 
-    def matrices(self, weights: Floats) -> tuple[Floats, Floats]:
+    def matrices(self, weights: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Views of the two matrices, for one vector of weights or for a row each of a population."""
         split, members = (self.inputs + 1) * self.hidden, weights.shape[:-1]
         return (

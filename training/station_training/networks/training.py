@@ -14,7 +14,7 @@ Method = Literal["gd", "momentum", "lm"]
 
 DEFAULT_ITERATIONS: dict[Method, int] = {"gd": 2000, "momentum": 2000, "lm": 100}
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e-12, 1e10
-JACOBIAN_ROWS = 1024  # built this many rows at a time, so memory does not grow with the data
+ROWS_AT_ONCE = 512  # of the Jacobian, so that memory does not grow with the data
 
 
 class Fit(NamedTuple):
@@ -102,26 +102,33 @@ class _Surface:
         return 2 * half
 
     def curvature(self, point: _Point) -> Floats:
-        """Gauss and Newton's approximation of the Hessian."""
-        total = self.decay * np.eye(self.net.size)
-        for start in range(0, len(self.x), JACOBIAN_ROWS):
-            for output in range(self.net.outputs):
-                jacobian = self._jacobian(point, slice(start, start + JACOBIAN_ROWS), output)
-                total += jacobian.T @ jacobian
+        """Gauss and Newton's approximation of the Hessian: twice J'J, summed over the outputs.
+
+        One output's Jacobian is the shared terms of `_products`, with the first layer's columns scaled by that
+        output's weights. Linear outputs differ in nothing else, so the costly product is made once for all of them.
+        """
+        net, total = self.net, self.decay * np.eye(self.net.size)
+        first, second = net.matrices(np.arange(net.size))
+        for output, weights in enumerate(net.layers(point.weights)[2].T):
+            if output == 0 or net.output_activation != "linear":
+                products = self._products(point, output)
+            scale = np.concatenate([np.tile(weights, net.inputs + 1), np.ones(net.hidden + 1)])
+            places = np.concatenate([first, second[:, output]], axis=None)
+            total[np.ix_(places, places)] += products * np.outer(scale, scale)
         return 2 * total
 
-    def _jacobian(self, point: _Point, rows: slice, output: int) -> Floats:
-        """How one output moves with each weight, a row for each sample, scaled by the root of the sample's share."""
-        hidden = point.hidden[rows]
-        at_output = np.sqrt(self.shares[rows]) * self.output_slope(point.outputs[rows, output, None])
-        at_hidden = at_output * self.net.layers(point.weights)[2][:, output] * self.hidden_slope(hidden)
-        jacobian = np.zeros((len(hidden), self.net.size))
-        first, second = self.net.matrices(jacobian)
-        np.einsum("ri,rh->rih", self.x[rows], at_hidden, out=first[:, :-1])
-        first[:, -1] = at_hidden
-        second[:, :-1, output] = at_output * hidden
-        second[:, -1, output] = at_output[:, 0]
-        return jacobian
+    def _products(self, point: _Point, output: int) -> Floats:
+        """T'T, where a sample's row of T is each input times each hidden slope, then the hidden values."""
+        split = (self.net.inputs + 1) * self.net.hidden
+        products = np.zeros((split + self.net.hidden + 1,) * 2)
+        for start in range(0, len(self.x), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            scale = np.sqrt(self.shares[rows]) * self.output_slope(point.outputs[rows, output, None])
+            slopes = scale * self.hidden_slope(point.hidden[rows])
+            by_input = np.einsum("ri,rh->rih", self.x[rows], slopes).reshape(len(scale), -1)
+            terms = np.hstack([by_input, slopes, scale * point.hidden[rows], scale])
+            products += terms.T @ terms
+        return products
 
 
 def _descend(surface: _Surface, point: _Point, learning_rate: float, momentum: float) -> Iterator[_Point]:

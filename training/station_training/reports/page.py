@@ -28,7 +28,6 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#0
 _BEST_TO_WORST = ("#2166ac", "#74b3d8", "#f2d479", "#e8843c", "#b2182b", "#4d0a1c")
 _INK = "#1d2933"
 _MISSING = "–"
-_SIGNIFICANT_DIGITS = 4
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, so the browser finds a font for Chinese names
@@ -102,7 +101,9 @@ def number(value: object) -> object:
     real = float(value) + 0.0  # no negative zero
     if math.isnan(real):
         return _MISSING
-    return f"{real:.0f}" if 10 ** (_SIGNIFICANT_DIGITS - 1) <= abs(real) < 1e12 else f"{real:.{_SIGNIFICANT_DIGITS}g}"
+    if 100 <= abs(real) < 1e12:  # a level high above the sea keeps its centimetres
+        return f"{real:.2f}".removesuffix(".00") if abs(real) < 10_000 else f"{real:.0f}"
+    return f"{real:.4g}"
 
 
 def _write_powers_plainly(axis: Any) -> None:
