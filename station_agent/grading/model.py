@@ -111,7 +111,7 @@ def deepest_sphere(similarity: Floats, centre_norm: Floats, surface: Floats) -> 
 
     Spheres lie along the last axis, best class first.
     """
-    outside = (similarity < surface).all(axis=-1)
+    outside = np.asarray((similarity < surface).all(axis=-1))
     depth = (1 - 2 * similarity + centre_norm) / (1 - 2 * surface + centre_norm)
     # Far from everything the kernel's distances all level off, and the widest sphere would win, even class I's.
     # Similarity still tells which is nearest; where that too has run out, the tie goes to the worst class.

@@ -21,6 +21,9 @@ WORST, SECOND, MEAN, OVERSHOOT = range(4)
 # value on a limit well apart from one just over it.
 WORST_SHARE = 0.72
 
+# The last class has no end. Generated samples go this many class widths into it, and spheres know nothing much beyond.
+FAMILIAR_WIDTHS = 20
+
 
 def features(
     kind: FeatureSet, indicators: Sequence[Indicator], values: Floats, typical_positions: Sequence[float] = ()
@@ -45,13 +48,14 @@ def _worst_first(indicators: Sequence[Indicator], places: Floats) -> Floats:
     second = ordered[:, -2] if len(indicators) > 1 else worst
     water_class = np.maximum(np.ceil(worst), 1)
     # Past the last limit a position only creeps on, so that part is unfolded into class widths again.
-    past = np.clip(places - [indicator.limit_count for indicator in indicators], 0.5, 1 - 1e-9).max(axis=1)
+    past = np.minimum((places - [indicator.limit_count for indicator in indicators]).max(axis=1), 1 - 1e-9)
+    widths_past = past / (1 - past)
     return np.column_stack(
         [
             water_class - 1 + WORST_SHARE * (worst - water_class + 1),
             second / water_class,
             places.mean(axis=1) / water_class,
-            np.log10(past / (1 - past)) / 2,
+            np.log2(np.maximum(2 * widths_past / FAMILIAR_WIDTHS, 1)),
         ]
     )
 

@@ -1,6 +1,5 @@
 """The BP graders: a swarm chooses the starting weights, and gradient training finishes."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from station_training.optimizers import OPTIMIZERS
 SEAWATER_PAPER = ("bso-bp", "ga-bp")
 
 _HIDDEN = 5
+_REWEIGHTINGS = 6
 _CLOSE_ENOUGH = 1e-8  # mean squared error: a ten-thousandth of a class, against a margin of a fiftieth
 _SWARM_SAMPLES = 400  # the swarm only looks for a start, and more samples do not give it a better one
 
@@ -69,15 +69,21 @@ def fit_labels(
 ) -> Fitted:
     """Learn how far the user's classes lie from the rule's, so that with little evidence the answer is the rule's."""
     x = inputs_of(details, examples.values)
-    centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 0.25)
-    plan = _Plan(network=Network(x.shape[1], _HIDDEN), training={"iterations": 40, "weight_decay": 0.1 / len(x)})
-    run = _best_run(plan, (x - centre) / scale, examples.classes - (np.floor(x[:, WORST]) + 1), method, rng, say)
+    centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 0.05)
+    scaled, target = (x - centre) / scale, examples.classes - (np.floor(x[:, WORST]) + 1)
+    plan = _Plan(network=Network(x.shape[1], _HIDDEN), training={"iterations": 20, "weight_decay": 0.1 / len(x)})
+    run = _best_run(plan, scaled, target, method, rng, say)
+    run = structs.replace(run, fit=_towards_the_median(plan, run.fit, scaled, target))
     composite = composite_weights(x.shape[1])
     program = trace(
         x.shape[1], lambda row: row @ composite + MARGIN + plan.network.apply(run.fit.weights, (row - centre) / scale)
     )
-    intervals = best_intervals(program.run(x)[:, 0], examples.classes)
-    return _fitted(program, structs.replace(details, intervals=intervals), plan, run)
+    intervals = list(best_intervals(program.run(x)[:, 0], examples.classes))
+    # Water worse than any in the file must not be given the worst class that the file happens to hold.
+    for k in range(intervals[-1].water_class + 1, details.standard.worst_class + 1):
+        edge = max(intervals[-1].high, k - 1.0)
+        intervals[-1:] = structs.replace(intervals[-1], high=edge), ClassInterval(k, edge, edge + 1)
+    return _fitted(program, structs.replace(details, intervals=tuple(intervals)), plan, run)
 
 
 def fit_as_published(
@@ -91,7 +97,7 @@ def fit_as_published(
         training = {"method": "momentum", "learning_rate": 0.001, "momentum": 0.05}
         plan = _Plan(network=network, training=training, bound=3.0, swarm_samples=None)
     else:
-        network, target = Network(len(indicators), 15), examples.classes * 1.0
+        network, target = Network(len(indicators), 15), examples.classes.astype(np.float64)
         plan = _Plan(network=network, training={"iterations": 30}, runs=3, swarm_samples=None)
     run = _best_run(plan, x, target, method, rng, say)
     program = network.program(run.fit.weights)
@@ -127,6 +133,16 @@ def best_intervals(scores: Floats, classes: Integers) -> tuple[ClassInterval, ..
     return tuple(reversed(intervals))
 
 
+def _towards_the_median(plan: _Plan, fit: Fit, x: Floats, y: Floats) -> Fit:
+    """Reweight so that absolute errors count. A mean would shift a whole class for the few samples that are far off."""
+    history = fit.history  # the reweighted errors are on other scales
+    for _ in range(_REWEIGHTINGS):
+        importance = 1 / np.maximum(abs(plan.network.predict(fit.weights, x)[:, 0] - y), 0.05)
+        decay = plan.training["weight_decay"] / importance.mean()
+        fit = train(plan.network, fit.weights, x, y, iterations=5, weight_decay=decay, sample_weights=importance)
+    return fit._replace(history=history)
+
+
 def _scaling(details: GraderDetails, width: int) -> tuple[Floats, Floats]:
     half = np.full(width, 0.5)
     half[WORST] = details.standard.worst_class / 2
@@ -135,22 +151,18 @@ def _scaling(details: GraderDetails, width: int) -> tuple[Floats, Floats]:
 
 def _best_run(plan: _Plan, x: Floats, y: Floats, method: str, rng: np.random.Generator, say: Progress) -> _Run:
     runs: list[_Run] = []
-    for number in range(1, plan.runs + 1):
-        runs.append(_run(plan, x, y, SWARMS[method], rng, partial(_say_of_run, say, number)))
+    for _ in range(plan.runs):
+        runs.append(_run(plan, x, y, SWARMS[method], rng, say))
         if runs[-1].fit.error <= 100 * _CLOSE_ENOUGH:
             break
     return min(runs, key=lambda run: run.fit.error)
-
-
-def _say_of_run(say: Progress, number: int, message: str) -> None:
-    say(f"Run {number}: {message}")
 
 
 def _run(plan: _Plan, x: Floats, y: Floats, swarm: str | None, rng: np.random.Generator, say: Progress) -> _Run:
     start, history = plan.network.random_weights(rng), []
     if swarm:
         optimizer = OPTIMIZERS[swarm]
-        say(f"{optimizer.title}, {optimizer.population} x {optimizer.iterations}, chooses the starting weights")
+        say(f"The {optimizer.title}, {optimizer.population} x {optimizer.iterations}, chooses the starting weights")
         rows = rng.permutation(len(x))[: plan.swarm_samples]
         found = starting_weights(plan.network, x[rows], y[rows], swarm, seed=rng, bound=plan.bound)
         start, history = found.best, list(found.history)

@@ -40,9 +40,9 @@ def read_pairs(table: Table, target: str, inputs: Sequence[str], only_site: str 
     rows = np.flatnonzero(wanted & complete & ~censored)
     notes = []
     if censored.any():
-        notes.append(f"{censored.sum()} rows hold a non-detect or an over-range result, and were left out.")
+        notes.append(f"Rows left out for a non-detect or an over-range result: {censored.sum()}.")
     if incomplete := wanted.sum() - censored.sum() - len(rows) + len(table.rejected):
-        notes.append(f"{incomplete} rows lack a number for one of {', '.join(names)}, and were left out.")
+        notes.append(f"Rows left out for want of a number for {' or '.join(names)}: {incomplete}.")
     for column in columns:
         for row in sorted(column.unreadable)[:1]:
             first = f"line {table.lines[row]}: '{column.unreadable[row][:40]}'"

@@ -6,12 +6,10 @@ import numpy as np
 from msgspec import Struct
 
 from station_agent.grading.model import Integers
-from station_agent.grading.model_features import Floats, positions
+from station_agent.grading.model_features import FAMILIAR_WIDTHS, Floats, positions
 from station_agent.grading.rule import class_at, class_spans
 from station_agent.grading.standards import Indicator
 
-# The last class has no end. Samples go this many class widths past the last limit; spheres find more unfamiliar.
-FARTHEST_WIDTHS = 50
 _JUST_INSIDE = 1e-6  # of a class's width
 
 
@@ -102,7 +100,8 @@ def _own_class_up_to(indicator: Indicator, water_class: int) -> int:
 
 def _span_ends(indicator: Indicator, water_class: int, count: int, rng: np.random.Generator) -> Floats:
     """The better ends, then the worse ends, of `count` spans: pH is as often too low as too high."""
-    return rng.choice(np.array(class_spans(indicator, water_class), dtype=float), count).T
+    spans = np.array(class_spans(indicator, water_class), dtype=np.float64)
+    return spans[rng.integers(len(spans), size=count)].T
 
 
 def _values_at(indicator: Indicator, classes: Integers, shares: Floats, rng: np.random.Generator) -> Floats:
@@ -114,7 +113,7 @@ def _values_at(indicator: Indicator, classes: Integers, shares: Floats, rng: np.
         better, worse = _span_ends(indicator, own, int(rows.sum()), rng)
         share = np.maximum(shares[rows], _JUST_INSIDE)
         if own > indicator.limit_count:
-            share = (1 + FARTHEST_WIDTHS) ** (share**2) - 1 + _JUST_INSIDE
+            share = (1 + FAMILIAR_WIDTHS) ** (share**2) - 1 + _JUST_INSIDE
         values[rows] = better + share * (worse - better)
     return np.clip(values, *indicator.possible)
 
@@ -123,4 +122,6 @@ def _between_limits(indicator: Indicator, water_class: int, count: int, rng: np.
     own = _own_class_up_to(indicator, water_class)
     better, worse = _span_ends(indicator, own, count, rng)
     # Between two equal limits there is only the limit itself; a shared range is still a range.
-    return worse if own < water_class and len(indicator.sides) == 1 else worse + rng.random(count) * (better - worse)
+    shared = own < water_class and len(indicator.sides) == 1
+    values: Floats = worse if shared else worse + rng.random(count) * (better - worse)
+    return values

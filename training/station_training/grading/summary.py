@@ -26,8 +26,8 @@ def intervals(trained: TrainedGrader) -> Listing:
     standard, rows = trained.grader.details.standard, []
     for each in trained.grader.details.intervals:
         near = NEAR_AN_END * (each.high - each.low)
-        better = f"{each.low + near:.3f}" if each.water_class > 1 else "-"
-        worse = f"{each.high - near:.3f}" if each.water_class < standard.worst_class else "-"
+        better = f"{each.low + near:.3f}" if each.water_class > 1 else "–"
+        worse = f"{each.high - near:.3f}" if each.water_class < standard.worst_class else "–"
         rows.append((standard.label(each.water_class), f"{each.low:.3f}", f"{each.high:.3f}", better, worse))
     return Listing(
         "Class intervals of the score", ("Class", "From", "To", "Tending better below", "Tending worse above"), rows

@@ -151,14 +151,14 @@ def _from_samples(
     classes = np.unique(samples.examples.classes)
     if len(samples.examples) < FEWEST_LABELLED or len(classes) < 2:
         raise InputError(
-            f"{samples.table.path}: learning needs {FEWEST_LABELLED} labelled samples or more, of at least two classes; "
-            f"this file has {len(samples.examples)} of {len(classes)}. Without --samples the limits alone are used."
+            f"{samples.table.path}: learning needs {FEWEST_LABELLED} labelled samples or more, in two classes or more; "
+            f"this file has {len(samples.examples)} in {len(classes)}. Leave out --samples to use the limits alone."
         )
 
     def fit(examples: Examples) -> Fitted:
         examples = _thinned(examples, rng, say)
         places = positions(_indicators(details), examples.values)
-        typical = tuple(np.ma.median(np.ma.masked_invalid(places), axis=0).filled(0).tolist())
+        typical = tuple(float(np.nanmedian(each)) if np.isfinite(each).any() else 0.0 for each in places.T)
         own = structs.replace(details, features="each_position", typical_positions=typical)
         if settings.method == HYPERSPHERE:
             return fit_hyperspheres(own, examples, rng, say)

@@ -67,7 +67,7 @@ def _confusion(grader: Grader, check: Check) -> Markup:
         )
         axes.set_xticks(range(len(counts)), standard.labels)
         axes.set_yticks(range(len(counts)), standard.labels)
-        axes.set(xlabel="Class by the model", ylabel=f"Class by {check.truth}", xlim=(-0.5, last), ylim=(last, -0.5))
+        axes.set(xlabel="Class by the model", ylabel="True class", xlim=(-0.5, last), ylim=(last, -0.5))
         axes.grid(visible=False)
         return svg(figure)
 
@@ -98,7 +98,7 @@ def _weights(trained: TrainedGrader) -> tuple[Markup, str]:
         axes = figure.subplots()
         bars = axes.barh(range(len(ranked)), shares, color=class_colours(5)[0])
         axes.bar_label(bars, [percent(share) for share in shares], padding=3)
-        axes.set_yticks(range(len(ranked)), [f"{each.name_en} ({each.key})" for each in ranked])
+        axes.set_yticks(range(len(ranked)), [f"{each.key} {each.name_zh}" for each in ranked])
         axes.set(xticks=[], xlim=(0, 1.12 * max(shares)), ylim=(-0.6, len(ranked) - 0.4))
         axes.spines.bottom.set_visible(False)
         axes.grid(visible=False)
