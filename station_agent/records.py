@@ -11,6 +11,7 @@ SUSPECT = 3
 FAIL = 4
 MISSING = 9
 FLAG_BITS = 0x0F
+FLAG_WORDS = {GOOD: "good", NOT_EVALUATED: "not evaluated", SUSPECT: "suspect", FAIL: "failed", MISSING: "missing"}
 
 # The next two bits qualify the value: it is a detection limit, a range limit, or absent because nothing was detected.
 BELOW = 0x10
@@ -22,6 +23,7 @@ QUALIFIERS = {0: "", BELOW: "<", ABOVE: ">", NOT_DETECTED: "ND"}
 ESTIMATED = 0x40  # computed by a model, not measured
 TIME_UNVERIFIED = 0x80  # stamped by a clock that may have been wrong
 MAINTENANCE = 0x100  # the instrument, or an operator, said it was being serviced
+_MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance"}
 
 Aggregate = Literal["mean", "sum", "last"]
 
@@ -36,6 +38,7 @@ class Sample(Struct, gc=False):
     time_ms: int
     values: dict[str, RawValue]  # by point name; a point that was not heard from is left out
     device_time: bool = False  # False when the station's clock stamped it
+    status: int = 0  # bits that all its readings get
 
 
 class Reading(Struct, array_like=True, gc=False):
@@ -44,6 +47,12 @@ class Reading(Struct, array_like=True, gc=False):
     time_ms: int
     value: float | None
     status: int
+
+
+def marks_of(status: int) -> list[str]:
+    """All that a status says besides its flag, in words."""
+    qualifier = QUALIFIERS[status & QUALIFIER_BITS]
+    return [qualifier] * bool(qualifier) + [mark for bit, mark in _MARKS.items() if status & bit]
 
 
 def usable(status: int) -> bool:

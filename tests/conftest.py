@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.broker import Broker
+from support.station import UNUSED_BROKER, Agent, Writer, write_config
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Tests already run side by side; threads inside each only fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -20,3 +23,36 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}; set STATION_TEST_DATA")
     return folder.resolve()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Broker(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def make_agent(tmp_path):
+    """Takes write_config's arguments, and a `folder` for a second station. The daemon is not started yet."""
+    made = []
+
+    def make(*tables, folder="station", **options):
+        made.append(Agent(write_config(tmp_path / folder, *tables, **options)))
+        return made[-1]
+
+    yield make
+    for agent in made:
+        agent.kill()
+
+
+@pytest.fixture
+def make_writer(tmp_path):
+    made = []
+
+    def make(*tables, **options):
+        made.append(Writer(write_config(tmp_path / "station", *tables, **{"broker": UNUSED_BROKER} | options)))
+        return made[-1]
+
+    yield make
+    for writer in made:
+        writer.station.store.close()

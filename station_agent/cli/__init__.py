@@ -18,6 +18,7 @@ COMMANDS = {
     "import": "station_agent.cli.import_files:import_files",
     "export": "station_agent.cli.export:export",
     "grade": "station_agent.cli.grade:grade",
+    "wqi": "station_agent.cli.wqi:wqi",
     "forecast": "station_agent.cli.forecast:forecast",
     "models": "station_agent.cli.models:models",
     "backup": "station_agent.cli.backup:backup",

@@ -1,0 +1,1 @@
+"""What an operator can ask of a station, at its keyboard or from the office."""

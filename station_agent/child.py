@@ -1,0 +1,84 @@
+"""Run a function in a short-lived process, so that the memory it needs, and any crash or hang, stay outside."""
+
+import importlib
+import inspect
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from station_agent.errors import InputError, StationError
+
+T = TypeVar("T")
+
+_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_NICENESS = 10
+_REFUSED = 2
+
+
+class ChildFailed(StationError):
+    """The function raised an error that is not about its input."""
+
+
+class ChildStopped(StationError):
+    """The process ran out of time or was killed, which says little about what it was given."""
+
+
+def run_child(function: str, result: type[T], *, limit_s: float, **arguments: Any) -> T:
+    """Call "module:function". Arguments and result travel as JSON; an InputError arrives as one."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, function],
+            input=msgspec.json.encode(arguments, enc_hook=os.fspath),
+            capture_output=True,
+            timeout=limit_s,
+            env=os.environ | _ENVIRONMENT,
+        )
+    except subprocess.TimeoutExpired:
+        raise ChildStopped(f"it did not finish in {limit_s:g} s") from None
+    if done.returncode == 0:
+        return msgspec.json.decode(done.stdout, type=result)
+    if done.returncode < 0:
+        raise ChildStopped(f"it was ended by signal {-done.returncode}")
+    complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    raise InputError(complaint) if done.returncode == _REFUSED else ChildFailed(complaint)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Do blocking work on a thread that does not hold up a shutdown."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _serve(target: str) -> None:
+    os.nice(_NICENESS)
+    module, name = target.split(":")
+    function = getattr(importlib.import_module(module), name)
+    parameters = inspect.signature(function, eval_str=True).parameters
+    arguments = {
+        key: msgspec.convert(value, parameters[key].annotation, dec_hook=lambda _, text: Path(text), str_keys=True)
+        for key, value in msgspec.json.decode(sys.stdin.buffer.read()).items()
+    }
+    try:
+        sys.stdout.buffer.write(msgspec.json.encode(function(**arguments)))
+    except InputError as error:
+        print(" ".join(str(error).splitlines()), file=sys.stderr)
+        sys.exit(_REFUSED)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

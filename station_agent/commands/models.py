@@ -1,0 +1,46 @@
+"""Installing a model, and going back to an earlier one."""
+
+from functools import partial
+
+from station_agent.child import ChildFailed, ChildStopped, run_child
+from station_agent.commands.request import Request
+from station_agent.errors import InputError
+from station_agent.jobs.model_job import LIMIT_S
+from station_agent.models.bundle import read_manifest
+from station_agent.models.manifest import Manifest
+from station_agent.station.model_fit import check_fit
+from station_agent.station.station import ROLLED_BACK, Station
+from station_agent.tasks import Task, awaiting
+
+
+class Activate(Request, frozen=True):
+    """Check and self-test a bundle that has been added to the registry, and only then make it the active one."""
+
+    name: str
+    version: str
+
+    def run(self, station: Station) -> Task[Manifest]:
+        path = station.registry.path(self.name, self.version)
+        check_fit(read_manifest(path), station.config)
+        try:
+            yield from awaiting(
+                partial(run_child, "station_agent.jobs.model_runs:try_out", type(None), limit_s=LIMIT_S, bundle=path)
+            )
+        except (ChildFailed, ChildStopped) as error:
+            raise InputError(f"Model '{self.name}' failed its self-test: {error}.") from None
+        return _now_active(station, station.registry.activate(self.name, self.version))
+
+
+class RollBack(Request, frozen=True):
+    name: str
+    version: str | None = None  # by default the one before
+
+    def run(self, station: Station) -> Manifest:
+        return _now_active(station, station.registry.rollback(self.name, self.version))
+
+
+def _now_active(station: Station, manifest: Manifest) -> Manifest:
+    board = station.board
+    board.resolve(ROLLED_BACK + manifest.name, board.say("replaced", name=manifest.name, active=manifest.version))
+    station.revised()
+    return manifest

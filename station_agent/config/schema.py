@@ -1,0 +1,115 @@
+"""What a configuration holds. Each part of the agent defines its own table; this puts them together."""
+
+import re
+from datetime import time, tzinfo
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from station_agent.alerts.rules import Rule
+from station_agent.alerts.sentences import Language
+from station_agent.clock import Trust
+from station_agent.config.web import Web
+from station_agent.grading.live import Binding, GradingConfig
+from station_agent.models.manifest import check_name
+from station_agent.mqtt.broker import Broker
+from station_agent.quality.channel import Channel
+from station_agent.records import Aggregate
+from station_agent.sources.interface import PolledSettings
+from station_agent.times import parse_zone
+from station_agent.uplink.settings import Mqtt
+
+
+class StationTable(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str | None = None
+    timezone: str = "UTC"
+    data_dir: Path
+    language: Language = "en"
+    trust_clock: Trust = "ntp"
+    battery: str = "battery"  # the channel that the status reports as the battery, if there is one
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", self.id):
+            raise ValueError(
+                "id: topics hold it, so use up to 64 ASCII letters, digits, - _ and . (`name` takes any text)"
+            )
+        parse_zone(self.timezone)
+
+
+class Remote(Struct, frozen=True, kw_only=True):
+    trusted_keys: tuple[Path, ...] = ()
+
+
+class ForecastTable(Struct, frozen=True, kw_only=True):
+    model: str
+    at: str | None = None  # station time; by default ten minutes after the model's day begins
+
+    def __post_init__(self) -> None:
+        check_name(self.model)
+        if self.at is not None and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", self.at):
+            raise ValueError('at: write a time of day like "00:10"')
+
+    def time_of_day(self, day_starts: str) -> time:
+        hour, minute = map(int, (self.at or day_starts).split(":"))
+        hour, minute = divmod(60 * hour + minute + (0 if self.at else 10), 60)
+        return time(hour % 24, minute)
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    type: str
+    settings: Any  # its module's Settings
+    points: dict[str, Any]  # its module's Point, by channel
+    broker: Broker | None = None  # an MQTT source's own
+
+    @property
+    def is_polled(self) -> bool:
+        return isinstance(self.settings, PolledSettings)
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    path: Path
+    station: StationTable
+    mqtt: Mqtt | None
+    web: Web | None
+    remote: Remote
+    sources: dict[str, Source]
+    channels: dict[str, Channel]
+    alerts: dict[str, Rule]
+    grading: dict[str, GradingConfig]
+    bindings: dict[str, Binding]  # each grade's standard and channels
+    forecasts: dict[str, ForecastTable]
+
+    @property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.station.timezone)
+
+    @property
+    def database(self) -> Path:
+        return self.station.data_dir / "station.db"
+
+    @property
+    def models_folder(self) -> Path:
+        return self.station.data_dir / "models"
+
+    @property
+    def units(self) -> dict[str, str]:
+        return {name: channel.unit for name, channel in self.channels.items()}
+
+    @property
+    def units_and_aggregates(self) -> dict[str, tuple[str, Aggregate]]:
+        return {name: (channel.unit, channel.aggregate) for name, channel in self.channels.items()}
+
+    def label(self, channel: str) -> str:
+        return (self.channels[channel].label if channel in self.channels else None) or channel
+
+    def expected_ms(self, name: str) -> int | None:
+        """How often a channel should get a reading, where the configuration tells."""
+        channel = self.channels[name]
+        if channel.expect_every:
+            return channel.expect_every.ms
+        if channel.derive:
+            return self.expected_ms(channel.derive.inputs[0])
+        source = self.sources.get(channel.source or "")
+        return source.settings.every.ms if source and source.is_polled else None

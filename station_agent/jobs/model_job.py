@@ -1,0 +1,73 @@
+"""What scheduled grades and forecasts share: one run at a time, and what happens when the model fails."""
+
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, TypeVar
+
+from station_agent.child import ChildStopped, run_child
+from station_agent.errors import StationError
+from station_agent.station.station import JOB_FAILED, ROLLED_BACK, Station
+from station_agent.tasks import Task, Tasks, awaiting
+
+T = TypeVar("T")
+
+LIMIT_S = 300
+
+
+class ModelJob:
+    def __init__(self, name: str, station: Station, tasks: Tasks) -> None:
+        self.name = name
+        self.station = station
+        self._tasks = tasks
+        self._outcome: Future[None] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._outcome is not None and not self._outcome.done()
+
+    def start(self, task: Task[None]) -> None:
+        self._outcome = self._tasks.start(task)
+
+    def run_model(self, model: str, function: str, result: type[T], **arguments: Any) -> Task[T | None]:
+        """Run the active version in a child. One that fails is rolled back, which brings on another run."""
+        station, board = self.station, self.station.board
+        bundle = None
+        try:
+            bundle = station.registry.active_path(model)
+            if bundle is None:
+                return None
+            target = f"station_agent.jobs.model_runs:{function}"
+            answer = yield from awaiting(
+                partial(run_child, target, result, limit_s=LIMIT_S, bundle=bundle, **arguments)
+            )
+        except ChildStopped as error:
+            self.failed(error)
+        except StationError as error:
+            self.roll_back(model, error, bundle.stem if bundle else None)
+        else:
+            board.resolve(JOB_FAILED + self.name, board.say("job_done", name=self.name))
+            return answer
+        return None
+
+    def failed(self, error: Exception) -> None:
+        board = self.station.board
+        board.fire(JOB_FAILED + self.name, board.say("job_failed", name=self.name, cause=str(error).rstrip(".")))
+
+    def roll_back(self, model: str, error: Exception, failed: str | None = None) -> None:
+        """`failed` is the version that was run; by default the active one."""
+        station, board = self.station, self.station.board
+        try:
+            failed = failed or station.registry.history(model).active or ""
+            earlier = station.registry.mark_failed(model, failed)
+        except StationError:
+            earlier = None
+        if earlier is None:
+            self.failed(error)
+            return
+        cause = str(error).rstrip(".")
+        board.resolve(ROLLED_BACK + model, board.say("replaced", name=model, active=earlier.version))
+        board.fire(
+            ROLLED_BACK + model,
+            board.say("rolled_back", name=model, failed=failed, active=earlier.version, cause=cause),
+        )
+        station.revised()

@@ -1,0 +1,23 @@
+"""The jobs that a configuration asks for."""
+
+from typing import Protocol
+
+from station_agent.jobs.forecast import ForecastJob
+from station_agent.jobs.grade import GradeJob
+from station_agent.jobs.upkeep import Upkeep
+from station_agent.station.station import Station
+from station_agent.tasks import Tasks
+
+
+class Job(Protocol):
+    def tick(self) -> None:
+        """Called once a second, inside the writer's transaction. Anything slow is started as a task."""
+
+
+def jobs_for(station: Station, tasks: Tasks) -> list[Job]:
+    config = station.config
+    return [
+        *(GradeJob(name, station, tasks) for name in config.grading),
+        *(ForecastJob(name, station, tasks) for name in config.forecasts),
+        Upkeep(station, tasks),
+    ]

@@ -1,0 +1,127 @@
+"""A thread for each bus, which polls its sources at round times and hands the results to the writer."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from station_agent.records import Sample
+from station_agent.sources.interface import PolledSettings, Poller, SourceError
+from station_agent.times import SECOND_MS, now_ms
+
+log = logging.getLogger(__name__)
+
+_FIRST_WAIT_MS = 10 * SECOND_MS  # a first round time further off than this is not waited for
+GATHER_S = 0.25  # how long a finished poll waits for those due with it, to share their commit
+_EARLY_MS = 10  # a poll may start this much before its round time, to go with the others of that time
+_DEAD_SHARE = 0.25  # of a shared bus's time, the most that a dead device may use
+_LONGEST_BACK_OFF_S = 600
+HUNG_AFTER_S = 1800
+
+
+class Polled(Struct):
+    """One poll's outcome."""
+
+    source: str
+    sample: Sample | None
+    problem: str | None
+
+
+class _Job(Struct):
+    name: str
+    every_ms: int
+    poller: Poller
+    due_s: float = 0.0  # on the monotonic clock
+    failed: bool = False
+    not_before_s: float = 0.0
+
+    def is_due(self, now_s: float) -> bool:
+        return self.due_s <= now_s + _EARLY_MS / SECOND_MS
+
+    def schedule(self) -> None:
+        """The next round time. Slots missed by a slow poll or a clock step are not made up."""
+        wait_ms = self.every_ms - (now_ms() + _EARLY_MS) % self.every_ms + _EARLY_MS
+        self.due_s = time.monotonic() + wait_ms / SECOND_MS
+
+
+class Polling:
+    def __init__(
+        self,
+        sources: Mapping[str, tuple[PolledSettings, Poller]],
+        wake: Callable[[], None],
+    ) -> None:
+        self._wake = wake
+        self._stopping = threading.Event()
+        self._finished: deque[tuple[float, Polled]] = deque()
+        self._busy: dict[str, float] = {}  # source -> when its running poll began
+        self._jobs = [_Job(name, settings.every.ms, poller) for name, (settings, poller) in sources.items()]
+        buses: dict[str, list[_Job]] = {}
+        for job in self._jobs:
+            job.schedule()
+            if job.due_s > time.monotonic() + _FIRST_WAIT_MS / SECOND_MS:
+                job.due_s = time.monotonic()
+            buses.setdefault(sources[job.name][0].bus or job.name, []).append(job)
+        self._threads = [threading.Thread(target=self._serve, args=(jobs,), daemon=True) for jobs in buses.values()]
+        for thread in self._threads:
+            thread.start()
+
+    def collect(self, *, now: bool = False) -> list[Polled]:
+        """The finished polls, once those due with them have finished too, so that they share one commit."""
+        now_s = time.monotonic()
+        early = not now and self._finished and now_s < self._finished[0][0] + GATHER_S
+        if early and any(job.is_due(now_s) for job in self._jobs):
+            return []
+        return [self._finished.popleft()[1] for _ in range(len(self._finished))]
+
+    @property
+    def gathering(self) -> bool:
+        return bool(self._finished)
+
+    def hung(self) -> list[str]:
+        """Sources whose poll has outlasted every time limit. Only a restart frees their thread."""
+        return [name for name, since_s in list(self._busy.items()) if time.monotonic() - since_s > HUNG_AFTER_S]
+
+    def stop(self, wait_s: float = 2.0) -> None:
+        self._stopping.set()
+        deadline_s = time.monotonic() + wait_s
+        for thread in self._threads:
+            thread.join(max(0.0, deadline_s - time.monotonic()))
+
+    def _serve(self, jobs: list[_Job]) -> None:
+        while not self._stopping.wait(min(job.due_s for job in jobs) - time.monotonic()):
+            woke_s, woke_ms = time.monotonic(), now_ms()
+            # Devices that answered last time go first, so that a dead one's time-out does not delay them.
+            for job in sorted((job for job in jobs if job.is_due(woke_s)), key=lambda job: job.failed):
+                if woke_s >= job.not_before_s and not self._stopping.is_set():
+                    self._poll(job, woke_ms, shared=len(jobs) > 1)
+                job.schedule()
+                self._wake()
+        for job in jobs:
+            job.poller.close()
+
+    def _poll(self, job: _Job, woke_ms: int, *, shared: bool) -> None:
+        began_s = self._busy[job.name] = time.monotonic()
+        outcome = Polled(job.name, None, None)
+        try:
+            outcome.sample = Sample(job.name, _slot_ms(woke_ms, job.every_ms), job.poller.poll())
+            outcome.problem = "; ".join(job.poller.problems.values()) or None
+        except SourceError as error:
+            outcome.problem = str(error)
+        except Exception as error:
+            if not job.failed:
+                log.exception("Source %s failed unexpectedly", job.name)
+            outcome.problem = repr(error)
+        job.failed = outcome.sample is None
+        if job.failed and shared:
+            job.not_before_s = began_s + min((time.monotonic() - began_s) / _DEAD_SHARE, _LONGEST_BACK_OFF_S)
+        del self._busy[job.name]
+        self._finished.append((time.monotonic(), outcome))
+
+
+def _slot_ms(woke_ms: int, every_ms: int) -> int:
+    """The round time that this wake-up was for, or the time itself when it was for none."""
+    nearest_ms = round(woke_ms / every_ms) * every_ms
+    return nearest_ms if abs(woke_ms - nearest_ms) <= min(every_ms / 2, 2 * SECOND_MS) else woke_ms

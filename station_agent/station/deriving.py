@@ -1,0 +1,75 @@
+"""Derived channels on a station: their inputs from the store, and soft sensors from the installed models."""
+
+import logging
+from collections.abc import Callable, Mapping
+
+from station_agent.config.schema import Config
+from station_agent.errors import InputError, StationError
+from station_agent.grading.soft_sensor import soft_sensor
+from station_agent.models.manifest import Manifest
+from station_agent.models.registry import Registry
+from station_agent.quality.derived.deriver import Deriver
+from station_agent.station.track import Track
+from station_agent.store.writer import Store
+from station_agent.units import conversion
+
+log = logging.getLogger(__name__)
+
+Estimator = Callable[[Mapping[str, float]], float]
+
+
+def estimator(manifest: Manifest, inputs: tuple[str, ...], output: str, units: Mapping[str, str]) -> Estimator:
+    """A soft sensor between channels, matched to the model's inputs by name or else in order. Raises InputError."""
+    sensor = soft_sensor(manifest)
+    if len(inputs) != len(sensor.inputs):
+        raise InputError(
+            f"Model '{manifest.name}' reads {', '.join(sensor.inputs)}, but {output} gives it {', '.join(inputs)}."
+        )
+    names = sensor.inputs if set(inputs) == set(sensor.inputs) else inputs
+    into = [
+        conversion(units[name], wanted.unit or units[name]) for name, wanted in zip(names, manifest.inputs, strict=True)
+    ]
+    factor, offset = conversion(sensor.unit or units[output], units[output])
+
+    def estimate(values: Mapping[str, float]) -> float:
+        converted = [values[name] * times + plus for name, (times, plus) in zip(names, into, strict=True)]
+        return sensor.estimate(converted) * factor + offset
+
+    return estimate
+
+
+class SoftSensors:
+    def __init__(self, registry: Registry, units: Mapping[str, str]) -> None:
+        self._registry = registry
+        self._units = units
+        self._loaded: dict[str, Estimator | None] = {}
+
+    def forget(self) -> None:
+        self._loaded.clear()
+
+    def estimate(self, model: str, values: dict[str, float], output: str) -> float | None:
+        if output not in self._loaded:
+            self._loaded[output] = None
+            try:
+                if manifest := self._registry.active(model):
+                    self._loaded[output] = estimator(manifest, tuple(values), output, self._units)
+            except StationError as error:
+                log.warning("Channel %s cannot be estimated: %s", output, error)
+        loaded = self._loaded[output]
+        return loaded(values) if loaded else None
+
+
+def new_deriver(config: Config, soft_sensors: SoftSensors, state: Mapping[str, object] | None = None) -> Deriver:
+    channels = config.channels.items()
+    derivations = {name: channel.derive for name, channel in channels if channel.derive}
+    valid = {name: channel.valid for name, channel in channels if channel.valid}
+    return Deriver(derivations, config.units, valid, soft_sensors.estimate, state)
+
+
+def build_deriver(config: Config, soft_sensors: SoftSensors, store: Store, tracks: Mapping[str, Track]) -> Deriver:
+    """One that carries on from the stored readings and counters."""
+    deriver = new_deriver(config, soft_sensors, store.get("derived", dict[str, object], {}))
+    for name in deriver.inputs:
+        if last := tracks[name].last:
+            deriver.remember(name, last.time_ms, last.value, last.status)
+    return deriver

@@ -1,0 +1,166 @@
+"""The station's health, from its store and, where the daemon is running, from what only the daemon knows."""
+
+import functools
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from station_agent import __version__
+from station_agent.alerts import cadence
+from station_agent.alerts.board import Alert
+from station_agent.clock import Clock, present_ends_ms
+from station_agent.config.schema import Config
+from station_agent.errors import StationError
+from station_agent.forecasting.message import Forecast
+from station_agent.grading.message import GradeMessage
+from station_agent.models.bundle import read_manifest
+from station_agent.models.registry import Registry
+from station_agent.quality.derived.kinds import Model
+from station_agent.records import FLAG_BITS
+from station_agent.station.station import Station, monotonic_ms
+from station_agent.store import messages, queries
+from station_agent.store.changes import Cursor
+from station_agent.store.database import read_state
+from station_agent.times import DAY_MS, SECOND_MS, iso, now_ms
+from station_agent.uplink import topics
+from station_agent.uplink.sender import CURSOR_KEY
+from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
+
+GROWTH_KEY = "size_marks"  # [time, bytes] of the database, oldest first
+MB = 1_000_000
+
+_manifest_at = functools.lru_cache(32)(read_manifest)  # a bundle's file name holds its digest
+
+
+def stored_status(config: Config, db: sqlite3.Connection) -> Status:
+    """What can be said without the daemon."""
+    now = now_ms()
+    ids = {name: channel.id for name, channel in queries.channels(db).items()}
+    channels = {name: _channel(config, db, name, ids.get(name, 0), now) for name in config.channels}
+    problems: list[str] = []
+    models = _models(config, db, problems)
+    battery = channels.get(config.station.battery)
+    return Status(
+        station=config.station.id,
+        name=config.station.name,
+        online=False,
+        time=iso(now, config.zone),
+        version=__version__,
+        clock_verified=Clock(config.station.trust_clock).verified,
+        data_age_s=min((each.age_s for each in channels.values() if each.age_s is not None), default=None),
+        battery=battery.value if battery else None,
+        disk=disk(config.database, db),
+        backlog=_backlog(config, db, now),
+        open_alerts=[
+            msgspec.convert(alert, OpenAlert, from_attributes=True) for alert in alerts(db) if alert.state == "firing"
+        ],
+        models=models,
+        grades={name: grade.summary for name, grade in grades(config, db).items()},
+        channels=channels,
+        problems=problems,
+        counters=read_state(db, "counters", dict[str, int], {}),
+    )
+
+
+def live_status(station: Station) -> Status:
+    status = stored_status(station.config, station.store.db)
+    if station.links.started_s is None:
+        return status
+    status.online = True
+    status.uptime_s = round(time.monotonic() - station.links.started_s)
+    status.next_s = round(station.config.mqtt.status_every.seconds) if station.config.mqtt else None
+    status.broker_connected = station.links.broker_connected
+    status.disk.writable = station.store.path is not None
+    status.counters = dict(sorted(station.counters.items()))
+    status.problems += station.links.problems
+    status.problems += [f"Source {name}: {problem.rstrip('.')}." for name, problem in station.sensors.problems.items()]
+    for name, channel in station.config.channels.items():
+        if channel.held and status.channels[name].time:
+            status.channels[name].stale = not station.sensors.is_heard(name, monotonic_ms())
+    return status
+
+
+def alerts(db: sqlite3.Connection) -> list[Alert]:
+    """The current state of every alert that has ever fired, newest first."""
+    current = [msgspec.json.decode(payload, type=Alert) for payload in messages.retained(db, topics.ALERTS).values()]
+    return sorted(current, key=lambda alert: alert.sent, reverse=True)
+
+
+def grades(config: Config, db: sqlite3.Connection) -> dict[str, GradeMessage]:
+    found = messages.retained(db, topics.GRADES)
+    payloads = {name: found.get(topics.named(topics.GRADES, name)) for name in config.grading}
+    return {name: msgspec.json.decode(payload, type=GradeMessage) for name, payload in payloads.items() if payload}
+
+
+def database_bytes(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+
+
+def disk(database: Path, db: sqlite3.Connection) -> Disk:
+    free = shutil.disk_usage(next(folder for folder in database.absolute().parents if folder.exists())).free
+    size = database_bytes(db)
+    marks = read_state(db, GROWTH_KEY, list[tuple[int, int]], [])
+    days_left = None
+    if marks and (days := (now_ms() - marks[0][0]) / DAY_MS) >= 1 and size > marks[0][1]:
+        days_left = int(free / ((size - marks[0][1]) / days))
+    return Disk(free_mb=free // MB, database_mb=round(size / MB, 1), days_left=days_left)
+
+
+def models_in_use(config: Config) -> Iterator[tuple[str, str]]:
+    """Each place in the configuration that names a model, and that name."""
+    yield from ((f"[forecasts.{name}]", table.model) for name, table in config.forecasts.items())
+    yield from ((f"[grading.{name}]", table.model) for name, table in config.grading.items() if table.model)
+    for name, channel in config.channels.items():
+        if isinstance(channel.derive, Model):
+            yield f"[channels.{name}]", channel.derive.model
+
+
+def not_installed(place: str, model: str) -> str:
+    return f"{place} needs the model '{model}', which is not installed. Run `station-agent models install BUNDLE`."
+
+
+def _channel(config: Config, db: sqlite3.Connection, name: str, number: int, now: int) -> ChannelStatus:
+    status = ChannelStatus(unit=config.channels[name].unit, maintenance=queries.amendments(db, number, now)[1])
+    if recent := queries.latest(db, number, cadence.TIMES_KEPT, before_ms=present_ends_ms()):
+        last = recent[-1]
+        status.time, status.value, status.flag = iso(last.time_ms, config.zone), last.value, last.status & FLAG_BITS
+        status.age_s = max(0, (now - last.time_ms) // SECOND_MS)
+        status.stale = now - last.time_ms > cadence.stale_after_ms(
+            config.expected_ms(name), [each.time_ms for each in recent]
+        )
+    return status
+
+
+def _models(config: Config, db: sqlite3.Connection, problems: list[str]) -> dict[str, ModelStatus]:
+    registry = Registry(config.models_folder)
+    forecasts = [msgspec.json.decode(each, type=Forecast) for each in messages.retained(db, topics.FORECASTS).values()]
+    skills = {(each.model, each.version): each.skill.value for each in forecasts if each.skill}
+    models = {}
+    for name in registry.names():
+        try:
+            if path := registry.active_path(name):
+                manifest = _manifest_at(path)
+                models[name] = msgspec.convert(manifest, ModelStatus, from_attributes=True)
+                models[name].skill = skills.get((name, manifest.version))
+        except StationError as error:
+            problems.append(str(error))
+    problems += [not_installed(place, model) for place, model in models_in_use(config) if model not in models]
+    return models
+
+
+def _backlog(config: Config, db: sqlite3.Connection, now: int) -> Backlog:
+    if not config.mqtt:
+        return Backlog()
+    waiting = messages.waiting_topics(db)
+    waiting.pop(topics.STATUS, None)
+    sent_until_ms = read_state(db, CURSOR_KEY, Cursor, Cursor()).until_ms
+    oldest_ms = queries.oldest_ms(db, sent_until_ms) if config.mqtt.send_readings else None
+    return Backlog(
+        alerts=sum(count for topic, count in waiting.items() if topic.startswith(topics.ALERTS)),
+        messages=sum(waiting.values()),
+        readings_s=0 if oldest_ms is None else max(0, (now - oldest_ms) // SECOND_MS),
+    )

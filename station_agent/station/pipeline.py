@@ -1,0 +1,202 @@
+"""A sample's way into the transaction: calibrate, drop repeats, flag, derive, and show it to the rules."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from station_agent.clock import SKEW_MS, Clock
+from station_agent.quality.channel import status_point
+from station_agent.quality.derived.deriver import Deriver
+from station_agent.records import (
+    FAIL,
+    FLAG_BITS,
+    MAINTENANCE,
+    MISSING,
+    NOT_EVALUATED,
+    SUSPECT,
+    TIME_UNVERIFIED,
+    RawValue,
+    Reading,
+    Sample,
+)
+from station_agent.station.sensor_alerts import SensorAlerts
+from station_agent.station.stamps import Stamps
+from station_agent.station.track import Track
+from station_agent.store import queries
+from station_agent.store.changes import BEGINNING_MS
+from station_agent.store.writer import Store
+from station_agent.times import DAY_MS, now_ms
+
+_NOT_STORED = 0
+
+
+class Pipeline:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        stamps: Stamps,
+        tracks: dict[str, Track],
+        deriver: Deriver,
+        sensors: SensorAlerts,
+        counters: Counter[str],
+        complain: Callable[[str, str, str], None],
+    ) -> None:
+        self.stamps = stamps
+        self._store = store
+        self._clock = clock
+        self._tracks = tracks
+        self._deriver = deriver
+        self._sensors = sensors
+        self._counters = counters
+        self._complain = complain
+        self._newest_ms = BEGINNING_MS  # nothing later is stored, so a later time needs no look-up
+        self.store_changed()
+
+    def store_changed(self) -> None:
+        """Call after writing readings, corrections or maintenance periods by any other way."""
+        self._store.flush()
+        self._newest_ms = max(self._newest_ms, queries.newest_ms(self._store.db) or BEGINNING_MS)
+        for track in self._tracks.values():
+            track.amended_until_ms = queries.amended_until_ms(self._store.db, track.id)
+
+    def take(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            self._take(sample)
+
+    def _take(self, sample: Sample) -> None:
+        time_ms, marks = sample.time_ms, sample.status
+        if not sample.device_time:
+            time_ms = self._free_time(sample)
+            marks |= 0 if self._clock.verified else TIME_UNVERIFIED
+        if time_ms > self._newest_ms:
+            self._newest_ms, stored = time_ms, {}
+        else:
+            stored = self._store.values_at(time_ms)
+        inputs = self._deriver.inputs
+        for_deriving = []
+        for name, raw in sample.values.items():
+            track = self._tracks.get(name)
+            if track is None:
+                continue  # a status word, read below with its value
+            if isinstance(raw, str):
+                self._complain(sample.source, "bad_values", f"{name} is {raw!r}, not a number")
+                continue
+            track.heard = True
+            value, status = (raw, marks) if track.plain else self._condition(track, raw, sample.values, marks)
+            if track.channel.held and self._repeats(track, time_ms, value, status):
+                continue
+            status = self._add(track, time_ms, value, status, stored, sample.device_time)
+            if status and name in inputs:
+                for_deriving.append((name, value, status))
+        if for_deriving:
+            for name, value, status in self._deriver.feed(time_ms, for_deriving):
+                self._add(self._tracks[name], time_ms, value, status, stored, sample.device_time)
+
+    def _add(
+        self,
+        track: Track,
+        time_ms: int,
+        value: float | None,
+        status: int,
+        stored: dict[int, float | None],
+        device_time: bool,
+    ) -> int:
+        """Store one reading. `status` holds its marks, and any flag that it cannot improve on."""
+        if track.id in stored:
+            self._count_again(track, Reading(time_ms, value, status), stored[track.id])
+            return _NOT_STORED
+        offset, serviced = 0.0, status & MAINTENANCE != 0
+        if time_ms < track.amended_until_ms:
+            offset, in_period = queries.amendments(self._store.db, track.id, time_ms)
+            serviced = serviced or in_period
+
+        floor = status & FLAG_BITS
+        if serviced:
+            flag = _unchecked_flag(track, value, floor)
+        else:
+            flag, spike_ms = track.checker.check(time_ms, None if floor == FAIL else value)
+            if floor >= SUSPECT:
+                flag = FAIL if floor == FAIL else max(flag, floor)
+            if spike_ms is not None:
+                self._store.mark_suspect(spike_ms, track.id)
+        status = status - floor + flag
+        self._store.new_rows += (time_ms, track.id, value, status)
+        if not device_time:
+            self.stamps.add(time_ms, track.id)
+
+        if time_ms > track.last_ms or not device_time or self._mark_is_ahead(track, time_ms):
+            track.last_ms = time_ms
+            if not serviced:
+                if flag > SUSPECT or track.failing:
+                    self._sensors.judge(track, time_ms, value, flag)
+                if flag <= SUSPECT and value is not None:
+                    for watch in track.watches:
+                        watch.see(time_ms, round(value + offset, 9) if offset else value)
+            track.times.append(time_ms)
+        return status | MAINTENANCE if serviced else status
+
+    @staticmethod
+    def _condition(
+        track: Track, raw: float | None, values: dict[str, RawValue], marks: int
+    ) -> tuple[float | None, int]:
+        channel = track.channel
+        meaning = channel.status.meaning(values.get(status_point(track.name))) if channel.status else None
+        return channel.calibrate(raw), marks | {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}[meaning]
+
+    def _repeats(self, track: Track, time_ms: int, value: float | None, status: int) -> bool:
+        """Whether a held channel's analyser is only saying its last result again."""
+        reading, live = Reading(time_ms, value, status), time_ms > track.last_ms
+        last = track.last
+        if last and time_ms < last.time_ms:
+            self._store.flush()
+            earlier = queries.latest(
+                self._store.db, track.id, 1, before_ms=time_ms, since_ms=time_ms - DAY_MS, raw=True
+            )
+            return bool(earlier) and earlier[0].value == value
+        if last is None or last.value != value or _out_of_service(reading) > _out_of_service(last):
+            track.last = reading
+            return False
+        if live and value is not None and not (track.failing or _out_of_service(reading) or _out_of_service(last)):
+            offset, serviced = queries.amendments(self._store.db, track.id, time_ms)
+            track.last_ms = time_ms
+            for watch in () if serviced else track.watches:
+                watch.see(time_ms, round(value + offset, 9), repeat=True)
+        return True
+
+    def _count_again(self, track: Track, reading: Reading, stored_value: float | None) -> None:
+        """The same time again is a duplicate, or with another value a conflict, which is kept beside the first."""
+        flag = _unchecked_flag(track, reading.value, reading.status & FLAG_BITS)
+        reading.status = reading.status & ~FLAG_BITS | flag
+        differs = stored_value != reading.value and self._store.keep_conflict(track.id, reading)
+        self._counters["conflicts" if differs else "duplicates"] += 1
+
+    def _free_time(self, sample: Sample) -> int:
+        """The station's stamp, or the next millisecond at which none of the sample's channels has a reading."""
+        tracks = [self._tracks[name] for name in sample.values if name in self._tracks]
+        time_ms, ids = sample.time_ms, [track.id for track in tracks]
+        # In a burst the stamps run a little ahead of the clock. Carry on from there, so that order is kept.
+        ahead_ms = max((track.last_ms for track in tracks if track.last_ms - time_ms < SKEW_MS), default=BEGINNING_MS)
+        if ahead_ms >= time_ms and self.stamps.runs_ahead(ahead_ms):
+            time_ms = ahead_ms + 1
+        while time_ms <= self._newest_ms and self._store.values_at(time_ms).keys() & ids:
+            time_ms += 1
+        return time_ms
+
+    @staticmethod
+    def _mark_is_ahead(track: Track, time_ms: int) -> bool:
+        """A reading dated in the future must not make the rules deaf to the true ones after it."""
+        now = now_ms()
+        return track.last_ms > now + SKEW_MS and abs(time_ms - now) <= SKEW_MS
+
+
+def _unchecked_flag(track: Track, value: float | None, floor: int) -> int:
+    if floor == FAIL:
+        return FAIL
+    if value is None:
+        return MISSING
+    valid = track.channel.valid
+    return FAIL if valid and not valid[0] <= value <= valid[1] else NOT_EVALUATED
+
+
+def _out_of_service(reading: Reading) -> bool:
+    return bool(reading.status & MAINTENANCE) or reading.status & FLAG_BITS == FAIL

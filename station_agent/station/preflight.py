@@ -1,0 +1,36 @@
+"""What a configuration needs from outside itself: secrets, certificates, models and a database that agrees with it."""
+
+from station_agent.config.convert import at
+from station_agent.config.schema import Config
+from station_agent.models.registry import Registry
+from station_agent.station.health import models_in_use, not_installed
+from station_agent.station.model_fit import check_fit
+from station_agent.store.database import snapshot
+from station_agent.store.writer import check_units
+
+
+def check_files(config: Config) -> None:
+    """Raise InputError for a secret or certificate that cannot be read."""
+    brokers = {f"[sources.{name}]": source.broker for name, source in config.sources.items()} | {"[mqtt]": config.mqtt}
+    for place, broker in brokers.items():
+        if broker:
+            with at(f"{config.path}: {place}"):
+                broker.password()
+                broker.tls_context()
+
+
+def preflight(config: Config) -> list[str]:
+    """Raise InputError for what would not work, and return remarks on what is still to be done."""
+    check_files(config)
+    remarks = []
+    registry = Registry(config.models_folder)
+    with at(f"{config.path}:"):
+        for place, model in models_in_use(config):
+            if manifest := registry.active(model):
+                check_fit(manifest, config)
+            else:
+                remarks.append(not_installed(place, model))
+    if config.database.exists():
+        with snapshot(config.database) as db, at(f"{config.path}:"):
+            check_units(db, config.units)
+    return remarks

@@ -1,0 +1,117 @@
+"""Daily values from a station's database, for the trainer and for the station's own forecasts."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, timedelta, tzinfo
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from station_agent.errors import InputError, suggestion
+from station_agent.forecasting.daily import daily_values, day_bounds, day_of, last_complete_day
+from station_agent.models.durable import write_durably
+from station_agent.records import Aggregate
+from station_agent.store import changes, queries
+from station_agent.store.database import read_state, snapshot
+from station_agent.store.queries import StoredChannel
+from station_agent.store.schema import USABLE_SQL
+from station_agent.times import now_ms, parse_zone
+
+Days = dict[str, dict[date, float]]
+
+_MARGIN = timedelta(days=1)  # a day's value also depends on the readings next to it
+_STRETCH = timedelta(days=14)  # read at a time, which bounds the memory
+
+
+class _Cache(Struct):
+    made_for: str = ""
+    change: int = 0
+    until: date = date.min  # days from this one on were not final
+    days: Days = {}
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def read_daily(
+    path: Path, names: Sequence[str] | None, day_starts: str
+) -> tuple[Days, dict[str, tuple[str, Aggregate]]]:
+    """Every complete day of these channels, or of all, and each one's unit and aggregate."""
+    with snapshot(path) as db:
+        channels, zone = _channels(db, path, names), _zone(db)
+        days = _compute(db, channels, zone, day_starts, None)
+    last = last_complete_day(now_ms(), zone, day_starts)
+    complete = {name: {day: value for day, value in values.items() if day <= last} for name, values in days.items()}
+    return complete, {channel.name: (channel.unit, channel.aggregate) for channel in channels}
+
+
+def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date, cache_file: Path) -> Days:
+    """The days from `since` on, today and plans included. Only new and changed days are computed again."""
+    with snapshot(path) as db:
+        channels, zone = _channels(db, path, names), _zone(db)
+        made_for = repr((read_state(db, "store_id", str, ""), channels, str(zone), day_starts, since))
+        cache = _read_cache(cache_file, made_for)
+        ids = {channel.id for channel in channels}
+        touched = [
+            span.start_ms for _, span in changes.changes_since(db, cache.change) if ids & set(span.channels or ())
+        ]
+        floor_ms = day_bounds(since, zone, day_starts)[0]
+        first = min(
+            [cache.until, *(day_of(max(start_ms, floor_ms), zone, day_starts) - _MARGIN for start_ms in touched)]
+        )
+        first = max(first, since)
+        days = _compute(db, channels, zone, day_starts, first)
+        for name, values in cache.days.items():
+            days[name] = {day: value for day, value in values.items() if day < first} | days[name]
+        final_until = day_of(max(changes.settled_ms(db), floor_ms), zone, day_starts) - _MARGIN
+        cache = _Cache(made_for, changes.last_change(db), final_until, days)
+    with suppress(OSError):  # without it the next run only takes longer
+        cache_file.parent.mkdir(exist_ok=True)
+        write_durably(cache_file, msgspec.json.encode(cache))
+    return days
+
+
+def _read_cache(path: Path, made_for: str) -> _Cache:
+    with suppress(OSError, ValueError):
+        cache = msgspec.json.decode(path.read_bytes(), type=_Cache)
+        if cache.made_for == made_for:
+            return cache
+    return _Cache()
+
+
+def _zone(db: sqlite3.Connection) -> tzinfo:
+    return parse_zone(read_state(db, "station", dict[str, str], {}).get("timezone", "UTC"))
+
+
+def _channels(db: sqlite3.Connection, path: Path, names: Sequence[str] | None) -> list[StoredChannel]:
+    stored = queries.channels(db)
+    for name in names or ():
+        if name not in stored:
+            raise InputError(f"{path} has no channel '{name}'. {suggestion(name, stored)}")
+    return [stored[name] for name in (stored if names is None else names)]
+
+
+def _compute(
+    db: sqlite3.Connection, channels: list[StoredChannel], zone: tzinfo, day_starts: str, first: date | None
+) -> Days:
+    def start_ms(day: date) -> int:
+        return day_bounds(day, zone, day_starts)[0]
+
+    sql = f"""SELECT channel, time, value FROM corrected WHERE time >= ? AND time <= ? AND value IS NOT NULL
+        AND {USABLE_SQL} AND {changes.channel_filter(channel.id for channel in channels)} ORDER BY time"""
+    days: Days = {channel.name: {} for channel in channels}
+    while (next_ms := queries.oldest_ms(db, start_ms(first - _MARGIN) if first else changes.BEGINNING_MS)) is not None:
+        first = max(first or date.min, day_of(next_ms, zone, day_starts) - _MARGIN)
+        end = first + _STRETCH
+        points: dict[int, list[tuple[int, float]]] = {channel.id: [] for channel in channels}
+        for number, time_ms, value in db.execute(sql, (start_ms(first - 2 * _MARGIN), start_ms(end + _MARGIN))):
+            points[number].append((time_ms, value))
+        for channel in channels:
+            values = daily_values(points[channel.id], channel.aggregate, zone, day_starts)
+            days[channel.name].update((day, value) for day, value in values.items() if first <= day < end)
+        first = end
+    return days

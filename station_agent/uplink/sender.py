@@ -1,0 +1,167 @@
+"""Sends the outbox, alerts first, and then the readings. Nothing is let go of until the broker has confirmed it."""
+
+import logging
+import time
+from datetime import tzinfo
+
+import msgspec
+
+from station_agent.mqtt.link import Arrivals, Link
+from station_agent.store import messages
+from station_agent.store.changes import Cursor, next_span
+from station_agent.store.messages import ALERT, ROUTINE, Queued
+from station_agent.store.writer import Store
+from station_agent.uplink import readings, topics
+from station_agent.uplink.settings import Mqtt
+
+log = logging.getLogger(__name__)
+
+CURSOR_KEY = "uplink_cursor"
+
+_BATCH_READINGS = 1000  # about 30 KB: an alert never waits long behind one, even on a slow link
+_RETRY_REFUSED_S = 60
+_CONFIRM_WITHIN_S = 300
+_STRIKES = 3
+
+
+class Sender:
+    def __init__(self, link: Link, store: Store, settings: Mqtt, station: str, zone: tzinfo) -> None:
+        self.link = link
+        self.refused: dict[str, str] = {}  # topic -> why the broker would not take it
+        self._store = store
+        self._settings = settings
+        self._station = station
+        self._zone = zone
+        self._in_flight: dict[int, Queued] = {}
+        self._delivered: list[int] = []
+        self._outbox_changed = True
+        self._set_aside: dict[str, float] = {}  # topic -> when to try it again
+        self._strikes: dict[str, int] = {}
+        self._progress_s = 0.0
+        self._cursor = store.get(CURSOR_KEY, Cursor, Cursor())
+        self._batch: tuple[int, Cursor] | None = None  # the packet in flight, and the cursor once it is confirmed
+        self._send_until_ms: int | None = None
+        self._readings_due_s = time.monotonic() + settings.readings_every.seconds
+
+    def outbox_changed(self) -> None:
+        self._outbox_changed = True
+
+    @property
+    def has_more(self) -> bool:
+        return self._may_send_readings()
+
+    def hear(self, arrivals: Arrivals) -> None:
+        """Take in the broker's answers. Call inside the turn's transaction."""
+        if arrivals.opened:
+            self._begin_connection()
+        for packet_id, refusal in arrivals.confirmed.items():
+            self._progress_s = time.monotonic()
+            if self._batch and self._batch[0] == packet_id:
+                if self._accepted(topics.READINGS, refusal):
+                    self._cursor = self._batch[1]
+                self._batch = None
+            elif queued := self._in_flight.pop(packet_id, None):
+                self._outbox_changed = True
+                if self._accepted(queued.topic, refusal):
+                    self._delivered.append(queued.id)
+
+    def tick(self) -> None:
+        """Once a second, inside the turn's transaction."""
+        now_s = time.monotonic()
+        self.save()
+        for topic in [topic for topic, until_s in self._set_aside.items() if until_s <= now_s]:
+            del self._set_aside[topic]
+            self._outbox_changed = True
+        if self._settings.send_readings and now_s >= self._readings_due_s and self.link.connected:
+            self._readings_due_s = now_s + self._settings.readings_every.seconds
+            self._send_until_ms = self._store.settle()
+        if self.link.connected and (self._in_flight or self._batch) and now_s > self._progress_s + _CONFIRM_WITHIN_S:
+            log.warning("The broker has confirmed nothing for %d s. Connecting again.", _CONFIRM_WITHIN_S)
+            self.link.close()
+
+    def save(self) -> None:
+        """Confirmations are written in passing: losing one only repeats a message, and a commit costs card wear."""
+        if self._delivered:
+            messages.delivered(self._store, self._delivered)
+            self._delivered = []
+        if self._cursor != Cursor():
+            self._store.put(CURSOR_KEY, self._cursor)
+
+    def send(self) -> None:
+        """Call after the commit, so that nothing leaves which a crash could take back."""
+        if not self.link.connected:
+            return
+        room = self.link.window - len(self._in_flight) - bool(self._batch)
+        if self._outbox_changed and room > 0:
+            self._outbox_changed = False
+            skip = [queued.id for queued in self._in_flight.values()] + self._delivered
+            for queued in messages.waiting(self._store.db, room, skip_ids=skip, skip_topics=self._set_aside):
+                # A topic that has been refused goes one message at a time, which keeps its order.
+                if queued.topic in self._strikes and any(
+                    sent.topic == queued.topic for sent in self._in_flight.values()
+                ):
+                    continue
+                self._in_flight[self._publish(queued.topic, queued.payload, retain=queued.retain)] = queued
+        if self._may_send_readings():
+            self._send_readings()
+
+    def stop_readings(self) -> None:
+        self._send_until_ms = None
+
+    @property
+    def idle(self) -> bool:
+        return not (self._in_flight or self._outbox_changed)
+
+    def _may_send_readings(self) -> bool:
+        waiting = self._send_until_ms is not None and topics.READINGS not in self._set_aside
+        return waiting and self.link.connected and not (self._batch or self._in_flight)
+
+    def _send_readings(self) -> None:
+        assert self._send_until_ms is not None
+        step = next_span(self._store.db, self._cursor, self._send_until_ms, _BATCH_READINGS)
+        if step is None:
+            self._send_until_ms = None
+            return
+        message = readings.batch(self._store.db, step[0], self._station, self._zone)
+        if message.readings:
+            self._batch = (self._publish(topics.READINGS, msgspec.json.encode(message), retain=False), step[1])
+        else:
+            self._cursor = step[1]
+
+    def _publish(self, topic: str, payload: bytes, *, retain: bool) -> int:
+        if not (self._in_flight or self._batch):
+            self._progress_s = time.monotonic()
+        return self.link.publish(topics.full(self._station, topic), payload, retain=retain)
+
+    def _begin_connection(self) -> None:
+        # Brokers that cannot refuse a message hang up instead. If that keeps happening, let the others pass it.
+        first = next(iter(self._in_flight.values())).topic if self._in_flight else self._batch and topics.READINGS
+        if first:
+            self._strikes[first] = self._strikes.get(first, 0) + 1
+            if self._strikes[first] >= _STRIKES:
+                self._accepted(first, "the connection ends whenever it is sent")
+        self._in_flight, self._batch, self._outbox_changed = {}, None, True
+        if self._cursor != Cursor():
+            self._readings_due_s = min(self._readings_due_s, time.monotonic())
+        # The broker may have lost its retained messages.
+        self.save()
+        waiting = messages.waiting_topics(self._store.db)
+        for topic, payload in messages.retained(self._store.db).items():
+            if topic not in waiting:
+                priority = ALERT if topic.startswith(topics.ALERTS) else ROUTINE
+                messages.enqueue(self._store, topic, payload, priority=priority, retain=True)
+
+    def _accepted(self, topic: str, refusal: str | None) -> bool:
+        if refusal is None:
+            # A later message that slips through while an earlier one is set aside is sent again after it.
+            if topic in self._set_aside:
+                return False
+            self.refused.pop(topic, None)
+            self._strikes.pop(topic, None)
+            return True
+        if self.refused.get(topic) != refusal:
+            log.warning("The broker does not take %s: %s. It is kept and tried again.", topic, refusal)
+        self.refused[topic] = refusal
+        self._strikes.setdefault(topic, 0)
+        self._set_aside[topic] = time.monotonic() + _RETRY_REFUSED_S
+        return False

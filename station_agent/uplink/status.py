@@ -1,0 +1,67 @@
+"""The message on `status`, which `station-agent status` and the station page show too."""
+
+from msgspec import Struct
+
+from station_agent.alerts.rules import Severity
+
+
+class ChannelStatus(Struct, kw_only=True):
+    unit: str
+    time: str | None = None
+    value: float | None = None
+    flag: int | None = None
+    age_s: int | None = None
+    stale: bool = False
+    maintenance: bool = False
+
+
+class ModelStatus(Struct, kw_only=True):
+    version: str
+    kind: str
+    method: str
+    trained_until: str | None
+    skill: float | None = None  # running, against persistence
+
+
+class OpenAlert(Struct, kw_only=True):
+    rule: str
+    episode: str
+    severity: Severity
+    time: str
+    message: str
+    acknowledged: bool
+
+
+class Disk(Struct, kw_only=True):
+    free_mb: int
+    database_mb: float
+    days_left: int | None  # at the database's recent growth; None until a day of it has been seen
+    writable: bool = True
+
+
+class Backlog(Struct, kw_only=True):
+    alerts: int = 0
+    messages: int = 0  # in the outbox, alerts included
+    readings_s: int = 0  # the age of the oldest reading not yet sent
+
+
+class Status(Struct, kw_only=True):
+    station: str
+    name: str | None
+    online: bool
+    time: str
+    version: str
+    next_s: int | None = None  # the next status is due within this time
+    uptime_s: int | None = None
+    broker_connected: bool | None = None
+    clock_verified: bool
+    data_age_s: int | None  # of the newest reading
+    battery: float | None
+    disk: Disk
+    backlog: Backlog
+    open_alerts: list[OpenAlert]
+    models: dict[str, ModelStatus]
+    grades: dict[str, str]  # each in a sentence
+    channels: dict[str, ChannelStatus]
+    problems: list[str]
+    counters: dict[str, int]  # since the database was made
