@@ -219,7 +219,8 @@ class Checker:
         earlier_ms, before_ms = jump.intervals_ms
         if max(before_ms, interval_ms) > max(_GAP_RATIO * min(earlier_ms, before_ms, interval_ms), _NEVER_A_GAP_MS):
             return None
-        # A rise from zero is a shower, a pump or a dry stream running.
-        if self._automatic and (jump.base == 0 or abs(jump.step + step) > _RETURN_SHARE * abs(jump.step)):
+        # A peak next to a zero is a shower, a pump or a dry stream running.
+        beside_zero = jump.base == 0 or self._value + step == 0
+        if self._automatic and (beside_zero or abs(jump.step + step) > _RETURN_SHARE * abs(jump.step)):
             return None
         return jump.time_ms

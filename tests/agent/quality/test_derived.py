@@ -50,8 +50,7 @@ def test_pressure_becomes_column_depth_and_elevation_in_that_order():
 
 def test_compensation_matches_a_real_logger(shared_data):
     table = read_table(shared_data / "files" / "hobo_level_baro.csv", ReadOptions(dayfirst=False))
-    total, air = (column.values for column in table.columns if column.unit == "kPa")
-    (depths,) = (column.values for column in table.columns if column.unit == "m")
+    total, _, air, depths = (column.values for column in table.columns)
     well = deriver({"column": WELL["column"]}, {"total": "kPa", "air": "kPa", "column": "m"})
     columns = [well.feed(0, [("total", p, GOOD), ("air", b, GOOD)])[0][1] for p, b in zip(total, air, strict=True)]
     assert len(columns) == 300
@@ -166,7 +165,9 @@ def test_a_wrapping_counter_loses_and_invents_nothing(first, tips):
 
 @given(st.lists(st.integers(0, 70_000), max_size=20))
 def test_no_totals_give_negative_or_impossible_rain(totals):
-    assert all(0 <= amount <= 50 for amount in rain(totals, wraps_at=65536, max_per_hour=100) if amount is not None)
+    amounts = [amount or 0 for amount in rain(totals, HOUR_MS, wraps_at=65536, max_per_hour=100)]
+    assert min(amounts, default=0) >= 0
+    assert sum(amounts) <= 100 * len(amounts)
 
 
 def test_the_total_of_another_counter_is_not_carried_over():

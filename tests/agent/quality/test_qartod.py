@@ -139,9 +139,9 @@ def test_by_default_a_calm_aquifer_passes():
     assert set(flags([27.61 + 0.01 * (chance.random() < 0.01) for _ in range(20_000)])) == {1}
 
 
-@pytest.mark.parametrize(("dry", "totals"), [(0, False), (0.2, True)])
-def test_by_default_a_lone_downpour_passes(dry, totals):
-    assert set(flags([0, 0.2] * 50 + [dry, 40, dry] + [0] * 5000, totals=totals)) == {1}
+@pytest.mark.parametrize(("before", "after", "totals"), [(0, 0.2, False), (0.2, 0, False), (0.2, 0.2, True)])
+def test_by_default_a_lone_downpour_passes(before, after, totals):
+    assert set(flags([0, 0.2] * 50 + [before, 40, after] + [0] * 5000, totals=totals)) == {1}
 
 
 @pytest.mark.parametrize("checks", [Checks(), Checks(spike=0.03, rate=0.1, flat_for=Duration(HOUR_MS))])
