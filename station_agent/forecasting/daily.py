@@ -8,7 +8,7 @@ from statistics import median_low
 
 from station_agent.errors import InputError
 from station_agent.records import Aggregate
-from station_agent.times import HOUR_MS, from_ms, to_ms
+from station_agent.times import DAY_MS, HOUR_MS, from_ms, to_ms
 
 # The share of a day that readings must cover. One storm can be the whole of a day's rain, so a total needs nearly all.
 _ENOUGH: dict[Aggregate, float] = {"sum": 0.9, "mean": 0.25, "last": 0.0}
@@ -51,25 +51,22 @@ def daily_values(
     values: dict[date, float] = {}
     table_rows: dict[date, float] = {}
     points: list[Point] = []
-    day, start_ms, end_ms, closed = date.min, 0, 0, False
+    day, start_ms, end_ms, nearest_ms = date.min, 0, 0, 0
 
     def close_day() -> None:
-        if points and (value := _reduce(points, aggregate, end_ms - start_ms, closed)) is not None:
-            values[day] = value
+        if points and _covered_ms(points, nearest_ms) >= _ENOUGH[aggregate] * min(end_ms - start_ms, DAY_MS):
+            values[day] = _reduce([value for _, value in points], aggregate)
 
     for (time_ms, value), gap_before_ms, gap_after_ms in _with_gaps(readings):
-        alone = min(gap_before_ms, gap_after_ms) >= _ALONE_MS
-        if gap_after_ms >= _ALONE_MS and (alone or aggregate != "sum"):
-            local = from_ms(time_ms, zone)
-            if alone and local.time() in (time(), boundary):
-                table_rows[local.date()] = value
-                continue
+        gap_ms = min(gap_before_ms, gap_after_ms)
+        if gap_ms >= _ALONE_MS and (local := from_ms(time_ms, zone)).time() in (time(), boundary):
+            table_rows[local.date()] = value
+            continue
         inside_ms = time_ms - 1 if aggregate == "sum" else time_ms
         if not start_ms <= inside_ms < end_ms:
             close_day()
-            day, points = _day_of(inside_ms, zone, boundary), []
+            day, points, nearest_ms = _day_of(inside_ms, zone, boundary), [], gap_ms
             start_ms, end_ms = _bounds(day, zone, boundary)
-            closed = alone
         points.append((time_ms, value))
     close_day()
     return dict(sorted((table_rows | values).items()))
@@ -88,20 +85,19 @@ def _with_gaps(readings: Iterable[Point]) -> Iterator[tuple[Point, int, int]]:
         yield current, gap_before_ms, _ALONE_MS
 
 
-def _reduce(points: list[Point], aggregate: Aggregate, length_ms: int, alone: bool) -> float | None:
+def _covered_ms(points: list[Point], nearest_ms: int) -> int:
+    """Each reading stands for one sampling step. A day's only reading takes that from its nearest neighbour."""
     if len(points) == 1:
-        return points[0][1] if alone or aggregate == "last" else None
+        return DAY_MS if nearest_ms >= _ALONE_MS else nearest_ms
     gaps_ms = [later[0] - earlier[0] for earlier, later in pairwise(points)]
     step_ms = median_low(gaps_ms)
-    if (
-        step_ms + sum(gap_ms if gap_ms < 1.5 * step_ms else step_ms for gap_ms in gaps_ms)
-        < _ENOUGH[aggregate] * length_ms
-    ):
-        return None
+    return step_ms + sum(gap_ms if gap_ms < 1.5 * step_ms else step_ms for gap_ms in gaps_ms)
+
+
+def _reduce(values: list[float], aggregate: Aggregate) -> float:
     if aggregate == "last":
-        return points[-1][1]
-    total = fsum(value for _, value in points)
-    return total if aggregate == "sum" else total / len(points)
+        return values[-1]
+    return fsum(values) / (1 if aggregate == "sum" else len(values))
 
 
 def _bounds(day: date, zone: tzinfo, boundary: time) -> tuple[int, int]:

@@ -34,8 +34,7 @@ class Known(Struct, frozen=True, kw_only=True):
     filled: NDArray[np.bool_]  # (rows, drivers): which of those were gaps
     ahead: Floats  # (rows, horizon, drivers): the values given for foreseen drivers, else climatology
     foreseen: tuple[int, ...]  # which drivers are known ahead
-    units: tuple[str | None, ...] = ()
-    roles: tuple[str | None, ...] = ()  # where the user stated them
+    units: tuple[str | None, ...]  # of the drivers
 
     def __len__(self) -> int:
         return len(self.level)

@@ -12,11 +12,11 @@ from station_agent.forecasting.series import Floats
 
 METHODS = {
     "auto": "station_agent.forecasting.auto:AUTO",
-    "bp": "station_agent.forecasting.papers:NETWORK",
-    "ga-bp": "station_agent.forecasting.papers:NETWORK",
-    "mlr": "station_agent.forecasting.papers:REGRESSION",
-    "gm11": "station_agent.forecasting.papers:GREY",
-    "markov-gm11": "station_agent.forecasting.papers:MARKOV_GREY",
+    "bp": "station_agent.forecasting.papers:PAPERS",
+    "ga-bp": "station_agent.forecasting.papers:PAPERS",
+    "mlr": "station_agent.forecasting.papers:PAPERS",
+    "gm11": "station_agent.forecasting.papers:PAPERS",
+    "markov-gm11": "station_agent.forecasting.papers:PAPERS",
 }
 
 

@@ -1,5 +1,7 @@
 """A forecaster's bundle, opened."""
 
+from datetime import date
+from math import floor, log10
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,8 @@ from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.forecasting.known import Climate, Known, know
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.periods import ordinal
+from station_agent.forecasting.series import Floats, Series
 from station_agent.models.bundle import Bundle, load
 from station_agent.models.manifest import Manifest, Period
 
@@ -20,6 +23,9 @@ class Details(Struct, frozen=True, kw_only=True):
     climates: list[Climate]  # per driver
     foreseen: list[str]  # the drivers that are known ahead
     warm_up_from: str  # ISO date of the first row of the arrays `history` and `hindcasts`
+    usual_change: float  # the target's root mean square change in one period
+    level_range: tuple[float, float]  # in training
+    rain: dict[str, float]  # the mean of each driver that is rain; intervals widen after it
     method: dict[str, Any]  # whatever the method needs beside its programs and arrays
 
 
@@ -38,6 +44,22 @@ class Model(Struct, frozen=True):
     @property
     def horizon(self) -> int:
         return self.details.horizon
+
+    @property
+    def trained_until(self) -> int:
+        """The first period that training did not see."""
+        return self.warm_up.end
+
+    @property
+    def warm_up(self) -> Series:
+        """The end of the training data."""
+        start = ordinal(date.fromisoformat(self.details.warm_up_from), self.period)
+        names = tuple(each.name for each in self.manifest.inputs)
+        return Series(self.period, start, names, self.bundle.arrays["history"])
+
+    def rounded(self, levels: Floats) -> Floats:
+        """Without the digits that differ between runtimes and machines, and mean nothing."""
+        return levels.round(4 - floor(log10(self.details.usual_change))) + 0.0
 
     def know(self, series: Series) -> Known:
         return know(series, self.manifest.inputs, self.details.climates, self.horizon, self.details.foreseen)

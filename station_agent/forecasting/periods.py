@@ -1,7 +1,10 @@
 """Days, months and years as consecutive integers, so that a series is an array without holes."""
 
+import re
+from contextlib import suppress
 from datetime import date
 
+from station_agent.errors import InputError
 from station_agent.models.manifest import Period
 
 PER_YEAR: dict[Period, float] = {"day": 365.2425, "month": 12, "year": 1}
@@ -22,6 +25,14 @@ def first_day(number: int, period: Period) -> date:
 
 def days_in(number: int, period: Period) -> int:
     return (first_day(number + 1, period) - first_day(number, period)).days
+
+
+def parse_day(text: str, option: str) -> date:
+    """A date typed on the command line. A month or a year means its first day."""
+    if found := re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ]00:00(?::00)?)?)?)?", text.strip()):
+        with suppress(ValueError):
+            return date(*(int(part or 1) for part in found.groups()))
+    raise InputError(f"{option}: '{text}' is not a date. Write it like 2024-05-01.")
 
 
 def counted(count: int, period: Period) -> str:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, median_low
 
 import numpy as np
 from msgspec import Struct
@@ -74,6 +75,11 @@ def from_days(daily: Mapping[str, Days], inputs: Sequence[Input], period: Period
     return Series(period, start, tuple(each.name for each in inputs), values)
 
 
+def step_days(days: Days) -> int:
+    """The usual distance between values."""
+    return median_low([(later - earlier).days for earlier, later in pairwise(sorted(days))] or [1])
+
+
 def _by_period(days: Days, aggregate: Aggregate, period: Period) -> dict[int, float]:
     if period == "day":
         return {day.toordinal(): value for day, value in days.items()}
@@ -82,10 +88,9 @@ def _by_period(days: Days, aggregate: Aggregate, period: Period) -> dict[int, fl
         groups[ordinal(day, period)].append(days[day])
     if aggregate != "sum":
         return {number: fmean(group) if aggregate == "mean" else group[-1] for number, group in groups.items()}
-    totals = {}
+    totals, step = {}, step_days(days)
     for number, group in groups.items():
-        if len(group) == 1:  # a monthly or annual table: its one row is the period's total
-            totals[number] = group[0]
-        elif len(group) >= _ENOUGH_FOR_A_TOTAL * days_in(number, period):
-            totals[number] = fmean(group) * days_in(number, period)
+        whole = max(1, round(days_in(number, period) / step)) if len(days) > 1 else 1
+        if len(group) >= _ENOUGH_FOR_A_TOTAL * whole:
+            totals[number] = fmean(group) * max(whole, len(group))
     return totals

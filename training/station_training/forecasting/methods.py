@@ -14,11 +14,11 @@ from station_training.forecasting.settings import Settings
 
 METHODS = {
     "auto": "station_training.forecasting.auto:AUTO",
-    "bp": "station_training.forecasting.papers:BP",
-    "ga-bp": "station_training.forecasting.papers:GA_BP",
-    "mlr": "station_training.forecasting.papers:MLR",
-    "gm11": "station_training.forecasting.papers:GM11",
-    "markov-gm11": "station_training.forecasting.papers:MARKOV_GM11",
+    "bp": "station_training.forecasting.papers.network:BP",
+    "ga-bp": "station_training.forecasting.papers.network:GA_BP",
+    "mlr": "station_training.forecasting.papers.linear:MLR",
+    "gm11": "station_training.forecasting.papers.grey:GM11",
+    "markov-gm11": "station_training.forecasting.papers.markov:MARKOV_GM11",
 }
 
 

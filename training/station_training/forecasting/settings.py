@@ -23,6 +23,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     roles: dict[str, str] = {}
     late: dict[str, int] = {}  # in days
     known: tuple[str, ...] = ()  # drivers whose coming values are known
-    recipe: Literal["default", "paper"] = "default"
+    recipe: Literal["default", "paper", "spring", "depth"] = "default"
     trainer: Literal["gd", "momentum", "lm"] = "lm"
-    hidden: int | None = None  # None: search
+    hidden: int | None = None  # None: the recipe's; 0: search

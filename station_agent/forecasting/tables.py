@@ -1,0 +1,199 @@
+"""A file's columns as daily values, by the rule a station applies to its readings."""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import pairwise
+from math import isfinite
+from pathlib import Path
+from statistics import median_low
+
+from msgspec import structs
+
+from station_agent.errors import InputError, suggestion
+from station_agent.files.reader import read_table
+from station_agent.files.table import Column, ReadOptions, Table
+from station_agent.forecasting.daily import daily_values
+from station_agent.forecasting.model import Model
+from station_agent.forecasting.periods import first_day, ordinal
+from station_agent.forecasting.roles import named_role
+from station_agent.forecasting.series import Days, Series, from_days, step_days
+from station_agent.models.manifest import Input, Manifest, Period
+from station_agent.records import Aggregate
+from station_agent.times import HOUR_MS, parse_zone, to_ms
+from station_agent.units import conversion
+
+Remark = Callable[[str], None]
+
+# A driver's forecast may bear the name of the driver's own record; as an input it then gets this ending.
+AHEAD = "_ahead"
+LONGEST_RECORD_YEARS = 200
+
+
+class TimedTable:
+    """One site's table, in time order."""
+
+    def __init__(self, table: Table, options: ReadOptions, remark: Remark) -> None:
+        self.table, self.path, self._remark = table, table.path, remark
+        times = [moment for moment in table.times if moment]
+        if not times:
+            raise InputError(f"{self.path}: there are no dated rows.")
+        self._check_one_site()
+        self._check_span(times)
+        self.zone: tzinfo = parse_zone(options.timezone) if options.timezone else times[0].tzinfo or UTC
+        stamps = (to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone)) for moment in times)
+        self._rows = sorted((time_ms, row) for row, time_ms in enumerate(stamps))
+        if table.rejected:
+            line, reason = table.rejected[0]
+            remark(f"{self.path}: left out {len(table.rejected)} of the rows; the first is line {line}: {reason}")
+
+    def find(self, name: str) -> Column | None:
+        wanted = name.casefold()
+        for matches in (
+            lambda column: column.name == name,
+            lambda column: wanted in (column.name.casefold(), column.heading.casefold()),
+        ):
+            found = [column for column in self.table.columns if matches(column)]
+            if len(found) > 1:
+                headings = " and ".join(f"'{column.heading}'" for column in found)
+                raise InputError(f"{self.path}: {headings} are both '{name}'. Rename one with --column HEADING=NAME.")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, name: str) -> Column:
+        if found := self.find(name):
+            return found
+        hint = suggestion(name, [column.name for column in self.table.columns])
+        raise InputError(f"{self.path}: there is no numeric column '{name}'. {hint} --column HEADING=NAME renames one.")
+
+    def list_unused(self, names: list[str]) -> None:
+        used = [self.find(name) for name in names]
+        if unused := [column.heading for column in self.table.columns if all(column is not each for each in used)]:
+            self._remark(f"{self.path}: columns not used: {', '.join(unused)}")
+
+    def is_sub_daily(self, column: Column) -> bool:
+        stamps = sorted({time_ms for time_ms, row in self._rows if isfinite(column.values[row])})
+        return len(stamps) > 1 and median_low(later - earlier for earlier, later in pairwise(stamps)) < 20 * HOUR_MS
+
+    def days(self, column: Column, unit: str | None, aggregate: Aggregate, day_starts: str) -> dict[date, float]:
+        try:
+            factor, offset = conversion(column.unit, unit) if column.unit and unit else (1.0, 0.0)
+        except InputError as error:
+            raise InputError(f"{self.path}: column '{column.heading}': {error}") from None
+        if column.unreadable:
+            row, text = next(iter(column.unreadable.items()))
+            self._remark(
+                f"{self.path}: '{column.heading}' has {len(column.unreadable)} cells that are not numbers, taken as "
+                f"gaps; the first is '{text[:40]}' on line {self.table.lines[row]}."
+            )
+        readings = ((time_ms, value * factor + offset) for time_ms, value in self._readings(column))
+        return daily_values(readings, aggregate, self.zone, day_starts)
+
+    def _readings(self, column: Column) -> list[tuple[int, float]]:
+        """Repeated rows count once. Two values for one day are refused, but a logger may repeat an hour each autumn."""
+        readings: list[tuple[int, float]] = []
+        last_row, repeats_allowed = 0, self.is_sub_daily(column)
+        for time_ms, row in self._rows:
+            value = column.values[row]
+            if not isfinite(value) or (readings and readings[-1] == (time_ms, value)):
+                continue
+            if readings and readings[-1][0] == time_ms and not repeats_allowed:
+                raise InputError(
+                    f"{self.path}: lines {self.table.lines[last_row]} and {self.table.lines[row]} have the same date, "
+                    f"{self.table.times[row]:%Y-%m-%d}, and different values of '{column.heading}' "
+                    f"({readings[-1][1]:g} and {value:g}). Remove the duplicate that is wrong."
+                )
+            readings.append((time_ms, value))
+            last_row = row
+        return readings
+
+    def _check_one_site(self) -> None:
+        sites = sorted({site for site in self.table.labels.get(self.table.site_heading or "", ()) if site})
+        if len(sites) > 1:
+            raise InputError(
+                f"{self.path}: column '{self.table.site_heading}' names {len(sites)} sites "
+                f"({', '.join(sites[:3])}...), and a forecaster is for one. Give it that site's rows alone."
+            )
+
+    def _check_span(self, times: list[datetime]) -> None:
+        years = [moment.year for moment in times]
+        if max(years) - min(years) > LONGEST_RECORD_YEARS:
+            middle = median_low(years)
+            row = max(range(len(years)), key=lambda row: abs(years[row] - middle))
+            raise InputError(
+                f"{self.path}: line {self.table.lines[row]} is dated {years[row]}, so the record would span more than "
+                f"{LONGEST_RECORD_YEARS} years. Correct the date."
+            )
+
+
+def open_table(path: Path, options: ReadOptions, remark: Remark) -> TimedTable:
+    return TimedTable(read_table(path, options), options, remark)
+
+
+def open_second_table(path: Path, options: ReadOptions, remark: Remark) -> TimedTable:
+    """A plan or a table of coming values. Options that name the main table's sheet and columns are not for it."""
+    return open_table(path, structs.replace(options, sheet=None, time=None, site=None, columns=()), remark)
+
+
+def usual_aggregate(name: str, unit: str | None) -> Aggregate:
+    """Amounts add up; rates and states are averaged."""
+    role = named_role(name)
+    if unit and "/" in unit:
+        return "mean"
+    return "sum" if role in ("rain", "evaporation") or (role == "pumping" and unit) else "mean"
+
+
+def whole_periods(days: Days, period: Period) -> Days:
+    """Without a last month or year that the record stops in the middle of."""
+    if period == "day" or len(days) < 2:
+        return days
+    last = max(days)
+    number = ordinal(last, period)
+    if last + timedelta(days=step_days(days) * 1.5) >= first_day(number + 1, period):
+        return days
+    return {day: value for day, value in days.items() if ordinal(day, period) < number}
+
+
+def _input_days(table: TimedTable, column: Column, wanted: Input, manifest: Manifest) -> dict[date, float]:
+    aggregate = wanted.aggregate or usual_aggregate(wanted.name, wanted.unit)
+    return table.days(column, wanted.unit, aggregate, manifest.day_starts)
+
+
+def series_for(model: Model, table: TimedTable, future: TimedTable | None = None) -> Series:
+    """A model's inputs from a table. `future` adds dates to the drivers that are known ahead."""
+    manifest, foreseen = model.manifest, model.details.foreseen
+    daily: dict[str, Days] = {}
+    for wanted in manifest.inputs:
+        coming = None
+        if future and wanted.name in foreseen:
+            coming = future.find(wanted.name) or future.find(wanted.name.removesuffix(AHEAD))
+        days = _input_days(future, coming, wanted, manifest) if future and coming else {}
+        column = table.find(wanted.name) if wanted.name in foreseen else table.column(wanted.name)
+        daily[wanted.name] = days | (_input_days(table, column, wanted, manifest) if column else {})
+    period, target = model.period, manifest.inputs[0].name
+    if period != "year" and step_days(daily[target]) > {"day": 27, "month": 300}[period]:
+        raise InputError(
+            f"{table.path}: '{target}' has a value about every {step_days(daily[target])} days, but the model steps "
+            f"by the {period}. Train one on this table."
+        )
+    daily[target] = whole_periods(daily[target], period)
+    if not daily[target]:
+        raise InputError(f"{table.path}: '{target}' has no whole {period} to forecast from.")
+    table.list_unused([wanted.name for wanted in manifest.inputs])
+    return from_days(daily, manifest.inputs, period)
+
+
+def plan_for(model: Model, plan: TimedTable) -> dict[str, Days]:
+    drivers = model.manifest.inputs[1:]
+    daily: dict[str, Days] = {
+        driver.name: days
+        for driver in drivers
+        if (column := plan.find(driver.name) or plan.find(driver.name.removesuffix(AHEAD)))
+        and (days := _input_days(plan, column, driver, model.manifest))
+    }
+    if not daily:
+        names = ", ".join(driver.name for driver in drivers)
+        cure = f"Give it a column for any of: {names}." if drivers else "Train a model that has some."
+        raise InputError(f"{plan.path}: the plan has no values for the model's drivers. {cure}")
+    plan.list_unused([spelling for name in daily for spelling in (name, name.removesuffix(AHEAD))])
+    return daily

@@ -1,0 +1,102 @@
+"""Fitting the default method: one recipe for every site."""
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from station_agent.errors import InputError
+from station_agent.forecasting.auto import PROGRAM, Auto
+from station_agent.forecasting.features import features, lay_out
+from station_agent.forecasting.known import Known
+from station_agent.forecasting.periods import counted
+from station_agent.forecasting.series import Floats
+from station_agent.models.program import Value, trace
+from station_training.forecasting.methods import Fit, Trainer
+from station_training.forecasting.response import fit_response
+from station_training.forecasting.settings import Settings
+from station_training.networks.ensemble import Recipe, train_ensemble
+
+_FEWEST_CHANGES = {"day": 28, "month": 18, "year": 9}
+# Neighbouring days repeat each other more than neighbouring months do, so each is worth less against the weight decay.
+_DECAY = {"day": 1.0, "month": 0.3, "year": 0.2}
+
+
+def _fit(known: Known, settings: Settings) -> Fit:
+    change = known.later() - known.level[:, None]
+    if (found := int((~np.isnan(change[:, 0])).sum())) < _FEWEST_CHANGES[known.period]:
+        raise InputError(
+            f"too little data: '{settings.target}' has {counted(found, known.period)} with a value on the next one "
+            f"too, and the method needs {_FEWEST_CHANGES[known.period]}. Give it a longer record."
+        )
+    layout = lay_out(known)
+    steps = np.arange(1, known.horizon + 1)
+    counts = (~np.isnan(change)).sum(axis=0)
+    scales = np.sqrt((np.nansum(change**2, axis=0) + layout.change**2 * steps) / (counts + 1))
+    rows = ~np.isnan(change).all(axis=1)
+    x, y = features(known, layout)[rows], change[rows] / scales
+    rng = np.random.default_rng(settings.seed)
+    recipes = _recipes(len(x) / _DECAY[known.period], steps)
+    ensembles = {name: train_ensemble(x, y, recipe, rng) for name, recipe in recipes.items()}
+
+    def committee(inputs: Value) -> Value:
+        near, near_gated, far, far_gated = (ensemble.apply(inputs) for ensemble in ensembles.values())
+        near_share = 0.8 / steps**0.7
+        return (near + near_gated) * (near_share / 2) + (far + far_gated) * ((1 - near_share) / 2)
+
+    auto = Auto(
+        layout=layout,
+        change_scales=scales.tolist(),
+        relevance=_relevance(x, y[:, 0]).tolist(),
+        trained_on=found,
+        response=fit_response(known, layout),
+    )
+    roles = ", ".join(f"{name} as {role}" for name, role in zip(known.names, layout.roles, strict=True))
+    return Fit(
+        programs={PROGRAM: trace(x.shape[1], committee)},
+        samples={PROGRAM: x},
+        details=msgspec.to_builtins(auto),
+        convergence={name: ensemble.losses for name, ensemble in ensembles.items()},
+        notes=[f"Drivers were treated by their role: {roles}."] if roles else [],
+        iterations=max(recipe.steps for recipe in recipes.values()),
+    )
+
+
+def _recipes(rows: float, steps: NDArray[np.intp]) -> dict[str, Recipe]:
+    """Tomorrow has much signal and wants light regularisation; next week is mostly weather to come and wants heavy."""
+    near, far = (1.0 / steps**2).tolist(), [7 / len(steps)] * len(steps)
+
+    def recipe(gated: bool, decay: float, noise: float, huber: float, output_weights: list[float]) -> Recipe:
+        return Recipe(
+            members=4,
+            hidden=8 if gated else 16,
+            gated=gated,
+            weight_decay=decay * (1 / rows + 1 / 10_000),
+            noise=noise,
+            huber=huber,
+            output_weights=output_weights,
+            steps=int(np.clip(rows / 4, 300, 600)),
+        )
+
+    return {
+        "near, ReLU": recipe(False, 20, 0.1, 2.0, near),
+        "near, gated": recipe(True, 30, 0.1, 2.0, near),
+        "far, ReLU": recipe(False, 160, 0.2, 1.5, far),
+        "far, gated": recipe(True, 260, 0.2, 1.5, far),
+    }
+
+
+def _relevance(x: Floats, y: Floats) -> Floats:
+    """Each feature's likely squared coefficient, relative to the mean (automatic relevance determination)."""
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    gram, moments = x.T @ x, x.T @ y
+    penalties = np.full(x.shape[1], 60.0)
+    for _ in range(6):
+        covariance = np.linalg.inv(gram + np.diag(penalties))
+        coefficients = covariance @ moments
+        noise = np.mean((y - x @ coefficients) ** 2) + 1e-3
+        sizes = coefficients**2 + noise * np.diag(covariance)
+        penalties = noise / (0.8 * sizes + 0.2 * sizes.mean())
+    return np.asarray(sizes / sizes.mean() + 0.1)
+
+
+AUTO = Trainer(_fit)

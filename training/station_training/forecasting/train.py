@@ -1,0 +1,176 @@
+"""From a series to a validated forecaster, for every method."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from itertools import pairwise
+from math import ceil
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from station_agent.errors import InputError
+from station_agent.files.table import ReadOptions
+from station_agent.forecasting.known import climate_of, know
+from station_agent.forecasting.methods import forecaster
+from station_agent.forecasting.model import Details, Model
+from station_agent.forecasting.periods import counted, first_day
+from station_agent.forecasting.replay import Replay, joined, replay
+from station_agent.forecasting.roles import infer_roles
+from station_agent.forecasting.series import Floats, Series
+from station_agent.models.bundle import Bundle
+from station_agent.models.manifest import Input, Manifest, Period
+from station_training.export import write_bundle
+from station_training.forecasting.data import load
+from station_training.forecasting.methods import Fit, trainer
+from station_training.forecasting.settings import Settings
+
+LONGEST_HORIZON = 30
+FOLDS = 3
+# Periods that the bundle carries, and that validation covers at most.
+_WARM_UP = 1100
+_VALIDATED_SHARE = 0.6
+_FEWEST_VALUES = 4
+_LONGEST_PERIOD_DAYS: dict[Period, int] = {"day": 1, "month": 31, "year": 366}
+
+
+class Trained(Struct, frozen=True, kw_only=True):
+    model: Model
+    fit: Fit
+    series: Series  # what it was trained on
+    validation: Replay  # no rows when the record is too short to hold any back
+    importance: dict[str, float]  # each input's share of the validated skill
+
+    def save(self, path: Path) -> Manifest:
+        return write_bundle(path, self.model.bundle, self.fit.samples)
+
+
+def train(series: Series, settings: Settings, name: str, progress: Callable[[str], None] | None = None) -> Trained:
+    """Validate by rolling origin, then fit on everything before `settings.until`."""
+    tell = progress or (lambda _: None)
+    series = usable(series, settings)
+    observed = series.observed()
+    held_back = min(int(len(observed) * _VALIDATED_SHARE), _WARM_UP)
+    origins = sorted({int(observed[-held_back * fold // FOLDS]) for fold in range(1, FOLDS + 1)})
+    folds: list[Replay] = []
+    earliest = None
+    # The matrices are small: more threads only slow them down.
+    with threadpool_limits(1):
+        for number, (origin, end) in enumerate(pairwise([*origins, series.end]), 1):
+            tell(f"[{number}/{len(origins) + 1}] Validating from {first_day(origin, series.period)}")
+            try:
+                model, _ = fit_once(usable(series.between(series.start, origin), settings), settings, name, folds)
+            except InputError:
+                continue
+            earliest = earliest or model
+            so_far = series.between(series.start, end + settings.horizon)
+            folds.append(replay(model, so_far, first_day(origin - 1, series.period)).between(origin - 1, end - 1))
+        tell(f"[{len(origins) + 1}/{len(origins) + 1}] Fitting on {counted(len(observed), series.period)}")
+        model, fit = fit_once(series, settings, name, folds)
+        validation = joined(folds) if folds else replay(model, series).between(series.end)
+        importance = _importance(earliest or model, series)
+    backtest = {"from": str(validation.dates()[0]) if len(validation.issued) else None, "horizons": validation.scores()}
+    manifest = structs.replace(model.manifest, backtest=msgspec.to_builtins(backtest))
+    model = Model(Bundle(manifest, model.bundle.programs, model.bundle.arrays), model.details)
+    return Trained(model=model, fit=fit, series=series, validation=validation, importance=importance)
+
+
+def retrain(data: Path, manifest: Manifest, until: date | None = None) -> Trained:
+    """Train a deployed forecaster again, as it was trained before, on a newer table or station database."""
+    settings = structs.replace(msgspec.convert(manifest.settings, Settings), until=until)
+    return train(*load(data, settings, ReadOptions()), manifest.name)
+
+
+def check_horizon(horizon: int) -> None:
+    if not 1 <= horizon <= LONGEST_HORIZON:
+        raise InputError(f"--horizon must be from 1 to {LONGEST_HORIZON}, not {horizon}.")
+
+
+def usable(series: Series, settings: Settings) -> Series:
+    """The series before `until`, from the target's first value to its last."""
+    series = series.until(settings.until) if settings.until else series
+    observed = series.observed()
+    if len(observed) < _FEWEST_VALUES:
+        where = f" before {settings.until}. Give a later --until" if settings.until else ". Give it a longer record"
+        raise InputError(f"too little data: '{settings.target}' has {counted(len(observed), series.period)}{where}.")
+    series = series.between(int(observed[0]), int(observed[-1]) + 1)
+    level = series.values[:, 0]
+    if np.nanmin(level) == np.nanmax(level):
+        raise InputError(
+            f"'{settings.target}' is constant at {level[0]:g}, so there is nothing to learn. "
+            "Check the sensor, or name another column with --target."
+        )
+    return series
+
+
+def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Replay] = ()) -> tuple[Model, Fit]:
+    """A model of the whole series. The intervals and the correction start from the forecasts in `folds`."""
+    method = trainer(settings.method)
+    foreseen = {*settings.known, *(method.foresees(settings, series) if method.foresees else ())}
+    inputs = tuple(
+        Input(
+            name=each,
+            unit=settings.units.get(each),
+            aggregate=settings.aggregates.get(each),
+            delay=ceil(settings.late.get(each, 0) / _LONGEST_PERIOD_DAYS[series.period]),
+        )
+        for each in series.names
+    )
+    climates = climate_of(series)
+    known = know(series, inputs, climates, settings.horizon, sorted(foreseen))
+    fit = method.fit(known, settings)
+    warm_up = series.between(max(series.start, series.end - _WARM_UP), series.end)
+    means = zip(known.names, infer_roles(known), known.drivers.mean(axis=0).tolist(), strict=True)
+    details = Details(
+        horizon=settings.horizon,
+        climates=climates,
+        foreseen=sorted(foreseen),
+        warm_up_from=str(first_day(warm_up.start, series.period)),
+        usual_change=float(np.sqrt(np.mean(np.diff(known.level[~np.isnan(known.level)]) ** 2))),
+        level_range=(float(np.nanmin(known.level)), float(np.nanmax(known.level))),
+        rain={driver: mean for driver, role, mean in means if role == "rain" and mean > 0},
+        method=fit.details,
+    )
+    manifest = Manifest(
+        kind="forecaster",
+        name=name,
+        method=settings.method,
+        inputs=inputs,
+        period=series.period,
+        day_starts=settings.day_starts,
+        trained_until=str(first_day(series.end, series.period)),
+        settings=msgspec.to_builtins(settings),
+        details=msgspec.to_builtins(details),
+    )
+    arrays = fit.arrays | {"history": warm_up.values, "hindcasts": _hindcasts(warm_up, settings.horizon, folds)}
+    return Model(Bundle(manifest, fit.programs, arrays), details), fit
+
+
+def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> NDArray[np.float32]:
+    """The changes that validation forecast during the warm-up, before any correction."""
+    changes = np.full((len(warm_up), horizon), np.nan, dtype=np.float32)
+    for fold in folds:
+        part = fold.between(warm_up.start, warm_up.end)
+        changes[part.issued - warm_up.start] = part.uncorrected - part.level[:, None]
+    return changes
+
+
+def _importance(model: Model, series: Series) -> dict[str, float]:
+    """The skill lost when a driver is replaced by its climatology. The target gets what is left without any driver."""
+    series = series.between(model.warm_up.start, series.end)
+    start = model.trained_until if model.trained_until < series.end else series.start
+
+    def skill_without(columns: list[int]) -> float:
+        values = series.values.copy()
+        values[:, columns] = np.nan
+        known = model.know(structs.replace(series, values=values))
+        later: Floats = np.where(known.index[:, None] >= start, known.later(), np.nan)
+        errors = np.nansum((later - forecaster(model.manifest.method).predict(model, known)) ** 2, axis=0)
+        return float(np.mean(1 - errors / np.maximum(np.nansum((later - known.level[:, None]) ** 2, axis=0), 1e-300)))
+
+    drivers, whole = list(range(1, len(series.names))), skill_without([])
+    gains = np.maximum([skill_without(drivers), *(whole - skill_without([column]) for column in drivers)], 0)
+    return dict(zip(series.names, (gains / (gains.sum() or 1)).tolist(), strict=True))
