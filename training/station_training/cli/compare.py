@@ -1,0 +1,9 @@
+"""The `station-train compare` group."""
+
+from station_agent.cli.app import new_app
+from station_training.cli.compare_forecast import forecast
+from station_training.cli.compare_grader import grader
+
+compare = new_app("Run the papers' comparisons of methods on your own data.")
+compare.command()(forecast)
+compare.command()(grader)

@@ -1,0 +1,124 @@
+"""station-train compare forecast."""
+
+import sys
+from enum import StrEnum
+from math import ceil
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from station_agent.cli.app import note
+from station_agent.cli.file_options import reads_files
+from station_agent.errors import InputError
+from station_agent.files.table import ReadOptions
+from station_agent.forecasting.periods import parse_day
+from station_agent.times import DAY_MS, Duration
+from station_training.cli.forecast import Period, Repeated, _listed, _pairs, _print_table
+from station_training.forecasting.settings import Settings
+
+
+class Recipe(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class Paper(StrEnum):
+    SPRING = "spring"
+    DEPTH = "depth"
+
+
+@reads_files
+def forecast(
+    data: Annotated[Path, Argument(metavar="DATA", help="A table, or a station's database.")],
+    *,
+    target: Annotated[str, Option(metavar="NAME", help="The column or channel to forecast.")],
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="Train before this date and test from it. Default: the last quarter.")
+    ] = None,
+    horizon: Annotated[int, Option(metavar="N", help="Score the forecasts this many days, months or years ahead.")] = 1,
+    drivers: Annotated[
+        Repeated, Option(metavar="A,B", help="The drivers to use, or none. Default: every other numeric column.")
+    ] = None,
+    late: Annotated[Repeated, Option(metavar="NAME=1d", help="A driver that reaches the station late.")] = None,
+    known: Annotated[Repeated, Option(metavar="NAME", help="A driver whose coming values are known.")] = None,
+    period: Annotated[Period | None, Option(help="The step of the forecast. Default: the table's own.")] = None,
+    recipe: Annotated[Recipe, Option(help="paper uses each paper's own inputs and settings.")] = Recipe.DEFAULT,
+    only: Annotated[Paper | None, Option(help="Only the spring paper's six models, or the depth paper's five.")] = None,
+    runs: Annotated[int, Option(min=1, max=200, metavar="N", help="How often each network is trained.")] = 20,
+    hidden: Annotated[int | None, Option(min=0, max=200, metavar="N", help="Hidden units; 0 searches.")] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a comparison.")] = 0,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes to use. Default: one a core.")] = None,
+    json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the comparison as one page.")] = None,
+    options: ReadOptions,
+) -> None:
+    """Compare the forecasting methods on your series.
+
+    Runs the spring paper's six networks (BP and GA-BP, each trained three ways) and the depth paper's five models
+    (MLR, GM(1,1), Markov-GM, BP, GA-BP), beside persistence and auto. All are scored on the same later rows.
+
+    \b
+    Example:
+      station-train compare forecast well.csv --target level --until 2022-01-01 --report methods.html
+    """
+    from station_training.forecasting.data import load
+    from station_training.forecasting.papers import comparison_text as text
+    from station_training.forecasting.papers.comparison import compare
+    from station_training.forecasting.train import check_horizon
+
+    check_horizon(horizon)
+    if report:
+        _check_report_path(report, data)
+    chosen = {
+        "target": target,
+        "drivers": None if drivers is None else [each for each in _listed(drivers) if each.lower() != "none"],
+        "horizon": horizon,
+        "until": parse_day(until, "--until") if until else None,
+        "seed": seed,
+        "period": period and period.value,
+        "late": {
+            key: ceil(Duration.parse(text).ms / DAY_MS) for key, text in _pairs("--late", late, "pumping=1d").items()
+        },
+        "known": _listed(known),
+        "recipe": recipe.value,
+        "hidden": hidden,
+    }
+    series, settings = load(data, msgspec.convert(chosen, Settings), options, remark=note)
+    try:
+        comparison = compare(series, settings, only=only and only.value, runs=runs, jobs=jobs, progress=_progress)
+    except InputError as error:
+        raise InputError(f"{data}: {error}") from None
+    for warning in comparison.notes:
+        note(warning)
+    if json:
+        print(text.as_json(comparison))
+    else:
+        print(text.setting(comparison))
+        for title, models in text.groups(comparison).items():
+            _print_table(*msgspec.structs.astuple(text.summary(title, models)))
+        print(*text.conclusions(comparison), sep="\n")
+    if report:
+        from station_training.reports.forecast_comparison import write_comparison
+
+        write_comparison(report, comparison)
+        note(f"Wrote {report}.")
+
+
+def _check_report_path(report: Path, data: Path) -> None:
+    """Before the training, so that a slip costs no wait."""
+    if report.is_dir():
+        raise InputError(f"--report: {report} is a folder. Name a file, such as {report / 'methods.html'}.")
+    if report.exists() and data.exists() and report.samefile(data):
+        raise InputError(f"{report} is the input, and would be overwritten. Choose another path.")
+
+
+def _progress(task: str, done: int = 0, total: int = 0) -> None:
+    """A count is redrawn in place on a terminal, and logged at each quarter elsewhere."""
+    if not total:
+        note(task)
+    elif sys.stderr.isatty():
+        print(f"\r{task}: run {done} of {total}", end="\n" * (done == total), file=sys.stderr, flush=True)
+    elif 4 * done // total > 4 * (done - 1) // total:
+        note(f"{task}: run {done} of {total}")

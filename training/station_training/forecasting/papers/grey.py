@@ -1,0 +1,196 @@
+"""The `gm11` method: Deng's grey model GM(1,1), with its posterior-error check."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from station_agent.errors import InputError
+from station_agent.forecasting.known import Known
+from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
+from station_agent.forecasting.periods import counted
+from station_agent.forecasting.series import Floats
+from station_agent.models.program import Value, concat
+from station_training.forecasting.methods import Fit, Summary, Trainer
+from station_training.forecasting.papers.recipes import evaluate, observed_changes, packaged, trust_in
+from station_training.forecasting.settings import Settings
+
+FEWEST_VALUES = 4
+WINDOWS = (4, 6, 9, 14, 21, 30)
+# The usual grades, each with its largest C and its smallest P.
+_GRADES = (("good", 0.35, 0.95), ("qualified", 0.5, 0.8), ("barely qualified", 0.65, 0.7))
+_PROBABLE_ERROR = 0.6745
+_DOUBT_ROWS = 5
+_SHARES = np.linspace(0, 1, 21)
+
+
+class Curve(Struct, frozen=True):
+    """The solution of x(k) + a z(k) = u, where z is the mean of neighbours in the accumulated series."""
+
+    a: float
+    u: float
+    first: float  # the first value, after the shift
+    shift: float  # added to every value to make it positive
+
+    @property
+    def amplitude(self) -> float:
+        # Written so that it stays exact as `a` nears zero, where the textbook form divides by it.
+        return (self.u - self.a * self.first) * (math.expm1(self.a) / self.a if self.a else 1.0)
+
+    def shifted(self, steps: Value) -> Value:
+        """The value, with the shift still on, so many periods after the first."""
+        return (steps * -self.a).exp() * self.amplitude
+
+    def at(self, steps: Floats) -> Floats:
+        return evaluate(self.shifted, np.reshape(steps, (-1, 1)))[:, 0] - self.shift
+
+
+class Check(Struct, frozen=True):
+    """The posterior-error check."""
+
+    c: float  # the errors' standard deviation over the data's
+    p: float  # the share of errors within the data's probable error of their mean
+    grade: str
+
+
+class Rolling(Struct, frozen=True):
+    """GM(1,1) refitted to the latest values at every forecast, and trusted as far as training showed it deserves."""
+
+    window: int
+    lift: float  # a window's lowest value is moved to this, so that the datum does not matter
+    trend: Floats  # per horizon, the share of the curve's own rise that is believed
+    pull: Floats  # per horizon, how far the level is drawn from where it is to the curve
+
+    def changes(self, values: Value) -> Value:
+        rise, gap = rise_and_gap(values, self.lift, len(self.trend))
+        return rise * self.trend + gap * self.pull
+
+
+def fit_curve(values: Floats) -> Curve:
+    """GM(1,1) needs positive data. Any other series is moved up until its lowest value equals its range."""
+    shift = 0.0 if values.min() > 0 else float((np.ptp(values) or 1.0) - values.min())
+    positive = values + shift
+    background = np.cumsum(positive)[1:] - positive[1:] / 2
+    slope, u = np.polyfit(background, positive[1:], 1)
+    return Curve(-float(slope), float(u), float(positive[0]), shift)
+
+
+def posterior_check(observed: Floats, errors: Floats) -> Check:
+    spread = float(observed.std())
+    if spread == 0:
+        return Check(0.0, 1.0, _GRADES[0][0])
+    c = float(errors.std()) / spread
+    p = float(np.mean(np.abs(errors - errors.mean()) < _PROBABLE_ERROR * spread))
+    return Check(c, p, next((grade for grade, most, least in _GRADES if c <= most and p >= least), "unqualified"))
+
+
+def rise_and_gap(values: Value, lift: float, horizon: int) -> tuple[Value, Value]:
+    """`fit_curve` on each row, as a program: the curve's rise at each horizon, and its height over the last value."""
+    count = values.width
+    positive = values - values.min() + lift
+    background = positive @ (np.triu(np.ones((count, count))) - np.eye(count) / 2)[:, 1:]
+    later = positive.columns(slice(1, count))
+    centred = background - background.mean()
+    a = -(centred * later).sum() / (centred * centred).sum()
+    u = later.mean() + a * background.mean()
+    # (e^a - 1) / a, as a series that holds at a = 0.
+    growth = (a / 2).exp() * (1 + a * a / 24 * (1 + a * a / 80))
+    now = (u - a * positive.columns([0])) * growth * (a * -(count - 1.0)).exp()
+    return now * ((a * -np.arange(1.0, horizon + 1)).exp() - 1), now - positive.columns([count - 1])
+
+
+def last_levels(count: int) -> list[Predictor]:
+    return [Predictor(offset=offset) for offset in range(1 - count, 1)]
+
+
+def choose_rolling(known: Known, settings: Settings) -> Rolling:
+    """The window, and the shares for each horizon, that forecast the training period best."""
+    _require_enough(known, settings)
+    rows, changes = observed_changes(known)
+    windows = [window for window in WINDOWS if window <= max(FEWEST_VALUES, len(known) // 3)]
+    rows[: windows[-1] - 1] = False
+    lift = float(np.ptp(known.held)) or 1.0
+    candidates = [_calibrate(known, window, lift, np.where(rows[:, None], changes, np.nan)) for window in windows]
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def whole_curve(known: Known, settings: Settings) -> Curve:
+    """The paper's way: one curve through the whole training period, with gaps bridged."""
+    _require_enough(known, settings)
+    observed = ~np.isnan(known.level)
+    return fit_curve(np.interp(known.index, known.index[observed], known.level[observed]))
+
+
+def curve_findings(curve: Curve, known: Known, fitted: Floats) -> tuple[list[str], Summary]:
+    """Notes and a table on a curve, or on a model built on it, whose values in the training period are `fitted`."""
+    notes = [f"The levels reach zero or below, so {curve.shift:.4g} is added before the fit and taken off after it."]
+    return notes if curve.shift else [], _check_table("Posterior-error check of the fit", curve, known, fitted)
+
+
+def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[list[str], Summary]:
+    """The same for a rolling model, whose one-step forecasts of change in the training period are `changes`."""
+    latest = known.held[-rolling.window :]
+    note = (
+        f"The curve is refitted to the last {counted(rolling.window, known.period)} at every forecast. One step on, "
+        f"{rolling.trend[0]:.0%} of its rise and {rolling.pull[0]:.0%} of its distance from the last level are applied."
+    )
+    fitted = np.concatenate([[np.nan], (known.held + changes)[:-1]])
+    caption = "Posterior-error check of the one-step forecasts; a and u of the latest window"
+    return [note], _check_table(caption, fit_curve(latest - latest.min() + rolling.lift), known, fitted)
+
+
+def fit_gm11(known: Known, settings: Settings) -> Fit:
+    return (_fit_rolling if settings.recipe == "default" else _fit_as_paper)(known, settings)
+
+
+def _fit_as_paper(known: Known, settings: Settings) -> Fit:
+    curve, first = whole_curve(known, settings), float(known.index[0])
+    wiring = Wiring([Predictor("period", offset=1)], stepwise=True)
+    inputs = predictor_values(wiring.predictors, known)
+    notes, check = curve_findings(curve, known, curve.at(known.index - first))
+    return packaged(
+        wiring, lambda period: curve.shifted(period - first) - curve.shift, inputs, 1.0, notes, tables=[check]
+    )
+
+
+def _fit_rolling(known: Known, settings: Settings) -> Fit:
+    rolling = choose_rolling(known, settings)
+    wiring = Wiring(last_levels(rolling.window), stepwise=False)
+    inputs = predictor_values(wiring.predictors, known)
+    notes, check = rolling_findings(rolling, known, evaluate(rolling.changes, inputs)[:, 0])
+    return packaged(wiring, rolling.changes, inputs, trust_in(known, settings), notes, tables=[check])
+
+
+def _require_enough(known: Known, settings: Settings) -> None:
+    if (count := np.count_nonzero(~np.isnan(known.level))) < FEWEST_VALUES:
+        raise InputError(
+            f"Too little data for {settings.method}: it needs {FEWEST_VALUES} values of {settings.target} "
+            f"and has {count}. Give a longer record."
+        )
+
+
+def _calibrate(known: Known, window: int, lift: float, changes: Floats) -> tuple[float, Rolling]:
+    """The shares between 0 and 1 with the least squared error, and that error relative to persistence's."""
+    inputs = predictor_values(last_levels(window), known)
+    rises_then_gap = evaluate(lambda values: concat(rise_and_gap(values, lift, known.horizon)), inputs)
+    grid = np.stack(np.meshgrid(_SHARES, _SHARES), axis=-1).reshape(-1, 2)
+    shares, total = np.zeros((known.horizon, 2)), 0.0
+    for step in range(known.horizon):
+        rows = ~np.isnan(changes[:, step])
+        parts, change = rises_then_gap[:, [step, -1]][rows], changes[rows, step]
+        # A share has to earn its place: on a few years of data, the penalty keeps chance from setting it.
+        spread = parts.T @ parts
+        spread += np.diag(spread.diagonal()) * _DOUBT_ROWS / max(1, len(change))
+        gain = np.einsum("gi,ij,gj->g", grid, spread, grid) - 2 * grid @ (parts.T @ change)
+        shares[step] = grid[gain.argmin()]
+        total += gain.min() / (change @ change or 1.0)
+    return total, Rolling(window, lift, shares[:, 0], shares[:, 1])
+
+
+def _check_table(caption: str, curve: Curve, known: Known, fitted: Floats) -> Summary:
+    errors = (known.level - fitted)[1:]
+    check = posterior_check(known.level[~np.isnan(known.level)], errors[~np.isnan(errors)])
+    return Summary(caption, ("a", "u", "C", "P", "Grade"), [(curve.a, curve.u, check.c, check.p, check.grade)])
+
+
+GM11 = Trainer(fit_gm11)

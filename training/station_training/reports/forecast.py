@@ -1,0 +1,215 @@
+"""The page of `station-train forecast --report`, for every method."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from station_agent.forecasting.periods import counted, first_day
+from station_agent.forecasting.replay import Replay
+from station_agent.forecasting.series import Floats, Series
+from station_agent.models.manifest import Manifest
+from station_training.forecasting.papers.measures import measure
+from station_training.forecasting.train import Trained
+from station_training.reports.forecast_charts import axis_label, broken_at_gaps, convergence_chart, period_label
+from station_training.reports.page import PALETTE, chart, svg, write_report
+
+_CLOSE_UP = {"day": 180, "month": 72, "year": 40}
+_MOST_POINTS = 1500  # dots in a scatter plot; each is an element of the page
+_MOST_BARS = 20
+_SCORE_HEADINGS = ("Horizon", "Forecasts", "Skill", "RMSE", "Persistence's RMSE", "MAE", "Bias", "NSE", "In the band")
+
+
+def write_forecast_report(path: Path, trained: Trained) -> None:
+    model, series, validation = trained.model, trained.series, trained.validation
+    manifest, target = model.manifest, model.manifest.inputs[0]
+    label = axis_label(target.name, target.unit)
+    span = [period_label(first_day(int(number), series.period), series.period) for number in series.observed()[[0, -1]]]
+    steps = [step for step in range(model.horizon) if _scored(validation, step).any()]
+    scores = [_score(validation, step) for step in steps]
+    convergence = {name: curve for name, curve in trained.fit.convergence.items() if len(curve) > 1}
+    write_report(
+        path,
+        "forecast.html",
+        title=f"Forecaster {manifest.name}",
+        subtitle=f"{label} by {manifest.method}, up to {counted(model.horizon, series.period)} ahead. "
+        f"Trained on {span[0]} to {span[1]}.",
+        period=series.period,
+        scenario=model.details.foreseen,
+        headlines=_headlines(scores),
+        losing=[score["horizon"] for score in scores if (score["skill"] or 0) < 0],
+        record=_record_chart(series, validation, label),
+        validated=_validation_charts(validation, steps, scores, label, target.unit) if steps else None,
+        score_headings=_SCORE_HEADINGS,
+        score_rows=[_score_row(score) for score in scores],
+        importance=_importance_chart(trained.importance) if any(trained.importance.values()) else None,
+        convergence=convergence_chart({manifest.method: convergence}) if convergence else None,
+        notes=trained.fit.notes,
+        tables=trained.fit.tables,
+        inputs=_input_rows(manifest, series),
+        settings=_setting_rows(manifest),
+    )
+
+
+def _scored(validation: Replay, step: int) -> Any:
+    return ~np.isnan(validation.observed[:, step] + validation.value[:, step] + validation.level)
+
+
+def _score(validation: Replay, step: int) -> dict[str, Any]:
+    rows = _scored(validation, step)
+    observed, level = validation.observed[rows, step], validation.level[rows]
+    measures = measure(validation.value[rows, step], observed, level)
+    inside = (validation.lower[rows, step] <= observed) & (observed <= validation.upper[rows, step])
+    return {
+        "horizon": counted(step + 1, validation.period),
+        "count": int(rows.sum()),
+        "skill": measures.skill,
+        "measures": measures,
+        "naive_rmse": measure(level, observed, level).rmse,
+        "coverage": float(inside.mean()),
+    }
+
+
+def _headlines(scores: list[dict[str, Any]]) -> list[tuple[str, object]]:
+    if not scores:
+        return []
+    first = scores[0]
+    ends = [first, *scores[1:][-1:]]
+    return [
+        *((f"Skill at {score['horizon']}", _places(score["skill"], 2)) for score in ends),
+        (f"RMSE at {first['horizon']}", first["measures"].rmse),
+        (f"In the 90% band at {first['horizon']}", f"{first['coverage']:.0%}"),
+        ("Forecasts scored", f"{first['count']:,}"),
+    ]
+
+
+def _score_row(score: dict[str, Any]) -> tuple[object, ...]:
+    m = score["measures"]
+    errors = m.rmse, score["naive_rmse"], m.mae, m.bias
+    return score["horizon"], score["count"], _places(m.skill, 3), *errors, _places(m.nse, 3), f"{score['coverage']:.0%}"
+
+
+def _places(value: float | None, places: int) -> str | None:
+    return None if value is None else f"{value:z.{places}f}"
+
+
+def _input_rows(manifest: Manifest, series: Series) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for each, values in zip(manifest.inputs, series.values.T, strict=True):
+        present = values[~np.isnan(values)]
+        extent = (f"{present.min():.6g}", f"{present.max():.6g}") if len(present) else (None, None)
+        late = counted(each.delay, series.period) if each.delay else None
+        rows.append((each.name, each.unit, each.aggregate, late, *extent, f"{1 - len(present) / len(values):.1%}"))
+    return rows
+
+
+def _setting_rows(manifest: Manifest) -> list[tuple[str, str]]:
+    """What is needed to repeat the run, without the lists that the table of inputs gives."""
+    return [(name, str(value)) for name, value in manifest.settings.items() if isinstance(value, str | int)]
+
+
+def _record_chart(series: Series, validation: Replay, label: str) -> Markup:
+    dates, values = broken_at_gaps(np.arange(series.start, series.end), series.values[:, 0], series.period)
+    with chart(height_in=2.2) as figure:
+        axes = figure.subplots()
+        axes.plot(dates, values, color="black", linewidth=0.8, **_dots(values))
+        if len(validation.issued):
+            start = np.datetime64(first_day(int(validation.issued[0]), series.period))
+            axes.axvspan(start, dates[-1], color=PALETTE[0], alpha=0.1, linewidth=0)
+        axes.set_ylabel(label)
+        return svg(figure)
+
+
+def _dots(values: Floats) -> dict[str, Any]:
+    """A value with a gap on both sides is on no line, and a short record reads better with its points."""
+    present = np.pad(~np.isnan(values), 1)
+    alone = present[1:-1] & ~present[:-2] & ~present[2:]
+    return {"marker": ".", "markersize": 4, "markevery": (alone | (len(values) <= 60)).tolist()}
+
+
+def _validation_charts(
+    validation: Replay, steps: list[int], scores: list[dict[str, Any]], label: str, unit: str | None
+) -> dict[str, Any]:
+    return {
+        "bands": _band_chart(validation, sorted({steps[0], steps[-1]}), label),
+        "skill": _skill_chart(validation, steps, scores) if len(steps) > 1 else None,
+        "errors": _error_chart(validation, steps[0], unit),
+        "first": scores[0]["horizon"],
+    }
+
+
+def _band_chart(validation: Replay, steps: list[int], label: str) -> Markup:
+    with chart(height_in=0.4 + 2.4 * len(steps)) as figure:
+        panels = figure.subplots(len(steps), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, step in zip(panels, steps, strict=True):
+            targets = validation.issued + step + 1
+            last = targets[_scored(validation, step)][-1]
+            rows = (targets <= last) & (targets > last - _CLOSE_UP[validation.period])
+            parts = validation.observed, validation.value, validation.lower, validation.upper
+            columns = np.column_stack([part[rows, step] for part in parts])
+            dates, values = broken_at_gaps(targets[rows], columns, validation.period)
+            observed, value, lower, upper = values.T
+            axes.fill_between(dates, lower, upper, color=PALETTE[0], alpha=0.22, linewidth=0.8, label="90% band")
+            axes.plot(dates, value, color=PALETTE[0], linewidth=1.2, label="forecast", **_dots(value))
+            axes.plot(dates, observed, color="black", linewidth=1, label="observed", **_dots(observed))
+            axes.set(title=f"{counted(step + 1, validation.period)} ahead", ylabel=label)
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+        return svg(figure)
+
+
+def _skill_chart(validation: Replay, steps: list[int], scores: list[dict[str, Any]]) -> Markup:
+    horizons = np.add(steps, 1)
+    skills = np.array([score["skill"] for score in scores], dtype=float)
+    with chart(height_in=2.6) as figure:
+        left, right = figure.subplots(1, 2, sharex=True)
+        left.bar(horizons, skills, color=np.where(skills < 0, PALETTE[1], PALETTE[0]))
+        left.axhline(0, color="black", linewidth=0.8)
+        left.set_title("Skill against persistence")
+        right.plot(horizons, [100 * score["coverage"] for score in scores], marker="o")
+        right.axhline(90, color="black", linewidth=0.8, linestyle="--")
+        right.set(title="Observations inside the 90% band (%)", ylim=(min(70, right.get_ylim()[0]), 101))
+        for axes in (left, right):
+            axes.set_xlabel(f"{validation.period.capitalize()}s ahead")
+            axes.locator_params(axis="x", integer=True)
+        return svg(figure)
+
+
+def _error_chart(validation: Replay, step: int, unit: str | None) -> Markup:
+    errors = validation.value[:, step] - validation.observed[:, step]
+    rows = _scored(validation, step)
+    dates, over_time = broken_at_gaps(validation.issued + step + 1, errors, validation.period)
+    moved = (validation.observed[:, step] - validation.level)[rows]
+    errors = errors[rows]
+    error_label = axis_label("Forecast less observed", unit)
+    with chart(height_in=5) as figure:
+        panels = figure.subplot_mosaic([["time", "time"], ["sizes", "changes"]])
+        panels["time"].plot(dates, over_time, linewidth=0.7, **_dots(over_time))
+        panels["time"].axhline(0, color="black", linewidth=0.8)
+        panels["time"].set_title(error_label)
+
+        reach = float(np.percentile(np.abs(moved), 95) + np.percentile(np.abs(errors), 95)) or 1.0
+        edges = np.linspace(-reach, reach, int(np.clip(np.sqrt(len(errors)), 4, 15)) * 2).tolist()
+        panels["sizes"].hist(errors.clip(-reach, reach), edges, color=PALETTE[0], alpha=0.7, label="model")
+        panels["sizes"].hist(-moved.clip(-reach, reach), edges, histtype="step", color="black", label="persistence")
+        panels["sizes"].set(title="Sizes of the errors", xlabel=error_label, ylabel="Forecasts")
+        panels["sizes"].legend()
+
+        every = -(-len(errors) // _MOST_POINTS)
+        panels["changes"].plot(moved[::every], (moved + errors)[::every], ".", alpha=0.5, markersize=4)
+        panels["changes"].axline((0, 0), slope=1, color="black", linewidth=0.8)
+        panels["changes"].set(title="Change in level", xlabel=axis_label("Observed", unit), ylabel="Forecast")
+        return svg(figure)
+
+
+def _importance_chart(importance: dict[str, float]) -> Markup:
+    ranked = sorted(importance.items(), key=lambda item: -item[1])[:_MOST_BARS]
+    with chart(height_in=0.8 + 0.3 * len(ranked)) as figure:
+        axes = figure.subplots()
+        bars = axes.barh(range(len(ranked)), [100 * share for _, share in ranked])
+        axes.bar_label(bars, fmt="%.0f%%", padding=3)
+        axes.set_yticks(range(len(ranked)), [name for name, _ in ranked])
+        axes.invert_yaxis()
+        axes.grid(axis="y", visible=False)
+        axes.set_xlabel("Share (%)")
+        return svg(figure)
