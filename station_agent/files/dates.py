@@ -14,7 +14,7 @@ Order = Literal["day first", "month first", "year first"]
 _MONTHS = {
     name: number
     for number, names in enumerate(
-        "jan|feb|mar mär mrt|apr|may mai mei|jun|jul|aug|sep|oct okt|nov|dec dez".split("|"), start=1
+        ["jan", "feb", "mar mär mrt", "apr", "may mai mei", "jun", "jul", "aug", "sep", "oct okt", "nov", "dec dez"], 1
     )
     for name in names.split()
 }

@@ -76,8 +76,10 @@ def _read_text(
         if _checksum(stream, position.offset) != position.checksum:
             position = Position()
         position.seen = None
-        position.encoding = position.encoding or text.detect_encoding(path, position.offset)
+        stream.seek(0)
+        position.encoding = text.wide_encoding(stream.read(4)) or position.encoding
         while piece := _whole_lines(stream, position, finished=seen[2]):
+            position.encoding = position.encoding or text.byte_encoding(piece)
             decoded = io.StringIO(piece.decode(position.encoding or "utf_8", errors="replace"), newline=None)
             lines = list(text.read_lines(decoded))
             separator = position.layout.separator if position.layout else text.detect_separator(lines[:HEAD_ROWS])

@@ -16,7 +16,7 @@ from station_agent.files.zones import known_zone
 _MOST_HEADER_ROWS = 6
 _STATED_ZONE = r"^(?:# ?)?(?:time ?zone|时区) ?[:：= ] *(.+)"
 _ZONE_IN_HEADING = re.compile(
-    r"(?:UTC|GMT) ?[+-] ?[\d:]+|(?<=[(\[])[^()\[\]]+|(?<![a-z])(?:utc|gmt)(?![a-z])|[A-Z]{3,4}$", re.I
+    r"(?:UTC|GMT) ?[+-] ?[\d:]+|(?<=[(\[])[^()\[\]]+|(?<![a-z])(?:utc|gmt)(?![a-z]| ?\d)|\b[A-Z]{3,4}$", re.I
 )
 _UNIT_IN_TITLE = re.compile(r"(?:单位|units?) ?[:：] ?([mµμu]g/l)", re.IGNORECASE)
 _NOT_CONCENTRATIONS = re.compile(
@@ -39,7 +39,7 @@ def is_data(cells: Sequence[str]) -> bool:
     if not any(map(values.is_value, cells)):
         return any(map(dates.is_date, cells))
     first = next(cell for cell in cells if cell.strip())
-    return any(map(dates.is_date, cells)) or not (headings.is_time(first) and ":" not in first[-1] and len(cells) > 2)
+    return any(map(dates.is_date, cells)) or not (headings.is_time(first) and first[-1] != ":")
 
 
 def known_headings(cells: Sequence[str]) -> int:

@@ -33,13 +33,14 @@ CALENDAR = (r"year|yr|yyyy|年份?|jahr", r"month|mo|月份?|monat", r"day|日|t
 MINUTE = (r"minute|分钟?",)
 
 _TIME = re.compile(
-    r"\b(?:date|time|datetime|timestamp|sampled|zeit|zeitstempel|fecha)\b|^\w*datum\b|^(?:ts|dt|day|year|month|period)$"
+    r"\b(?:sampl\w+|collect\w*|start|obs\w*|meas\w*|log)?(?:date|time|datetime|timestamp)\b"
+    r"|\b(?:sampled|zeit|zeitstempel|fecha)\b|^\w*datum\b|^(?:ts|dt|day|year|month|period)$|^\w+tijd\b"
     r"|\w month$|日期|时间|^年份?$|^年月$|^月份$|일자"
 )
 _IDENTIFYING = re.compile(
     r"\b(?:id|lat|latit|latitude|lon|lng|long|longitude|lontit|gps|serial|geocode|epsg|elapsed|easting|northing)\b"
     r"|\b(?:no|nr|number|code|name|class|classification|flags?|status|cd|qc)$|^year\b|^unnamed\b"
-    r"|^(?:|sn|sno|record|index|row|x|y|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
+    r"|^(?:|sn|sno|record|index|row|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
     r"|序号|编号|编码|代码|经度|纬度|类别|等级|^年份?$|^月份?$"
 )
 _BRACKETS = str.maketrans("（）【】［］，", "()[][],")
@@ -107,7 +108,7 @@ def _cut_unit(text: str, always_bracketed: bool) -> tuple[str, str | None]:
             return text[: found.start()] + text[found.end() :], inside
         if inside in ("F", "K") and indicator_key(text[: found.start()]) == "temp":
             return text[: found.start()], inside
-    for gap in re.finditer(r", ?|[ _/]|(?<=[一-鿿])(?=[a-zµμ℃°%])", text):
+    for gap in re.finditer(r", ?|[ _/]|(?<=[一-鿿)])(?=[a-zµμ℃°%])", text):
         name, tail = text[: gap.start()], text[gap.end() :].lstrip()
         tail = tail.replace("_", "/") if is_unit(tail.replace("_", "/")) else tail
         a_degree = tail.upper() in ("C", "F") and "temp" in name.lower()

@@ -26,7 +26,7 @@ _NAMES = {
     "din": "inorganic nitrogen|dissolved inorganic nitrogen|无机氮",
     "nh3_unionised": "un-ionised ammonia|un-ionized ammonia|非离子氨",
     "tp": "total phosphorus|total p|总磷",
-    "po4p": "phosphate p|orthophosphate p|reactive phosphorus|reactive phosphate|active phosphate|srp|活性磷酸盐|无机磷",
+    "po4p": "phosphate p|orthophosphate p|reactive phosphorus|reactive phosphate|active phosphate|活性磷酸盐|无机磷",
     "hardness": "total hardness|th|总硬度|硬度",
     "tds": "total dissolved solids|溶解性总固体|溶解性固体|总溶解固体",
     "so4": "so42|sulfate|sulphate|硫酸盐|硫酸根",

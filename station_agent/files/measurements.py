@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, field
 
@@ -106,8 +106,10 @@ def long_series(
     def stripped(at: int | None) -> list[str]:
         return [""] * count if at is None else list(map(str.strip, cells[at]))
 
-    names = map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True))
-    kinds = list(zip(names, stripped(roles.unit), strict=True))
+    names = list(map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True)))
+    kinds = list(
+        zip(_one_spelling(names, str.casefold), _one_spelling(stripped(roles.unit), units.canonical), strict=True)
+    )
     sample_keys = zip(times or [""] * count, stripped(roles.site), stripped(roles.sample), strict=True)
     repeats: Counter[object] = Counter()
     samples: dict[object, int] = {}
@@ -128,6 +130,13 @@ def long_series(
     series = [Series(_long_column(header, roles.value, *kind), texts[kind]) for kind in distinct]
     _rename([each.column for each in series], options, keep_units=True)
     return series, starts, sample_of_row
+
+
+def _one_spelling(texts: Sequence[str], meaning: Callable[[str], str]) -> Iterator[str]:
+    """Each text as it was first spelled, so that "Zinc" and "ZINC" share a column."""
+    first: dict[str, str] = {}
+    spellings = {text: first.setdefault(meaning(text), text) for text in dict.fromkeys(texts)}
+    return map(spellings.__getitem__, texts)
 
 
 def _qualified(text: str, flag: str) -> str:
@@ -165,8 +174,8 @@ def read_series(
         )
         if isinstance(mark, int):
             raise InputError(
-                f"line {lines[mark]}: '{cells[mark].strip()}' in column '{column.heading}' could have a decimal mark or "
-                "a thousands mark. Pass --decimal point or --decimal comma."
+                f"line {lines[mark]}: '{cells[mark].strip()}' in column '{column.heading}' could have a decimal mark "
+                "or a thousands mark. Pass --decimal point or --decimal comma."
             )
         words = _PRESENCE if indicator_key(column.name) in ("odour", "visible") else {}
         values.fill(column, cells, mark, sentinels, words)

@@ -110,7 +110,7 @@ def open_source(path: Path, options: ReadOptions) -> Source:
     kind = kind_of(path)
     if kind == "workbook":
         return _open_workbook(path, options)
-    encoding = text.detect_encoding(path) or "utf_8"
+    encoding = text.detect_encoding(path)
     if kind == "xle":
         return Source(partial(xle.read_rows, path, encoding))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from msgspec import Struct, field
 
@@ -10,10 +10,12 @@ from station_agent.files import dates, headings, values
 from station_agent.files.header import Header, is_data, known_headings, read_header
 from station_agent.files.table import ReadOptions
 from station_agent.files.text import Row
+from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
 BLOCK_CELLS = 50_000
 _SAMPLE_ROWS = 20
+_MOST_RUNS = 100  # of text and of figures, in turn, above the header
 _SUMMARY = re.compile(
     r"(?:(?:sub|grand )?totals?|sum|mean(?: value)?|average|avg|m(?:in|ax)(?:imum)?|median|count|std\.?(?: ?dev)?"
     r"|standard deviation|[合总小]计|[年月日]?(?:平均值?|均值)|最[大小高低]值|标准限?值|限值|检出限|超标率)[:：]?",
@@ -44,11 +46,12 @@ def is_blank(cells: Sequence[str]) -> bool:
 def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
     """The first header over dates and values, or else the one over the most values."""
     best, most, seen = None, 0, 0
-    for data, group in groupby(head[:HEAD_ROWS], key=lambda row: _opens_data(row[1])):
+    opens_data = is_data if all(len(cells) == 1 for _, cells in head) else _opens_data
+    for data, group in islice(groupby(head, key=lambda row: opens_data(row[1])), _MOST_RUNS):
         if not data:
             seen += len(list(group))
             continue
-        samples = [cells for _, (_, cells) in zip(range(_SAMPLE_ROWS), group, strict=False)]
+        samples = [cells for _, cells in islice(group, _SAMPLE_ROWS)]
         if seen and (found := read_header(head[:seen], samples, options)):
             header, rows = found
             roles, taken = header.roles, header.roles.taken()
@@ -119,9 +122,11 @@ class Sorter(Struct):
         written = [cell.strip() for cell in cells if cell.strip()]
         if written == [cell for cell in self.header.written if cell] or written[0].lower() == "[data]":
             return True
+        if len(written) < 2 or is_data(written):
+            return False
         known = known_headings(written) + len(set(written) & set(self.header.written))
         timed = any(map(headings.is_time, written))
-        return len(written) > 1 and not is_data(written) and (known > 1 or (timed and self.header.roles.dated))
+        return known > 1 or (timed and self.header.roles.dated)
 
     def _is_sample(self, cells: Sequence[str]) -> bool:
         roles = self.header.roles
@@ -129,7 +134,7 @@ class Sorter(Struct):
             return _opens_data(cells)
         if roles.dated:
             return roles.date[0] < len(cells) and dates.could_be_date(cells[roles.date[0]])
-        return any(map(values.is_value, cells)) and not _is_summary(cells) and not cells[0].startswith("# ")
+        return any(map(values.is_value, reversed(cells))) and not _is_summary(cells) and not cells[0].startswith("# ")
 
     def _release(self, chunk: Chunk, sample: list[str], options: ReadOptions) -> Header | None:
         """Take a header and its preamble out of the rows held. Returns it if it differs from the last."""
@@ -137,7 +142,8 @@ class Sorter(Struct):
             return None
         header, rows = found
         for row in self.held[: rows.start]:
-            if sum(map(bool, row[1])) > 1 and _opens_data(row[1]) and not _is_footer(row[1], self.header):
+            from_logger = header.vendor != TABLE.name and not row[1][0].lstrip('"')[:1].isdigit()
+            if _opens_data(row[1]) and not (from_logger or _is_footer(row[1], self.header)):
                 _add(chunk, row)
         self.held = self.held[rows.stop :]
         if header.written == self.header.written:  # perhaps without the preamble and units that it first had
@@ -164,7 +170,7 @@ def _add(chunk: Chunk, row: Row) -> None:
 
 
 def _is_summary(cells: Sequence[str]) -> bool:
-    label = next((text for cell in cells if (text := cell.strip()) and not values.is_value(text)), "")
+    label = next((text for cell in cells[:4] if (text := cell.strip()) and not text.isdecimal()), "")
     return bool(_SUMMARY.fullmatch(label)) and not any(map(dates.is_date, cells))
 
 

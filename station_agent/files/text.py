@@ -19,26 +19,36 @@ MOST_COLUMNS = 5000
 _MOST_LINES_IN_A_ROW = 50
 _SAMPLE_BYTES = 1 << 16
 _SPACES = " "
+# A table of numbers has too few words to tell °C from the GBK character with the same bytes, but ours are these.
+_FAMILIAR = re.compile(r"°[CF]|[µμ][gS]|m³|[A-Za-z][äöüéè][a-z]|[日期时间水位温点站井氮氧检（]")
 _DATE_THEN_CLOCK = re.compile(r"(?<=\d) (?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
 
 
-def detect_encoding(path: Path, start: int = 0) -> str | None:
-    """None while the file is plain ASCII."""
+def detect_encoding(path: Path) -> str:
     with path.open("rb") as stream:
-        stream.seek(start)
-        blocks = iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii() or block[1:4:2] == b"\0\0"), None)
-    if sample is None:
+        if encoding := wide_encoding(stream.read(4)):
+            return encoding
+        stream.seek(0)
+        blocks = iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(LONGEST_LINE), b"")
+        return next(filter(None, map(byte_encoding, blocks)), "utf_8")
+
+
+def wide_encoding(start: bytes) -> str | None:
+    """UTF-16 with its byte order, because a growing file is also decoded from the middle."""
+    if start[:2] == b"\xfe\xff":
+        return "utf_16_be"
+    return "utf_16_le" if start[:2] == b"\xff\xfe" or (start[1:4:2] == b"\0\0" and start[0]) else None
+
+
+def byte_encoding(lines: bytes) -> str | None:
+    """None for plain ASCII, and for bytes that are no text."""
+    if lines.isascii():
         return None
     from charset_normalizer import from_bytes
 
-    # Cut at a line end, which is inside no character. The odd byte of a UTF-16 line end goes too.
-    if (end := max(sample.rfind(b"\n"), sample.rfind(b"\r"))) > len(sample) // 2:
-        sample = sample[: end - end % 2 if b"\0" in sample[:8] else end]
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"], threshold=1).best()
-    if match is None:
-        raise InputError("it is not text in UTF-8, UTF-16, GBK or Windows-1252. Save it as CSV UTF-8 or as .xlsx.")
-    return {b"\xff\xfe": "utf_16_le", b"\xfe\xff": "utf_16_be"}.get(sample[:2], match.encoding)
+    matches = from_bytes(lines, cp_isolation=["utf_8", "gb18030", "cp1252"], threshold=1)
+    best = max(matches, key=lambda match: (bool(_FAMILIAR.search(str(match))), match.encoding == "utf_8"), default=None)
+    return best.encoding if best else None
 
 
 def read_lines(stream: TextIO) -> Iterator[str]:
@@ -57,9 +67,12 @@ def detect_separator(lines: Sequence[str]) -> str:
     def score(separator: str) -> float:
         rows = [cells[:100] for _, cells in split_rows(sample, separator) if len(cells) > 1]
         known = sum(_is_known(text) for cells in rows for cell in cells if (text := cell.strip()))
-        return known / 2.5 if separator == _SPACES else known
+        return known / 1.5 if separator == _SPACES else known
 
-    return max([mark for mark in ("\t", ";", "|", ",", "，", _SPACES) if mark in "".join(sample)] or [","], key=score)
+    marks = [mark for mark in "\t;|,，" if any(mark in line for line in sample)]
+    if not any(all(mark in line for line in sample) for mark in marks):
+        marks += [",", _SPACES]
+    return max(dict.fromkeys(marks or ","), key=score)
 
 
 def _is_known(cell: str) -> bool:

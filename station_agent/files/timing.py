@@ -121,8 +121,9 @@ def _settle_order(chunk: Chunk, days: Sequence[str], timing: Timing, whole_file:
 def _not_times(chunk: Chunk, example: str) -> InputError:
     heading = chunk.header.headings[chunk.header.roles.date[0]]
     yearless = re.fullmatch(r"\d\d?[-/月]\d\d?日?", dates.split_stamp(example)[0])
+    fault = "has no year" if yearless else "is not a date"
     return InputError(
-        f"line {chunk.lines[0]}: '{example[:60]}' in column '{heading}' {'has no year' if yearless else 'is not a date'}. "
+        f"line {chunk.lines[0]}: '{example[:60]}' in column '{heading}' {fault}. "
         "Write dates like 2026-05-01, or name another column with --time COLUMN."
     )
 

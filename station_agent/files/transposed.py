@@ -53,12 +53,8 @@ def turn(table: Sequence[Row], at: int, options: ReadOptions) -> Chunk | None:
 
 
 def _first_determinand(rows: Sequence[list[str]], at: int) -> int:
-    for index, cells in enumerate(rows):
-        if headings.find(headings.PARAMETER, [cells[at]]) is not None:
-            break
-    else:
-        index = 0
-    for first in range(index + 1, len(rows)):
+    heading_row = headings.find(headings.PARAMETER, [cells[at] for cells in rows]) or 0
+    for first in range(heading_row + 1, len(rows)):
         name, *rest = rows[first][at:]
         if name and any(map(values.is_value, rest)) and not (headings.is_identifying(name) or headings.is_time(name)):
             return first

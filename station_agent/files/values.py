@@ -14,8 +14,8 @@ from station_agent.files.table import Column
 from station_agent.records import ABOVE, BELOW, NOT_DETECTED
 
 _MISSING = re.compile(
-    r"[-—–_/\\*?.]*|[+-]?nan|#?n[/.]?a\.?|n/?[msrt]|null|none|missing|no data|not (?:measured|sampled|tested|analy[sz]ed)"
-    r"|未测|未检|未监测|未检测|缺测|缺失|无数据"
+    r"[-—–_/\\*?.]*|[+-]?nan|#?n[/.]?a\.?|n/?[msrt]|null|none|missing|no data"
+    r"|not (?:measured|sampled|tested|analy[sz]ed)|未测|未检|未监测|未检测|缺测|缺失|无数据"
 )
 _NONE_FOUND = r"n[./]?d\.?|bdl|bql|not detected|non-?detect|未检出|低于检出限|불검출|정량한계미만"
 _NOT_DETECTED = re.compile(rf"{_NONE_FOUND}|< ?(?:lo[dqr]|m?dl|rl|检出限)")
@@ -66,8 +66,7 @@ def read_cell(text: str, mark: str = ".") -> Cell | None:
 
 
 def is_value(text: str) -> bool:
-    cell = read_cell(text)
-    return cell is not None and cell is not _BLANK
+    return text.replace(".", "", 1).isdecimal() or ((cell := read_cell(text)) is not None and cell is not _BLANK)
 
 
 def _read_number(text: str, mark: str) -> float | None:
