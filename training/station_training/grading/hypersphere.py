@@ -1,13 +1,14 @@
 """The hypersphere grader: principal components, a sphere a class, and learning more without starting again."""
 
 from collections.abc import Mapping
+from math import isqrt
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from station_agent.grading.model import Integers, deepest_sphere
+from station_agent.grading.model import Booleans, Integers, deepest_sphere
 from station_agent.grading.model_details import ClassInterval, GraderDetails, Sphere
 from station_agent.grading.model_features import WORST, Floats
 from station_agent.models.program import Value, concat, trace
@@ -15,7 +16,7 @@ from station_training.grading import svdd
 from station_training.grading.fitted import Fitted, composite_weights, inputs_of
 from station_training.grading.sampling import Examples
 from station_training.grading.settings import Progress
-from station_training.optimizers import OPTIMIZERS, minimize
+from station_training.optimizers import OPTIMIZERS, Result, minimize
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -23,25 +24,81 @@ Arrays = Mapping[str, NDArray[Any]]
 _LOWEST, _HIGHEST = np.log([0.01, 0.2]), np.log([100, 20])
 _SEARCH_POINTS = 50  # a class, to fit on; as many again judge the fit
 _UNFAMILIAR_COST = 0.2  # beside 1 for a sample that is one class out
+_MOST_NEIGHBOURS, _EDITING_ROUNDS = 25, 3
 _SHELL_SHARE, _SHELL_LEAST = 0.3, 50
 
 
 def fit_hyperspheres(details: GraderDetails, examples: Examples, rng: np.random.Generator, say: Progress) -> Fitted:
     x = inputs_of(details, examples.values)
-    centre = x.mean(axis=0)
-    rotation = _principal_axes(x - centre, details)
-    optimizer = OPTIMIZERS["ipso"]
-    say(f"The {optimizer.title}, {optimizer.population} x {optimizer.iterations}, chooses C and sigma")
-    found = minimize("ipso", _Trial((x - centre) @ rotation, examples.classes, rng), _LOWEST, _HIGHEST, seed=rng)
-    space = {"centre": centre, "rotation": rotation, "penalty_and_sigma": np.exp(found.best)}
-    return structs.replace(_enclose(details, space, x, examples.classes), search_history=list(found.history))
+    space = {"centre": x.mean(axis=0), "rotation": _principal_axes(x - x.mean(axis=0), details)}
+    points = (x - space["centre"]) @ space["rotation"]
+    # Generated samples cannot contradict each other.
+    kept = _uncontradicted(points, examples.classes, say) if details.features == "each_position" else slice(None)
+    found = _search(points[kept], examples.classes[kept], rng, say)
+    fitted = _enclose(details, space | {"penalty_and_sigma": np.exp(found.best)}, x[kept], examples.classes[kept])
+    return structs.replace(fitted, search_history=list(found.history))
 
 
-def update_hyperspheres(details: GraderDetails, arrays: Arrays, examples: Examples, say: Progress) -> Fitted:
-    """Fit on the samples kept from near each surface, and the new ones. The axes, C and sigma stay."""
+def update_hyperspheres(
+    details: GraderDetails, arrays: Arrays, examples: Examples, rng: np.random.Generator, say: Progress
+) -> Fitted:
+    """Fit on the samples kept from near each surface, and the new ones, with the old C and sigma if they suit."""
     say(f"Adding {len(examples)} samples to the {len(arrays['shell'])} kept from near the spheres' surfaces")
     x = np.vstack([arrays["shell"], inputs_of(details, examples.values)])
-    return _enclose(details, arrays, x, np.concatenate([arrays["shell_classes"], examples.classes]))
+    classes = np.concatenate([arrays["shell_classes"], examples.classes])
+    points = (x - arrays["centre"]) @ arrays["rotation"]
+    kept = _uncontradicted(points, classes, say)
+    x, classes, points = x[kept], classes[kept], points[kept]
+    fitted = _enclose(details, arrays, x, classes)
+    if not (error := _error(fitted, x, classes)):
+        return fitted
+    found = _search(points, classes, rng, say)
+    retuned = _enclose(details, {**arrays, "penalty_and_sigma": np.exp(found.best)}, x, classes)
+    return (
+        structs.replace(retuned, search_history=list(found.history)) if _error(retuned, x, classes) < error else fitted
+    )
+
+
+def _error(fitted: Fitted, x: Floats, classes: Integers) -> float:
+    spheres = fitted.details.spheres
+    own, centre_norm, surface = np.array([(each.water_class, each.centre_norm, each.surface) for each in spheres]).T
+    chosen, outside = deepest_sphere(fitted.program.run(x)[:, :-1], centre_norm, surface)
+    return float(_costs(own[chosen], outside, classes).mean())
+
+
+def _costs(answers: Integers, unfamiliar: Booleans, truth: Integers) -> Floats:
+    costs: Floats = (answers - truth) ** 2 + _UNFAMILIAR_COST * unfamiliar
+    return costs
+
+
+def _search(points: Floats, classes: Integers, rng: np.random.Generator, say: Progress) -> Result:
+    optimizer = OPTIMIZERS["ipso"]
+    say(f"The {optimizer.title}, {optimizer.population} x {optimizer.iterations}, chooses C and sigma")
+    return minimize("ipso", _Trial(points, classes, rng), _LOWEST, _HIGHEST, seed=rng)
+
+
+def _uncontradicted(points: Floats, classes: Integers, say: Progress) -> Booleans:
+    """The samples whose neighbours are mostly of their own class (Wilson's editing, repeated).
+
+    A sphere reaches out to its farthest sample, so one with a wrong label would stretch it over the other classes.
+    """
+    from scipy.spatial import KDTree  # slow to load, and a grader made from the limits does not need it
+
+    kept = np.ones(len(points), np.bool_)
+    for _ in range(_EDITING_ROUNDS):
+        ranks = np.arange(min(_MOST_NEIGHBOURS, isqrt(kept.sum()))) + 1
+        distances, neighbours = KDTree(points[kept]).query(points, ranks)
+        # Votes fade with distance, so that a sample far from all others, which is the news, outvotes them.
+        votes, voters = (distances + np.quantile(distances[:, -1], 0.9) + 1e-9) ** -2, classes[kept][neighbours]
+        tally = np.column_stack([(votes * (voters == k)).sum(axis=1) for k in range(classes.max() + 1)])
+        agreeing = tally.argmax(axis=1) == classes
+        if not agreeing.any():
+            break
+        kept = agreeing
+    kept |= classes > classes[kept].max()  # the worst water keeps its sphere, however rare it is
+    if not kept.all():
+        say(f"Samples left out for lying among those of another class: {np.count_nonzero(~kept)}")
+    return kept
 
 
 def _principal_axes(centred: Floats, details: GraderDetails) -> Floats:
@@ -74,7 +131,7 @@ class _Trial:
         spheres = svdd.fit_spheres(self.groups, penalties, sigmas, tolerance=0.02, steps=_SEARCH_POINTS)
         similarity = svdd.similarities(spheres, sigmas, self.judges)
         chosen, outside = deepest_sphere(similarity, spheres.centre_norm[:, None], spheres.surface[:, None])
-        error: Floats = ((self.classes[chosen] - self.truth) ** 2 + _UNFAMILIAR_COST * outside) @ self.shares
+        error: Floats = _costs(self.classes[chosen], outside, self.truth) @ self.shares
         return error
 
 
@@ -82,7 +139,7 @@ def _enclose(details: GraderDetails, space: Arrays, x: Floats, labels: Integers)
     centre, rotation, (penalty, sigma) = space["centre"], space["rotation"], space["penalty_and_sigma"][:, None]
     classes = np.unique(labels).tolist()
     members = [x[labels == k] for k in classes]
-    found = svdd.fit_spheres([(rows - centre) @ rotation for rows in members], penalty, sigma, 1e-4, steps=5000)
+    found = svdd.fit_spheres([(rows - centre) @ rotation for rows in members], penalty, sigma, 1e-3, steps=5000)
     supports = found.alphas[0] > 1e-12
     width = x.shape[1]
     trend = np.full(width, 1 / width) if details.features == "concentrations" else composite_weights(width)

@@ -24,7 +24,7 @@ from station_training.grading.sampling import Examples
 from station_training.grading.settings import HYPERSPHERE, GraderSettings, Progress, Split
 
 FEWEST_LABELLED = 20
-MOST_LABELLED = 20_000  # a larger file is thinned at random; these models are too small to gain from more
+MOST_LABELLED = 10_000  # a larger file is thinned at random; these models are too small to gain from more
 
 MODEL, RULE, MAJORITY, BEFORE = "model", "rule on the same indicators", "majority class", "model before the update"
 
@@ -92,11 +92,12 @@ def update_grader(
     rng = np.random.default_rng(seed)
 
     def fit(examples: Examples) -> Fitted:
-        return update_hyperspheres(old.details, old.bundle.arrays, _thinned(examples, rng, progress), progress)
+        return update_hyperspheres(old.details, old.bundle.arrays, _thinned(examples, rng, progress), rng, progress)
 
     checks = []
     if len(samples.examples) >= FEWEST_LABELLED:
         checks.append(_validate(settings, fit, samples, validate, seed, progress, old))
+    progress(f"Updating with all {len(samples.examples)} samples")
     return _finish(settings, name, fit(samples.examples), samples.examples, checks)
 
 
@@ -123,18 +124,13 @@ def _as_published(
         classes.pop()  # that paper draws nothing past the last limit
     examples, unseen = (sampling.same_class_samples(indicators, classes, count, rng) for count in (per_class, 100))
     say(f"Generated {len(examples)} samples whose indicators all share one class, as the paper does")
-    fitted = _fit_on_concentrations(settings, details, examples, rng, say)
+    if settings.method == HYPERSPHERE:
+        fitted = fit_hyperspheres(details, examples, rng, say)
+    else:
+        fitted = bp.fit_as_published(details, examples, settings.method, rng, say)
     grader = _grader(settings, name, fitted)
     own_test = _check(grader, unseen, "generated samples of the paper's kind", "the class they were drawn in")
     return _finish(settings, name, fitted, examples, [own_test, _on_mixed_samples(settings, fitted, rng)])
-
-
-def _fit_on_concentrations(
-    settings: GraderSettings, details: GraderDetails, examples: Examples, rng: np.random.Generator, say: Progress
-) -> Fitted:
-    if settings.method == HYPERSPHERE:
-        return fit_hyperspheres(details, examples, rng, say)
-    return bp.fit_as_published(details, examples, settings.method, rng, say)
 
 
 def _from_samples(
