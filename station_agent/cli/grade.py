@@ -56,11 +56,10 @@ def grade(
     Example:
       station-agent grade river.xlsx --standard gb3838 --water-body river > grades.csv
     """
-    from station_agent.files.spreadsheet import write_csv
-    from station_agent.grading.sheet import graded_rows
+    from station_agent.grading.sheet import write_grades
 
     samples, grader, _ = load_samples(file, options, standard, water_body, indicators, model)
-    write_csv(sys.stdout, graded_rows(samples, index or (), grader))
+    write_grades(sys.stdout, samples, index or (), grader)
 
 
 def load_samples(

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from station_agent.errors import InputError
 from station_agent.grading.samples import Samples
-from station_agent.grading.saved_rows import parse_number, saved_rows
-from station_agent.grading.sites import rows_by_site
+from station_agent.grading.saved_rows import decimal_marks, parse_cell, saved_rows
+from station_agent.grading.sites import name_key, rows_by_site
+from station_agent.records import BELOW, NOT_DETECTED
 
 FEWEST_VARIABLES = 4
 FEWEST_SAMPLINGS = 4
@@ -100,26 +101,36 @@ def by_own_objectives(path: Path, sheet: str | None, site_heading: str | None) -
     if site_heading and site_heading.lower() not in header:
         raise InputError(f"{path} has no column '{site_heading}'. Its columns are: {', '.join(rows[start][1])}.")
     site_column = site_heading.lower() if site_heading else next((h for h in _SITE_HEADINGS if h in header), None)
+    marks, spellings = decimal_marks(rows), dict[str, str]()
     tests: dict[str, dict[str, list[tuple[float, float, float]]]] = {}
     for line, cells in rows[start + 1 :]:
         row = dict(zip(header, [*cells, *[""] * len(header)], strict=False))
-        if cells != rows[start][1] and row["value"] and (row["lower"] or row["upper"]):
-            try:
-                test = _parse_test(row)
-            except ValueError as error:
-                raise InputError(f"{path}, line {line}: {error}.") from None
-            tests.setdefault(row[site_column] if site_column else "", {}).setdefault(row["variable"], []).append(test)
+        try:
+            test = None if cells == rows[start][1] else _parse_test(row, marks)
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}.") from None
+        if test:
+            names = (row[site_column] if site_column else "", row["variable"])
+            site, variable = (spellings.setdefault(name_key(name), name) for name in names)
+            tests.setdefault(site, {}).setdefault(variable, []).append(test)
+    if not tests:
+        raise InputError(f"{path}: no row has both a value and an objective. Fill in lower or upper.")
     return [
         (site, water_quality_index({name: excursions_from(*np.array(each).T) for name, each in variables.items()}))
         for site, variables in tests.items()
     ]
 
 
-def _parse_test(row: dict[str, str]) -> tuple[float, float, float]:
-    lower, upper = (parse_number(row[bound]) if row[bound] else math.nan for bound in ("lower", "upper"))
-    if lower > upper:
+def _parse_test(row: dict[str, str], marks: str) -> tuple[float, float, float] | None:
+    """The value and its bounds; None where there is no value or no objective."""
+    result, lower, upper = (parse_cell(row[heading], marks) for heading in ("value", "lower", "upper"))
+    if lower.value > upper.value:
         raise ValueError("lower is above upper. Swap them")
-    undetected = row["value"].upper() in ("ND", "未检出")
-    value = 0.0 if undetected else parse_number(row["value"].lstrip("<＜ "))
     # Below a detection limit, a value counts as the best it allows.
-    return (0.0 if row["value"][0] in "<＜" and math.isnan(lower) else value), lower, upper
+    undetected = result.qualifier == NOT_DETECTED or (result.qualifier == BELOW and math.isnan(lower.value))
+    value = 0.0 if undetected else result.value
+    if math.isnan(value) or (math.isnan(lower.value) and math.isnan(upper.value)):
+        return None
+    if not row["variable"]:
+        raise ValueError("the row names no variable. Name it, or remove the row")
+    return value, lower.value, upper.value

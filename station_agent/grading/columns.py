@@ -1,19 +1,14 @@
 """Which of a file's columns hold a standard's indicators, and in what unit."""
 
 import math
-from array import array
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
 from station_agent.files.table import Column, Table
-from station_agent.grading.standards import PRESENCE, Indicator, Standard
-
-_PRESENCE_WORDS = dict.fromkeys(("无", "無", "none", "no", "absent", "nil"), 0.0) | dict.fromkeys(
-    ("有", "yes", "present", "少量", "微弱", "弱", "明显", "强", "很强"), 1.0
-)
+from station_agent.grading.standards import Indicator, Standard
 
 
 class Source(Struct, frozen=True):
@@ -32,10 +27,6 @@ def columns_by_key(table: Table, standard: Standard) -> dict[str, list[Column]]:
     for column in table.columns:
         if key := _key_of(column.name, standard, names):
             found.setdefault(key, []).append(column)
-    # The reader takes a column without a single number for a label. It must still count as that indicator.
-    for heading, cells in table.labels.items():
-        if heading not in (table.site_heading, table.time_heading) and (key := _key_of(heading, standard, names)):
-            found.setdefault(key, [_column_of_text(heading, cells)])
     return {key: [column for column in columns if column.mapped] or columns for key, columns in found.items()}
 
 
@@ -68,8 +59,6 @@ def _sources_of(table: Table, standard: Standard, indicator: Indicator, columns:
 
 
 def _source(path: str, standard: Standard, indicator: Indicator, column: Column) -> Source:
-    if indicator.unit == PRESENCE:
-        return Source(_with_presence_words(column))
     if _is_empty(column):
         return Source(column)
     match = match_column(column, seawater=_is_seawater(standard))
@@ -120,23 +109,3 @@ def _is_seawater(standard: Standard) -> bool:
 
 def _is_empty(column: Column) -> bool:
     return all(map(math.isnan, column.values))
-
-
-def _column_of_text(heading: str, cells: list[str]) -> Column:
-    return Column(
-        heading=heading,
-        name=heading,
-        unit=None,
-        values=array("d", [math.nan]) * len(cells),
-        qualifiers=bytearray(len(cells)),
-        unreadable={row: cell for row, cell in enumerate(cells) if cell.strip()},
-    )
-
-
-def _with_presence_words(column: Column) -> Column:
-    values, unreadable = array("d", column.values), {}
-    for row, text in column.unreadable.items():
-        values[row] = _PRESENCE_WORDS.get(text.strip().lower(), math.nan)
-        if math.isnan(values[row]):
-            unreadable[row] = text
-    return structs.replace(column, values=values, unreadable=unreadable)

@@ -1,6 +1,7 @@
 """Read a standard from its limit table: one that comes with the program, or a user's own in the same format."""
 
 import csv
+import math
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -9,8 +10,9 @@ from unicodedata import normalize
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, suggestion
-from station_agent.grading.saved_rows import NUMBER, parse_number, saved_rows
+from station_agent.grading.saved_rows import decimal_marks, parse_cell, saved_rows
 from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard
+from station_agent.records import NOT_DETECTED
 
 WATER_BODIES = ("river", "lake")
 _LAKE_ROW = "_lake"
@@ -96,6 +98,7 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
     if not 0 < len(rows) - start - 1 <= _MOST_INDICATORS:
         raise InputError(f"{path}: a limit table has 1 to {_MOST_INDICATORS} rows below its header.")
     indicators: dict[str, Indicator] = {}
+    marks = decimal_marks(rows)
     for line, cells in rows[start + 1 :]:
         if cells == rows[start][1]:
             continue
@@ -103,7 +106,7 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
         try:
             if any(cells[len(header) :]) and header[-1] != "note":
                 raise ValueError("the row has more cells than the header. Put quotes round a cell that holds a comma")
-            indicator = _parse_indicator(row, classes)
+            indicator = _parse_indicator(row, classes, marks)
             if indicator.key in indicators:
                 raise ValueError(f"'{indicator.key}' is listed twice. Keep one row")
         except ValueError as error:
@@ -112,12 +115,12 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
     return classes, indicators
 
 
-def _parse_indicator(row: dict[str, str], classes: tuple[str, ...]) -> Indicator:
+def _parse_indicator(row: dict[str, str], classes: tuple[str, ...], marks: str) -> Indicator:
     key = row["key"].lower()
     if not key or re.search(r"[,;]", key):
         raise ValueError("the row needs a key: a short name such as nh3n, without commas or semicolons")
     cells = [normalize("NFKC", row[numeral.lower()]) for numeral in classes]
-    sides = _parse_sides(_DIRECTIONS.get(row["direction"], row["direction"].lower()), cells)
+    sides = _parse_sides(_DIRECTIONS.get(row["direction"], row["direction"].lower()), cells, marks)
     signed = row["unit"] in _SIGNED_UNITS or any(limit < 0 for side in sides for limit in side.values)
     basis = row.get("basis", "")
     return Indicator(
@@ -131,7 +134,7 @@ def _parse_indicator(row: dict[str, str], classes: tuple[str, ...]) -> Indicator
     )
 
 
-def _parse_sides(direction: str, cells: list[str]) -> tuple[Limits, ...]:
+def _parse_sides(direction: str, cells: list[str], marks: str) -> tuple[Limits, ...]:
     if direction == "none":
         return ()
     if direction not in ("le", "lt", "ge", "gt", "range"):
@@ -142,11 +145,11 @@ def _parse_sides(direction: str, cells: list[str]) -> tuple[Limits, ...]:
         raise ValueError("a limit is empty. Only the last classes may have none; repeat a limit that classes share")
     sides: tuple[Limits, ...]
     if direction == "range":
-        lows, highs = zip(*map(_parse_range, cells), strict=True)
+        lows, highs = zip(*(_parse_range(cell, marks) for cell in cells), strict=True)
         middle = (lows[0] + highs[0]) / 2
         sides = (Limits(1, highs, middle), Limits(-1, lows, middle))
     else:
-        limits = tuple(map(_parse_limit, cells))
+        limits = tuple(_parse_limit(cell, marks) for cell in cells)
         sign = 1 if direction[0] == "l" else -1
         sides = (Limits(sign, limits, limits[0] - sign * abs(limits[0]), strict=direction[1] == "t"),)
     if any(side.sign * (worse - better) < 0 for side in sides for better, worse in pairwise(side.values)):
@@ -154,12 +157,17 @@ def _parse_sides(direction: str, cells: list[str]) -> tuple[Limits, ...]:
     return sides
 
 
-def _parse_range(cell: str) -> tuple[float, float]:
-    ends = re.fullmatch(rf"({NUMBER})\s*(?:\.\.|[-~–]|to)\s*({NUMBER})", cell.replace("..", "~"))
-    if not ends or _parse_limit(ends[1]) >= _parse_limit(ends[2]):
+def _parse_range(cell: str, marks: str) -> tuple[float, float]:
+    ends = [_parse_limit(end, marks) for end in re.split(r"\.\.|[~–]|to|(?<=\d) ?-", cell)]
+    if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError(f"'{cell}' is not a range. Write it like 6.5..8.5")
-    return _parse_limit(ends[1]), _parse_limit(ends[2])
+    return ends[0], ends[1]
 
 
-def _parse_limit(cell: str) -> float:
-    return 0.0 if cell.upper() in ("ND", "不得检出") else parse_number(cell)
+def _parse_limit(cell: str, marks: str) -> float:
+    found = parse_cell(cell.replace("不得检出", "ND"), marks)
+    if found.qualifier == NOT_DETECTED:
+        return 0.0
+    if math.isnan(found.value) or abs(found.value) >= _LARGEST_VALUE:
+        raise ValueError(f"'{cell}' is not a number that can be a limit. Write it like 0.05")
+    return found.value

@@ -1,14 +1,13 @@
 """Small tables that hold no measurements, such as limits, objectives and coordinates, as people save them."""
 
-import re
 from itertools import islice
 from pathlib import Path
 
 from station_agent.errors import InputError
+from station_agent.files import values
 from station_agent.files.table import ReadOptions
 
 MOST_ROWS = 200_000
-NUMBER = r"[-+]?(?:\d{1,15}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?"
 
 
 def saved_rows(path: Path, sheet: str | None = None) -> list[tuple[int, list[str]]]:
@@ -26,12 +25,16 @@ def saved_rows(path: Path, sheet: str | None = None) -> list[tuple[int, list[str
     return filled
 
 
-def parse_number(cell: str) -> float:
-    """With a decimal point or comma. Raises ValueError with a sentence for the user."""
-    if not re.fullmatch(NUMBER, cell):
-        raise ValueError(f"'{cell}' is not a number. Write it like 0.05")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-        raise ValueError(
-            f"the comma in '{cell}' could mark thousands or decimals. Write it with a point or with neither"
-        )
-    return float(cell.replace(",", "."))
+def decimal_marks(rows: list[tuple[int, list[str]]]) -> str:
+    """Those that the table's numbers prove."""
+    return values.marks_shown(filter(values.is_value, {cell for _, cells in rows for cell in cells}))
+
+
+def parse_cell(text: str, marks: str) -> values.Cell:
+    """A number, a non-detect or a blank. Anything else raises ValueError with a sentence for the user."""
+    cell = values.read_cell(text, "," if marks == "," else ".")
+    if cell is None or cell.unit:
+        raise ValueError(f"'{text}' is not a number. Write it like 0.05")
+    if len(marks) != 1 and "," in text + marks and cell != values.read_cell(text, ","):
+        raise ValueError(f"'{text}' could have a mark for thousands or decimals. Write it so that it reads one way")
+    return cell

@@ -1,11 +1,13 @@
 """The table that `station-agent grade` prints: a file's identifying columns, then each sample's grade."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from station_agent.files.spreadsheet import safe_cell, write_csv
 from station_agent.grading import indices
 from station_agent.grading.grades import grade_samples
 from station_agent.grading.samples import Samples
@@ -13,17 +15,17 @@ from station_agent.grading.samples import Samples
 if TYPE_CHECKING:
     from station_agent.grading.model import Grader
 
-Columns = dict[str, Sequence[str]]
+Columns = dict[str, Sequence[str]]  # cells ready to be joined with commas
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _BLOCK_ROWS = 50_000  # bounds the memory that text and a model's layers take
 
 
-def graded_rows(
-    samples: Samples, index_names: Sequence[str] = (), model: "tuple[Grader, Samples] | None" = None
-) -> Iterator[Sequence[str]]:
+def write_grades(
+    stream: TextIO, samples: Samples, index_names: Sequence[str] = (), model: "tuple[Grader, Samples] | None" = None
+) -> None:
     """The header, then a row for each sample. `model` is a grader and the samples of its own indicators."""
-    table = samples.table
-    labels = {heading: cells for heading, cells in table.labels.items() if heading not in samples.headings}
-    for start in range(0, max(len(table.lines), 1), _BLOCK_ROWS):
+    labels = samples.table.labels
+    for start in range(0, len(samples.values), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
         block = samples.take(rows)
         columns = _rule_columns(block)
@@ -33,8 +35,10 @@ def graded_rows(
             columns |= INDICES[name](block)
         if not start:
             # A file that was graded before has a class of its own, and scripts look ours up by name.
-            yield [*(f"input_{heading}" if heading.lower() in columns else heading for heading in labels), *columns]
-        yield from zip(*(cells[rows] for cells in labels.values()), *columns.values(), strict=True)
+            own = [f"input_{heading}" if heading.lower() in columns else heading for heading in labels]
+            write_csv(stream, [[*own, *columns]])
+        cells = [*(_escaped(cells[rows]) for cells in labels.values()), *columns.values()]
+        stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
 def _rule_columns(samples: Samples) -> Columns:
@@ -90,8 +94,17 @@ def _classes(classes: NDArray[np.int64]) -> list[str]:
 
 
 def _words(words: Sequence[str], choices: NDArray[np.integer]) -> list[str]:
-    chosen: list[str] = np.array(words, object)[choices].tolist()
+    chosen: list[str] = np.array(_escaped(words), object)[choices].tolist()
     return chosen
+
+
+def _escaped(cells: Sequence[str]) -> list[str]:
+    """Text as CSV cells. Sites and verdicts repeat, so this takes a fraction of the time of escaping every cell."""
+    escaped = {}
+    for cell in set(cells):
+        safe = safe_cell(cell)
+        escaped[cell] = '"' + safe.replace('"', '""') + '"' if _NEEDS_QUOTES.search(safe) else safe
+    return list(map(escaped.__getitem__, cells))
 
 
 def _decimals(numbers: NDArray[np.float64]) -> list[str]:

@@ -9,13 +9,13 @@ def rows_by_site(table: Table) -> dict[str, list[int]]:
     """By each site's first spelling. Rows that name no site are under the empty name."""
     names = table.labels[table.site_heading] if table.site_heading else [""] * len(table.lines)
     first_spellings: dict[str, str] = {}
-    spelled = {name: first_spellings.setdefault(site_key(name), name.strip()) for name in dict.fromkeys(names)}
+    spelled = {name: first_spellings.setdefault(name_key(name), name.strip()) for name in dict.fromkeys(names)}
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
         rows.setdefault(spelled[name], []).append(row)
     return rows
 
 
-def site_key(name: str) -> str:
-    """Names that differ only in case, spacing or character width are one site."""
-    return " ".join(normalize("NFKC", name).casefold().split())
+def name_key(name: str) -> str:
+    """Names that differ only in case, spacing, character width or a final full stop are the same."""
+    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".。")

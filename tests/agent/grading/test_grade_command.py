@@ -119,6 +119,11 @@ def test_a_files_own_class_column_does_not_shadow_the_result(tmp_path):
     assert (row["input_class"], row["class"]) == ("good", "5")
 
 
+def test_names_come_out_as_they_went_in(tmp_path):
+    rows = rows_of(grade, sheet(tmp_path, 'site,fe\n"Well, ""old""",1\n"two\nlines",1\n'), *GROUND)
+    assert column(rows, "site") == ['Well, "old"', "two\nlines"]
+
+
 def test_a_users_table_with_its_own_names(tmp_path):
     table = sheet(tmp_path, "key,name_zh,unit,direction,I,II\nboron,硼,mg/L,le,0.5,1\n", "irrigation.csv")
     rows = rows_of(grade, sheet(tmp_path, "site,硼(μg/L)\nA,500\nB,1001\n"), "--standard", table)

@@ -37,6 +37,14 @@ def test_each_site_against_a_class_of_a_standard(tmp_path):
     assert rows_of(wqi, path, *RIVER, "--objective", "II")[1]["failing"] == "nh3n"
 
 
+def test_objectives_as_people_type_them(tmp_path):
+    text = (
+        "Station;Variable;Value;Lower;Upper\nA;DO;2,5;5;\na;do;8;5;\nA;DO;n/a;5;\nA;FC;1.500;;1200\nA;FC;<2000;;1200\n"
+    )
+    (row,) = rows_of(wqi, sheet(tmp_path, text))
+    assert [row[name] for name in ("site", "variables", "tests", "failed_tests")] == ["A", "2", "4", "2"]
+
+
 def test_a_test_fails_exactly_when_the_rule_says_so(tmp_path):
     assert column(rows_of(wqi, sheet(tmp_path, "site,do\nA,5\nB,5.01\n"), *SEA), "failed_tests") == ["1", "0"]
 

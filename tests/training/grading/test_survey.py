@@ -61,7 +61,11 @@ def test_an_unclear_date_is_not_guessed(tmp_path):
     assert rows_of(survey, path, *GROUND, "--monthfirst")[0]["class"] == "5"
 
 
-def test_a_sheet_without_sites_is_refused(tmp_path):
+def test_a_sheet_without_sites_needs_something_to_call_its_rows(tmp_path):
+    assert column(rows_of(survey, sheet(tmp_path, "season,lab ref,fe\nwet,K1,1\nwet,K2,2\n"), *GROUND), "site") == [
+        "K2",
+        "K1",
+    ]
     with pytest.raises(InputError, match="--site COLUMN"):
         rows_of(survey, sheet(tmp_path, "time,fe\n2026-05-01,1\n"), *GROUND)
 

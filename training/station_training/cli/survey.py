@@ -43,20 +43,25 @@ def survey(
       station-train survey wells.xlsx --standard gbt14848 --sites coordinates.csv --report wells.html
     """
     from station_agent.files.spreadsheet import write_csv
-    from station_training.grading.survey import survey_sites
+    from station_training.grading.survey import identifying_heading, survey_sites
     from station_training.grading.survey_places import places_in_sheet, read_places
 
     samples, grader, notes = load_samples(file, options, standard, water_body, indicators, model)
+    table, told = samples.table, len(notes)
+    if table.site_heading is None:
+        table.site_heading = identifying_heading(table)
+        notes.append(f"Each row is taken for a site, named by '{table.site_heading}'. --site COLUMN groups them.")
     result = survey_sites(samples, grader)
-    if samples.table.time_heading is None and any(site.before for site in result.sites):
+    if table.time_heading is None and any(site.before for site in result.sites):
         notes.append("The file has no time column, so a site's last row is taken for its latest sample.")
-        note(notes[-1])
+    for remark in notes[told:]:
+        note(remark)
     if result.ungraded:
         note(f"{len(result.ungraded)} sites have nothing to grade. The first is '{result.ungraded[0]}'.")
     if report:
         from station_training.reports.survey import write_survey
 
-        places = read_places(sites, [site.name for site in result.sites]) if sites else places_in_sheet(samples.table)
+        places = read_places(sites, [site.name for site in result.sites]) if sites else places_in_sheet(table)
         write_survey(report, result, places, model.stem if model else None, notes)
         note(f"Wrote {report}")
     write_csv(sys.stdout, _rows(result, with_model=model is not None))

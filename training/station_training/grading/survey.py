@@ -12,7 +12,7 @@ from station_agent.files.table import Table
 from station_agent.grading.grades import Grades, grade_samples
 from station_agent.grading.model import TENDENCIES, Grader
 from station_agent.grading.samples import Samples
-from station_agent.grading.sites import rows_by_site
+from station_agent.grading.sites import name_key, rows_by_site
 from station_agent.records import QUALIFIERS
 
 MOST_SITES = 20_000  # a page of more than this is too slow to open
@@ -70,9 +70,6 @@ class Survey(Struct, kw_only=True):
 def survey_sites(samples: Samples, model: tuple[Grader, Samples] | None = None) -> Survey:
     """Within a class, sites are ordered by the model's score if there is one, else by the rule's."""
     table = samples.table
-    if table.site_heading is None:
-        choices = f" Its text columns are: {', '.join(table.labels)}." if table.labels else ""
-        raise InputError(f"{table.path}: no column names the sites. Say which does with --site COLUMN.{choices}")
     grades = grade_samples(samples)
     visits, ungraded = last_visits(table, grades)
     sites = [_site(samples, grades, visit) for visit in visits]
@@ -83,6 +80,15 @@ def survey_sites(samples: Samples, model: tuple[Grader, Samples] | None = None) 
         tied = place and _badness(site) == _badness(sites[place - 1])
         site.rank = sites[place - 1].rank if tied else place + 1
     return Survey(samples=samples, sites=sites, ungraded=ungraded)
+
+
+def identifying_heading(table: Table) -> str:
+    """For a sheet that names no sites: the first column, such as a sample number, that tells every row apart."""
+    for heading, cells in table.labels.items():
+        if heading != table.time_heading and len(set(map(name_key, cells))) == len(cells):
+            return heading
+    choices = f" Its text columns are: {', '.join(table.labels)}." if table.labels else ""
+    raise InputError(f"{table.path}: no column names the sites. Say which does with --site COLUMN.{choices}")
 
 
 def last_visits(table: Table, grades: Grades) -> tuple[list[Visits], list[str]]:

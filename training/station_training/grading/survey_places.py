@@ -11,7 +11,7 @@ from msgspec import Struct
 from station_agent.errors import InputError
 from station_agent.files.table import Table
 from station_agent.grading.saved_rows import saved_rows
-from station_agent.grading.sites import site_key
+from station_agent.grading.sites import name_key
 
 _WORD = r"(?:^|[^a-z])(?:{})(?:$|[^a-z])"
 # The headings of the eastward and the northward coordinate, and whether they are in degrees.
@@ -20,7 +20,7 @@ _AXES = (
     (_WORD.format("easting"), _WORD.format("northing"), False),
     (r"^x(?:$|[\s(_]*m\b|坐标)", r"^y(?:$|[\s(_]*m\b|坐标)", False),
 )
-_PART = r"(\d{1,9}(?:[.,]\d+)?)"
+_PART = r"(\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d{1,2})?)"
 _ANGLE = re.compile(
     rf"([-+nsew]?)\s*{_PART}(?:[°o度d:\s]+(?:{_PART}(?:['′’分:\s]+(?:{_PART}[\"'′”秒]*)?)?)?)?\s*([nsew]?)"
 )
@@ -28,7 +28,7 @@ _NO_VALUE = ("", "-", "--", "/", "na", "n/a", "nan")
 
 
 class Places(Struct):
-    points: dict[str, tuple[float, float]]  # by site_key: (east, north)
+    points: dict[str, tuple[float, float]]  # by name_key: (east, north)
     in_degrees: bool
 
 
@@ -42,17 +42,18 @@ def read_places(path: Path, site_names: Sequence[str]) -> Places:
     """The sites' column is the one that holds most of their names, whatever its heading."""
     rows = saved_rows(path)
     start = next((at for at, (_, cells) in enumerate(rows) if _find_axes(cells)), len(rows))
-    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != rows[start][1]]
+    body = rows[start + 1 :]
     if not body:
         raise InputError(f"{path}: no coordinates were found. It needs the columns site, longitude and latitude.")
     columns = {
         heading: [cells[at] if at < len(cells) else "" for _, cells in body]
         for at, heading in enumerate(rows[start][1])
     }
-    wanted = set(map(site_key, site_names))
-    names = max(columns.values(), key=lambda cells: len(wanted.intersection(map(site_key, cells))))
+    wanted = set(map(name_key, site_names))
+    written = max(columns.values(), key=lambda cells: len(wanted.intersection(map(name_key, cells))))
+    names = [name if name_key(name) in wanted else None for name in written]  # other rows need not be places
     places = _places(str(path), [line for line, _ in body], names, columns)
-    if places is None or wanted.isdisjoint(places.points):
+    if places is None:
         raise InputError(
             f"{path} gives coordinates for none of the sites. Name them as the samples do: '{site_names[0]}'."
         )
@@ -62,7 +63,7 @@ def read_places(path: Path, site_names: Sequence[str]) -> Places:
 def _find_axes(headings: Sequence[str]) -> tuple[str, str, bool] | None:
     for *patterns, in_degrees in _AXES:
         east, north = (
-            next((heading for heading in headings if re.search(pattern, site_key(heading))), None)
+            next((heading for heading in headings if re.search(pattern, name_key(heading))), None)
             for pattern in patterns
         )
         if east and north and east != north:
@@ -71,7 +72,7 @@ def _find_axes(headings: Sequence[str]) -> tuple[str, str, bool] | None:
 
 
 def _places(
-    path: str, lines: Sequence[int], names: Sequence[str], columns: Mapping[str, Sequence[str | float]]
+    path: str, lines: Sequence[int], names: Sequence[str | None], columns: Mapping[str, Sequence[str | float]]
 ) -> Places | None:
     if (axes := _find_axes(list(columns))) is None:
         return None
@@ -81,7 +82,7 @@ def _places(
     located = {
         name: (line, cells)
         for line, name, *cells in zip(lines, names, columns[east_heading], columns[north_heading], strict=True)
-        if all(str(cell).strip().lower() not in _NO_VALUE for cell in cells)
+        if name and all(str(cell).strip().lower() not in _NO_VALUE for cell in cells)
     }
     for name, (line, cells) in located.items():
         east, north = map(_coordinate, cells)
@@ -91,7 +92,7 @@ def _places(
                 "Write degrees like 117.01 or 117°00'36\"E, and check that the two are not swapped."
             )
         if east or north:  # 0, 0 is how a receiver without a fix says "unknown"
-            points[site_key(name)] = (east, north)
+            points[name_key(name)] = (east, north)
     return Places(points, in_degrees) if points else None
 
 

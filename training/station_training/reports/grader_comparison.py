@@ -135,7 +135,11 @@ def _convergence_chart(methods: list[Method]) -> Markup | None:
             else:
                 axes.set_ylim(-0.03 * (errors.max() or 1), 1.1 * (errors.max() or 1))
             axes.set(title=title, xlabel="Iteration")
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            lengths = [len(history) for history in curves.values() if history]
+            if max(lengths) > 10 * min(lengths):
+                axes.set_xscale("log")
+            else:
+                axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         figure.supylabel("Error", fontsize="medium")
         names = [name for name in COMPARED if name in lines]
         figure.legend([lines[name] for name in names], names, loc="outside lower center", ncols=len(names))

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from msgspec import Struct
 
-from station_agent.grading.sites import site_key
+from station_agent.grading.sites import name_key
 from station_training.grading.survey import Site
 from station_training.grading.survey_places import Places
 
@@ -42,10 +42,10 @@ class SiteMap(Struct, kw_only=True):
 
 def lay_out(sites: Sequence[Site], places: Places) -> SiteMap | None:
     """An equirectangular map with the same scale both ways. None if no site has a place."""
-    located = [site for site in sites if site_key(site.name) in places.points]
+    located = [site for site in sites if name_key(site.name) in places.points]
     if not located:
         return None
-    east, north = np.array([places.points[site_key(site.name)] for site in located]).T
+    east, north = np.array([places.points[name_key(site.name)] for site in located]).T
     if places.in_degrees and np.ptp(east % 360) < np.ptp(east) - 1:  # the survey straddles 180°
         east = east % 360
     middle_east, middle_north = float(east.min() + east.max()) / 2, float(north.min() + north.max()) / 2
