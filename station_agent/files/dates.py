@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -50,7 +51,7 @@ def split_stamp(text: str) -> tuple[str, str]:
 
 def is_date(text: str) -> bool:
     """Whether a cell can be nothing but a date. A bare number is one only under a heading that says so."""
-    return not _BARE_NUMBER.fullmatch(text) and could_be_date(text)
+    return not _BARE_NUMBER.fullmatch(text[:_LONGEST_STAMP]) and could_be_date(text)
 
 
 def could_be_date(text: str) -> bool:
@@ -66,7 +67,7 @@ def is_clock(text: str) -> bool:
 
 
 def read_date(text: str, order: Order | None) -> datetime | None:
-    plain = unicodedata.normalize("NFKC", text).lower().strip(" ,\t")
+    plain = unicodedata.normalize("NFKC", text[: _LONGEST_STAMP + 1]).lower().strip(" ,\t")
     try:
         moment = _read_date(plain, order)
     except (ValueError, OverflowError):
@@ -113,6 +114,7 @@ def _full_year(year: int) -> int:
     return year if year >= 100 else year + (1900 if year >= 69 else 2000)
 
 
+@lru_cache(maxsize=2048)  # every minute of a day
 def read_clock(text: str) -> tuple[timedelta, tzinfo | None] | None:
     """The time since midnight and the zone written after it. Also 830, and a spreadsheet's fraction of a day."""
     plain = " ".join(unicodedata.normalize("NFKC", text).split())

@@ -4,7 +4,6 @@ import io
 import zlib
 from collections.abc import Generator, Iterator
 from copy import deepcopy
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -19,7 +18,7 @@ from station_agent.files.table import ReadOptions, Table
 
 _PIECE_BYTES = 1 << 18
 _CHECKED_BYTES = 4096
-_LONGEST_PREAMBLE = 200  # rows; a shorter file with no table is one whose logger has yet to write a reading
+_LONGEST_PREAMBLE = 200  # lines; a shorter file with no table is one whose logger has yet to write a reading
 
 
 class Layout(Struct):
@@ -57,62 +56,77 @@ def read_new(
             return
     for table in reader.read_blocks(file, options):
         yield table, Position()
-    yield _no_rows(file), Position(seen)
+    yield _no_rows(file, []), Position(seen)
 
 
-def _no_rows(path: Path) -> Table:
-    return Table(path=str(path), lines=[], times=[], columns=[], labels={})
+def _no_rows(path: Path, notes: list[str]) -> Table:
+    return Table(path=str(path), lines=[], times=[], columns=[], labels={}, notes=notes)
 
 
 def _read_text(
     path: Path, options: ReadOptions, position: Position, seen: tuple[int, int, bool]
 ) -> Generator[tuple[Table, Position], None, bool]:
     """Returns False if the file can only be read whole."""
-
-    def whole_file() -> Iterator[Chunk]:
-        return reader.read_chunks(reader.open_source(path, options), options)
-
+    size, _, finished = seen
     with path.open("rb") as stream:
         if _checksum(stream, position.offset) != position.checksum:
             position = Position()
-        position.seen = None
         stream.seek(0)
-        position.encoding = text.wide_encoding(stream.read(4)) or position.encoding
-        while piece := _whole_lines(stream, position, finished=seen[2]):
+        position.seen, position.encoding = None, text.wide_encoding(stream.read(4)) or position.encoding
+        while piece := _whole_lines(stream, position, finished=finished):
             position.encoding = position.encoding or text.byte_encoding(piece)
-            decoded = io.StringIO(piece.decode(position.encoding or "utf_8", errors="replace"), newline=None)
-            lines = list(text.read_lines(decoded))
-            separator = position.layout.separator if position.layout else text.detect_separator(lines[:HEAD_ROWS])
-            rows = text.split_rows(lines, separator, position.line)
-            if position.layout is None:
-                head = reader.read_head(rows)
-                start = find_start(head, options)
-                if start is None and len(head) < _LONGEST_PREAMBLE:
-                    break
-                if start is None or reader.on_its_side(head, start) is not None:
-                    return False
-                conventions = blocks.Conventions(Numbers(semicolons=separator == ";"))
-                position.layout = Layout(separator, Sorter(start.header), conventions)
-                rows = chain(head[start.first_row :], rows)
-            convert = partial(blocks.to_table, options=options, conventions=position.layout.conventions)
-            chunks = [
-                chunk
-                for chunk in position.layout.sorter.sort(rows, options, ends=False)
-                if chunk.rows or chunk.rejected
-            ]
-            tables = [convert(str(path), chunk, whole_file=whole_file, need_times=True) for chunk in chunks]
+            decoded = piece.decode(position.encoding or "utf_8", errors="replace")
+            lines = list(text.read_lines(io.StringIO(decoded, newline=None)))
+            if position.layout:
+                rows = text.split_rows(lines, position.layout.separator, position.line)
+            elif begun := _begin(lines, options):
+                position.layout, rows = begun
+            elif finished or len(lines) > _LONGEST_PREAMBLE or _is_transposed(path, options):
+                return False
+            else:
+                break
             position.offset += len(piece)
             position.line += len(lines)
             position.checksum = _checksum(stream, position.offset)
-            if tables:
-                yield _with_missing_columns(blocks.join(tables), options), deepcopy(position)
+            ends = finished and position.offset >= size
+            if table := _to_table(path, rows, options, position.layout, ends=ends):
+                yield table, deepcopy(position)
     position.seen = seen
-    yield _no_rows(path), position
+    yield _no_rows(path, [] if position.layout else ["It holds no rows of times and values yet."]), position
     return True
 
 
-def _with_missing_columns(table: Table, options: ReadOptions) -> Table:
-    """A logger that renames one column must not lose the others, so this is a note and not an error."""
+def _begin(lines: list[str], options: ReadOptions) -> tuple[Layout, Iterator[text.Row]] | None:
+    """The layout and the rows under the header, once there are enough to be sure of it."""
+    separator = text.detect_separator(lines[:HEAD_ROWS])
+    rows = text.split_rows(lines, separator)
+    head = reader.read_head(rows)
+    start = find_start(head, options)
+    if start is None or not start.certain:
+        return None
+    conventions = blocks.Conventions(Numbers(semicolons=separator == ";"))
+    return Layout(separator, Sorter(start.header), conventions), chain(head[start.first_row :], rows)
+
+
+def _is_transposed(path: Path, options: ReadOptions) -> bool:
+    return reader.on_its_side(reader.read_head(reader.open_source(path, options).rows()), None) is not None
+
+
+def _to_table(
+    path: Path, rows: Iterator[text.Row], options: ReadOptions, layout: Layout, *, ends: bool
+) -> Table | None:
+    def whole_file() -> Iterator[Chunk]:
+        return reader.read_chunks(reader.open_source(path, options), options)
+
+    tables = [
+        blocks.to_table(str(path), chunk, options, layout.conventions, whole_file, need_times=True)
+        for chunk in layout.sorter.sort(rows, options, ends=ends)
+        if chunk.rows or chunk.rejected
+    ]
+    if not tables:
+        return None
+    table = blocks.join(tables)
+    # A logger that renames one column must not lose the others, so this is a note and not an error.
     missing = reader.missing_columns(table, options) if table.lines else []
     table.notes += [f"There is no column '{heading}'." for heading in missing]
     return table

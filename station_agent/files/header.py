@@ -64,9 +64,9 @@ def read_header(
         return None
     width = max(len(rows[at]), len(samples[0]) if not any(samples[0][len(rows[at]) :]) else 0)
     near = [(cells + [""] * width)[:width] for cells in rows[max(0, at - _MOST_HEADER_ROWS) :]]
-    titles, units, used = _combine(near, min(at, _MOST_HEADER_ROWS), vendor)
+    titles, in_rows, used = _combine(near, min(at, _MOST_HEADER_ROWS), vendor)
     stated = {name.lower(): unit for name, unit in channels}
-    units = [unit or stated.get(title.lower()) for title, unit in zip(titles, units, strict=True)]
+    units = [unit or stated.get(title.lower()) for title, unit in zip(titles, in_rows, strict=True)]
     header = make_header(titles, units, samples, options, preamble, vendor)
     header.written = rows[at]
     return header, range(at, at + used)

@@ -25,7 +25,7 @@ VALUE = (
 )
 UNIT = (r"(?:result)?units?|uom|resultmeasuremeasureunitcode|(?:计量)?单位|einheit",)
 QUALIFIER = (r"(?:result)?qualifier|sign|operator|prefix|resultdetectionconditiontext", r"flags?|remark(?:code)?")
-ZONE = (r"tz(?:cd)?|(?:time)?zone|utcoffset|时区",)
+ZONE = (r"tz|.*tzcd|(?:time)?zone|utcoffset|时区",)
 CLOCK = (
     r"(?:sampl(?:e|ing)|local)?time(?:hhmm(?:ss)?)?|hour|hhmm|(?:采样|监测)?(?:时间|时刻)|小?时|(?:uhr)?zeit|tijd",
 )

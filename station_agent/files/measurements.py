@@ -3,7 +3,8 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from operator import add
 
 from msgspec import Struct, field
 
@@ -106,19 +107,11 @@ def long_series(
     def stripped(at: int | None) -> list[str]:
         return [""] * count if at is None else list(map(str.strip, cells[at]))
 
-    names = list(map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True)))
-    kinds = list(
-        zip(_one_spelling(names, str.casefold), _one_spelling(stripped(roles.unit), units.canonical), strict=True)
-    )
-    sample_keys = zip(times or [""] * count, stripped(roles.site), stripped(roles.sample), strict=True)
-    repeats: Counter[object] = Counter()
-    samples: dict[object, int] = {}
-    starts, sample_of_row = [], []
-    for row, (key, (name, _)) in enumerate(zip(sample_keys, kinds, strict=True)):
-        repeats[key, name] += 1  # a parameter that comes again belongs to another sample
-        sample_of_row.append(samples.setdefault((key, repeats[key, name]), len(samples)))
-        if len(samples) > len(starts):
-            starts.append(row)
+    parameters = map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True))
+    names = _one_spelling(list(parameters), str.casefold)
+    kinds = list(zip(names, _one_spelling(stripped(roles.unit), units.canonical), strict=True))
+    keys = list(map("\t".join, zip(times or [""] * count, stripped(roles.site), stripped(roles.sample), strict=True)))
+    starts, sample_of_row = _group(keys, names)
     distinct = dict.fromkeys(kinds)
     if len(distinct) > MOST_COLUMNS or len(distinct) * len(starts) > MOST_CELLS:
         raise InputError(f"it has {len(distinct):,} parameters in {len(starts):,} samples. Save only those you need.")
@@ -132,11 +125,22 @@ def long_series(
     return series, starts, sample_of_row
 
 
-def _one_spelling(texts: Sequence[str], meaning: Callable[[str], str]) -> Iterator[str]:
+def _group(keys: list[str], names: Sequence[str]) -> tuple[list[int], list[int]]:
+    if len(set(map(add, keys, names))) < len(keys):  # a parameter that comes again belongs to another sample
+        repeats: Counter[tuple[str, str]] = Counter()
+        for row, pair in enumerate(zip(keys, names, strict=True)):
+            repeats[pair] += 1
+            keys[row] += f"\t{repeats[pair]}"
+    samples = {key: sample for sample, key in enumerate(dict.fromkeys(keys))}
+    first_rows = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
+    return list(map(first_rows.__getitem__, samples)), list(map(samples.__getitem__, keys))
+
+
+def _one_spelling(texts: Sequence[str], meaning: Callable[[str], str]) -> list[str]:
     """Each text as it was first spelled, so that "Zinc" and "ZINC" share a column."""
     first: dict[str, str] = {}
     spellings = {text: first.setdefault(meaning(text), text) for text in dict.fromkeys(texts)}
-    return map(spellings.__getitem__, texts)
+    return list(map(spellings.__getitem__, texts))
 
 
 def _qualified(text: str, flag: str) -> str:

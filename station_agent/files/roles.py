@@ -67,7 +67,8 @@ def _date_columns(titles: Sequence[str], columns: Sequence[list[str]], options: 
     if options.time:
         chosen = headings.named(options.time, titles)[:1]
         return tuple(calendar if chosen == calendar[:1] else chosen)
-    headed = [at for at, title in enumerate(titles) if headings.is_time(title) and not headings.split_unit(title)[1]]
+    measured = [headings.is_unit(headings.split_unit(title)[1] or "") for title in titles]  # "Rain to date (mm)"
+    headed = [at for at, title in enumerate(titles) if headings.is_time(title) and not measured[at]]
     written = [at for at, cells in enumerate(columns) if _mostly(dates.is_date, cells[:6])]
     counted = [at for at in headed if at not in calendar and _mostly(dates.could_be_date, columns[at])]
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from station_agent.files import dates, headings, values
 from station_agent.files.header import Header, is_data, known_headings, read_header
 from station_agent.files.table import ReadOptions
-from station_agent.files.text import Row
+from station_agent.files.text import COMMENT, Row
 from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
@@ -72,7 +72,7 @@ def _opens_data(cells: Sequence[str]) -> bool:
     written = [cell.strip() for cell in cells if cell.strip()]
     if len(written) == 1:
         return dates.is_date(written[0])
-    return not written[0].startswith("# ") and not written[0].endswith((":", "：")) and is_data(written)
+    return not COMMENT.match(written[0]) and not written[0].endswith((":", "：")) and is_data(written)
 
 
 class Sorter(Struct):
@@ -134,7 +134,7 @@ class Sorter(Struct):
             return _opens_data(cells)
         if roles.dated:
             return roles.date[0] < len(cells) and dates.could_be_date(cells[roles.date[0]])
-        return any(map(values.is_value, reversed(cells))) and not _is_summary(cells) and not cells[0].startswith("# ")
+        return any(map(values.is_value, reversed(cells))) and not _is_summary(cells) and not COMMENT.match(cells[0])
 
     def _release(self, chunk: Chunk, sample: list[str], options: ReadOptions) -> Header | None:
         """Take a header and its preamble out of the rows held. Returns it if it differs from the last."""
@@ -158,7 +158,7 @@ class Sorter(Struct):
 def _add(chunk: Chunk, row: Row) -> None:
     line, cells = row
     width = len(chunk.header.headings)
-    if cells[0].startswith("# ") and not any(map(dates.is_date, cells)):
+    if COMMENT.match(cells[0]) and not any(map(dates.is_date, cells)):
         return
     if not is_blank(cells[width:]):
         chunk.rejected.append((line, f"it has {len(cells)} cells, but there are {width} headings"))

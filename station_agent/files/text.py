@@ -4,8 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +13,7 @@ from station_agent.files import dates, headings, values
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
+COMMENT = re.compile(r"#(?:[ #]|$)")  # "#1" is a well, and "#,Date" a row of headings
 LONGEST_LINE = 1_000_000
 MOST_COLUMNS = 5000
 _MOST_LINES_IN_A_ROW = 50
@@ -52,16 +52,21 @@ def byte_encoding(lines: bytes) -> str | None:
 
 
 def read_lines(stream: TextIO) -> Iterator[str]:
-    for line in iter(partial(stream.readline, LONGEST_LINE + 1), ""):
-        if len(line) > LONGEST_LINE:
+    return chain.from_iterable(_read_line_batches(stream))
+
+
+def _read_line_batches(stream: TextIO) -> Iterator[list[str]]:
+    while batch := stream.read(_SAMPLE_BYTES):
+        batch += stream.readline(LONGEST_LINE + 1)
+        if len(batch) - batch.rfind("\n", 0, -1) > LONGEST_LINE + 1:
             raise InputError(f"a line is over {LONGEST_LINE:,} characters long. Save it as CSV, a row to a line.")
         # A power cut leaves NULs in a logger's file, and joining files leaves byte-order marks.
-        yield line.replace("\0", "").lstrip("\ufeff").rstrip("\n")
+        yield batch.replace("\0", "").replace("\ufeff", "").removesuffix("\n").split("\n")
 
 
 def detect_separator(lines: Sequence[str]) -> str:
     """The one that cuts the lines into the most numbers, dates and known headings."""
-    written = [line[:2000] for line in lines if line.strip() and not line.startswith("# ")]
+    written = [line[:2000] for line in lines if line.strip() and not COMMENT.match(line)]
     sample = written[:: len(written) // 25 + 1] + written[-1:]
 
     def score(separator: str) -> float:
@@ -82,14 +87,16 @@ def _is_known(cell: str) -> bool:
 def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     numbered = enumerate(lines, first_line)
     ahead: deque[tuple[int, str]] = deque()
-    for upcoming in numbered:
-        ahead.append(upcoming)
+    delimited = separator != _SPACES
+    for number, line in numbered:
+        if delimited and '"' not in line and len(line) < MOST_COLUMNS:
+            yield number, line.split(separator)
+            continue
+        ahead.append((number, line))
         while ahead:
             number, line = ahead.popleft()
-            if separator == _SPACES:
+            if not delimited:
                 cells = [cell.replace("\0", " ") for cell in _DATE_THEN_CLOCK.sub("\0", line).split()]
-            elif '"' not in line:
-                cells = line.split(separator)
             elif line.count('"') % 2 == 0:
                 cells = _split_quoted(line, separator)
             else:

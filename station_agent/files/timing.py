@@ -45,7 +45,9 @@ def _joined(indexes: Sequence[int], columns: Columns, mark: str) -> list[str]:
 
 
 def _days_and_clocks(header: Header, columns: Columns) -> tuple[Sequence[str], Sequence[str]]:
-    days, clocks = zip(*map(dates.split_stamp, _joined(header.roles.date, columns, "-")), strict=True)
+    stamps = _joined(header.roles.date, columns, "-")
+    parts = {stamp: dates.split_stamp(stamp) for stamp in set(stamps)}
+    days, clocks = zip(*map(parts.__getitem__, stamps), strict=True)
     return days, _joined(header.roles.clock, columns, ":") or clocks
 
 

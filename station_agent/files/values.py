@@ -37,6 +37,7 @@ _SHOWS = {
     for mark, other in ((".", ","), (",", "."))
 }
 _EITHER_WAY = {mark: re.compile(rf"(?<![\d.,])(?<!\d[ '])[1-9]\d{{0,2}}[{mark}]\d{{3}}(?![\d.,eE])") for mark in ".,"}
+_THREE_AFTER_COMMA = re.compile(r",\d{3}(?!\d)")  # a quicker test, to spare most columns that search
 _THOUSANDS_POINTS = re.compile(r"\d\.\d{3}[.,]\d")
 
 
@@ -98,12 +99,12 @@ def marks_shown(cells: Iterable[str]) -> str:
 def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolons: bool) -> str | int:
     """The mark to read a column with, given those shown so far, or else the index of a cell that reads two ways."""
     joined = "\0".join(cells)
-    if "," in joined and (unclear := _EITHER_WAY[","].search(joined)):
+    if _THREE_AFTER_COMMA.search(joined) and (unclear := _EITHER_WAY[","].search(joined)):
         shown = in_column or in_file or ("," if semicolons else "")
         return shown if len(shown) == 1 else joined.count("\0", 0, unclear.start())
     if "," not in in_file or "." in (in_column or in_file):
         return "."
-    if _THOUSANDS_POINTS.search(joined) or not (unclear := _EITHER_WAY["."].search(joined)):
+    if "." not in joined or _THOUSANDS_POINTS.search(joined) or not (unclear := _EITHER_WAY["."].search(joined)):
         return ","
     return joined.count("\0", 0, unclear.start())
 

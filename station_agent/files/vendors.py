@@ -49,7 +49,9 @@ def _usgs_channels(preamble: str) -> Channels:
     """Comment lines such as "# 01 00060 00003 Discharge, cubic feet per second (Mean)"."""
     channels: Channels = []
     for codes, description in re.findall(r"(?m)^# *(\d+(?: +\d{5}){1,2}) +(\D.*)$", preamble):
-        parts = [re.sub(r" (?:at 25|above|as) .*", "", part).strip() for part in re.split(r"[,(\[\])]", description)]
+        parts = [
+            re.sub(r" (?:at 25|above|below|as) .*", "", part).strip() for part in re.split(r"[,(\[\])]", description)
+        ]
         unit = next((part for part in reversed(parts[1:]) if is_unit(part)), None)
         basis = re.search(r"liter as (nitrogen|phosphorus)", description)
         channels.append(("_".join(codes.split()), f"{unit} as {basis[1][0].upper()}" if unit and basis else unit))

@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
 from functools import reduce
 from pathlib import Path
@@ -80,7 +80,8 @@ def read_rows(sheet: CalamineSheet) -> Iterator[Row]:
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         merged.setdefault(top, []).append((column - left, bottom))
     running: dict[int, tuple[int, str]] = {}
-    for index, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterable[Iterable[object]] = sheet.iter_rows(preserve_errors=True)
+    for index, row in enumerate(rows):
         cells = list(map(_text, row))
         running = {column: (bottom, text) for column, (bottom, text) in running.items() if bottom >= index}
         running |= {at: (bottom, cells[at]) for at, bottom in merged.get(index, ()) if 0 <= at < len(cells)}

@@ -55,7 +55,7 @@ def place(
     times: Sequence[datetime | None], zone: tzinfo, series: Sequence[str], order: RowOrder
 ) -> list[datetime | None]:
     """Give zoneless times a zone. A time that the clocks skipped becomes None."""
-    combine = datetime.combine
+    combine = datetime.combine  # several times quicker than replace()
     placed = [moment if not moment or moment.tzinfo else combine(moment, moment.time(), zone) for moment in times]
     if isinstance(zone, timezone):
         return placed

@@ -1,11 +1,11 @@
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
-from support.saved_files import cells
 
 from station_agent.files import growing
 from station_agent.files.growing import Position, read_new
 from station_agent.files.table import ReadOptions
+from support.saved_files import cells
 
 
 class Watcher:
@@ -72,7 +72,8 @@ def test_a_large_file_resumes_after_any_block(tmp_path, monkeypatch):
 
 
 LOG = (
-    '"TOA5","井"\r\n"TIMESTAMP","level"\r\n"TS","m"\r\n"","Smp"\r\n"2024-10-27 02:30:00",1.25\r\n"2024-10-27 02:45:00",2\r\n'
+    '"TOA5","井"\r\n"TIMESTAMP","level"\r\n"TS","m"\r\n"","Smp"\r\n'
+    '"2024-10-27 02:30:00",1.25\r\n"2024-10-27 02:45:00",2\r\n'
     '"TOA5","井"\r\n"TIMESTAMP","temp","level"\r\n"TS","C","m"\r\n"","Smp","Smp"\r\n"2024-10-27 02:00:00",9,3\r\n'
 )
 

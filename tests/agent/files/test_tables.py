@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.saved_files import cells, measured, read_text, times
 
 from station_agent.errors import InputError
 from station_agent.files import sections
 from station_agent.files.reader import read_blocks
 from station_agent.files.table import ReadOptions
+from support.saved_files import cells, measured, read_text, times
 
 HEADINGS = "site,date,level (m),nh3n\n"
 FIRST, SECOND = "A,2024-03-01,1234.5,0.12\n", "B,2024-03-14,-3.25,<0.01\n"
@@ -135,7 +135,8 @@ def test_headings_may_be_well_numbers(tmp_path):
 
 
 def test_a_file_without_times_keeps_every_sample_for_grading(tmp_path):
-    text = "水质报告  单位：mg/L\n点位,pH,氨氮,嗅和味\nA,/,/,\nB,7.5,0.2,无\nC,,,\nD,7,ND,有\nE,,,\n平均值,7.2,0.1,\n注：略,,,\n"
+    text = "水质报告  单位：mg/L\n点位,pH,氨氮,嗅和味\n"
+    text += "A,/,/,\nB,7.5,0.2,无\nC,,,\nD,7,ND,有\nE,,,\n平均值,7.2,0.1,\n注：略,,,\n"
     table = read_text(tmp_path, text, need_times=False)
     assert table.labels == {"点位": list("ABCDE")}
     assert measured(table)["氨氮", "mg/L"] == [None, 0.2, None, "ND", None]
@@ -181,6 +182,11 @@ def test_a_long_table_becomes_a_row_per_sample(tmp_path, monkeypatch):
     )
     assert measured(table) == {("Zinc", "ug/l"): [5, "<2"], ("no3n", "mg/L as N"): ["ND", 9]}
     assert (table.labels["Well"], table.rejected) == (["A", "B"], [(4, "'never' is not a time")])
+
+
+def test_a_parameter_that_comes_again_starts_another_sample(tmp_path):
+    table = read_text(tmp_path, "date,parameter,value\n2024-01-01,pH,7\n2024-01-01,pH,8\n2024-01-01,DO,9\n")
+    assert measured(table) == {("pH", None): [7, 8], ("DO", None): [9, None]}
 
 
 @pytest.mark.parametrize(

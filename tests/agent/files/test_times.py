@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.saved_files import read_text, times
 
 from station_agent.errors import InputError
 from station_agent.files import sections
+from support.saved_files import read_text, times
 
 
 def read_times(folder, stamps, heading="time", **options):

@@ -1,6 +1,7 @@
 """Invented files in each maker's layout. The real ones are in test_real_files.py."""
 
 import pytest
+
 from support.saved_files import measured, read_text, times
 
 TOA5 = (
@@ -9,12 +10,14 @@ TOA5 = (
 )
 XLE = (
     '<?xml version="1.0"?><Body_xle><Location>R&D</Location><Ch1_data_header><Identification>TEMPERATURE'
-    '</Identification><Unit>°C</Unit></Ch1_data_header><Data>\n<Log id="1"><Date>2024/03/05</Date><Time>08:00:00</Time>'
+    '</Identification><Unit>°C</Unit></Ch1_data_header><Data>\n<Log id="1">'
+    "<Date>2024/03/05</Date><Time>08:00:00</Time>"
     "<ms>125</ms><ch1>1,5</ch1></Log></Data></Body_xle>"
 )
 MON = (
-    "Data file for DataLogger.\n[Logger settings]\n  Instrument number  =  UTC+1\n[Channel 1]\n  Identification =LEVEL\n"
-    "  Reference level =400,0   cm\n[Data]\n2\n2024/03/05 08:00:00.0   1,5\nEND OF DATA FILE OF DATALOGGER FOR WINDOWS\n"
+    "Data file for DataLogger.\n[Logger settings]\n  Instrument number  =  UTC+1\n[Channel 1]\n"
+    "  Identification =LEVEL\n  Reference level =400,0   cm\n[Data]\n2\n"
+    "2024/03/05 08:00:00.0   1,5\nEND OF DATA FILE OF DATALOGGER FOR WINDOWS\n"
 )
 
 
@@ -30,12 +33,14 @@ MON = (
             "08:00:00+01:00",
         ),
         (
-            "Serial_number:,,,\n1,,,\nLEVEL,,,\nUNIT: ft,,,\nOffset: 0 ft,,,\nDate,Time,ms,LEVEL\n05-Mar-24,08:00:00 am,0,1.5\n",
+            "Serial_number:,,,\n1,,,\nLEVEL,,,\nUNIT: ft,,,\nOffset: 0 ft,,,\nDate,Time,ms,LEVEL\n"
+            "05-Mar-24,08:00:00 am,0,1.5\n",
             ("LEVEL", "ft"),
             "08:00:00",
         ),
         (
-            '"Plot Title: a"\n"#","Date Time, GMT+02:00","Temp, °F (LGR S/N: 1, SEN S/N: 1, LBL: x)","Stopped (LGR S/N: 1)"\n'
+            '"Plot Title: a"\n"#","Date Time, GMT+02:00","Temp, °F (LGR S/N: 1, SEN S/N: 1, LBL: x)",'
+            '"Stopped (LGR S/N: 1)"\n'
             "1,2024-03-05 08:00:00 AM,1.5,Logged\n",
             ("Temp", "°F"),
             "08:00:00+02:00",
@@ -58,8 +63,9 @@ MON = (
             "08:00:00",
         ),
         (
-            "# TS_ID Parameter Description\n#  7  00095  Specific conductance, water, microsiemens per centimeter at 25 "
-            "degrees Celsius\nagency_cd\tsite_no\tdatetime\ttz_cd\t7_00095\t7_00095_cd\n5s\t15s\t20d\t6s\t14n\t10s\n"
+            "# TS_ID Parameter Description\n#  7  00095  Specific conductance, water, microsiemens per centimeter "
+            "at 25 degrees Celsius\nagency_cd\tsite_no\tdatetime\ttz_cd\t7_00095\t7_00095_cd\n"
+            "5s\t15s\t20d\t6s\t14n\t10s\n"
             "USGS\t0123\t2024-03-05 08:00\tCST\t1.5\tP\n",
             ("7_00095", "microsiemens per centimeter"),
             "08:00:00-06:00",

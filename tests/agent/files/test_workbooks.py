@@ -2,12 +2,12 @@ from datetime import date, time
 
 import openpyxl
 import pytest
-from support.saved_files import measured, times
 
 from station_agent.errors import InputError
 from station_agent.files import workbook
 from station_agent.files.reader import read_table
 from station_agent.files.table import ReadOptions
+from support.saved_files import measured, times
 
 ROWS = [
     ["site", "date", "time", "level (m)"],
@@ -40,7 +40,7 @@ def test_a_sheet_with_a_title_a_margin_and_merged_cells(tmp_path):
 
 def test_several_tables_need_a_choice(tmp_path):
     path = save(tmp_path, North=ROWS, South=ROWS[:2])
-    with pytest.raises(InputError, match="'North', 'South'. Choose one with --sheet"):
+    with pytest.raises(InputError, match=r"'North', 'South'\. Choose one with --sheet"):
         read_table(path, ReadOptions())
     assert len(read_table(path, ReadOptions(sheet="south")).lines) == 1
 
