@@ -33,6 +33,8 @@ def note(message: str) -> None:
 
 def run_program(program: str, summary: str, commands: Mapping[str, str], extra: str | None = None) -> None:
     """Run the command named on the command line. `commands` gives each as "module:function or group"."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
     try:
         _build(summary, commands)(prog_name=program)

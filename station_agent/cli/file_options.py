@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -26,9 +26,18 @@ def _read_options(
         list[str] | None,
         Option(metavar="HEADING=NAME[:UNIT]", help="Say what a column is: 'NO3-=no3n:mg/L as NO3'. Repeatable."),
     ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 could be either.")
+    ] = None,
 ) -> ReadOptions:
     return ReadOptions(
-        timezone=timezone, dayfirst=dayfirst, sheet=sheet, time=time, site=site, columns=tuple(column or ())
+        timezone=timezone,
+        dayfirst=dayfirst,
+        sheet=sheet,
+        time=time,
+        site=site,
+        columns=tuple(column or ()),
+        decimal=decimal,
     )
 
 

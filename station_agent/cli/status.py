@@ -95,6 +95,7 @@ def _details(health: "Status") -> dict[str, list[str]]:
         "Disk": [
             f"{disk.free_mb} MB free{days}; database {disk.database_mb} MB{', NOT WRITABLE' * (not disk.writable)}"
         ],
+        "Office": health.from_office,
         "Counted": [counted] * bool(counted),
         "Problems": health.problems,
     }

@@ -80,6 +80,8 @@ class Config(Struct, frozen=True, kw_only=True):
     grading: dict[str, GradingConfig]
     bindings: dict[str, Binding]  # each grade's standard and channels
     forecasts: dict[str, ForecastTable]
+    from_office: tuple[str, ...] = ()  # what `station-deploy config` has changed, in sentences
+    set_aside: tuple[str, ...] = ()  # what it sent that no longer fits this file
 
     @property
     def zone(self) -> tzinfo:

@@ -78,15 +78,16 @@ class ForecastJob(ModelJob):
         station, model = self.station, self._table.model
         try:
             manifest = station.registry.active(model)
-        except StationError as error:
+            if manifest is None:
+                return
+            since = first_day_needed(manifest)
+        except (StationError, KeyError, ValueError) as error:
             self.roll_back(model, error)
-            return
-        if manifest is None:
             return
         try:
             check_fit(manifest, station.config)
             last_days = self._plan(manifest)
-            days = yield from self._read_days(manifest)
+            days = yield from self._read_days(manifest, since)
         except StationError as error:
             self.failed(error)
             return
@@ -105,7 +106,7 @@ class ForecastJob(ModelJob):
         self._seen, self._look_s = self._data_mark(), time.monotonic() + _LATE_DATA_S
         return sorted(days, reverse=True)
 
-    def _read_days(self, manifest: Manifest) -> Task[Days]:
+    def _read_days(self, manifest: Manifest, since: date) -> Task[Days]:
         """In a process of its own, so that trouble with the database is not blamed on the model."""
         config = self.station.config
         yield None  # the child reads only what is committed
@@ -117,7 +118,7 @@ class ForecastJob(ModelJob):
             path=config.database,
             names=[each.name for each in manifest.inputs],
             day_starts=manifest.day_starts,
-            since=first_day_needed(manifest),
+            since=since,
             cache_file=config.station.data_dir / "cache" / f"days-{zlib.crc32(self.name.encode()):08x}.json",
         )
         return (yield from awaiting(read))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from station_agent.forecasting.issue import issue
 from station_agent.forecasting.message import Forecast
+from station_agent.forecasting.model import load_model
 from station_agent.grading.live import with_model
 from station_agent.grading.message import GradeMessage
 from station_agent.grading.model import load_grader
@@ -14,7 +15,9 @@ from station_agent.store.daily import Days
 
 
 def try_out(bundle: Path) -> None:
-    self_test(bundle)
+    """The stored vectors in every runtime, and whether this release knows how to run the model."""
+    if self_test(bundle).kind == "forecaster":
+        load_model(bundle)
 
 
 def forecast(bundle: Path, days: Days, last_days: list[date]) -> Forecast:

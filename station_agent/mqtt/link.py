@@ -68,8 +68,9 @@ class Link:
         self._arrivals = Arrivals()
         self._version_5 = broker.protocol != "3.1.1"
         self._wait_s = _FIRST_WAIT_S
-        self._due_s = self._opened_s = self._subscribed_s = 0.0
-        self._asked: tuple[str, ...] = ()
+        self._spoke_5 = False
+        self._due_s = self._opened_s = self._subscribed_s = self._patience_s = 0.0
+        self._asked: dict[int | None, list[str]] = {}  # by packet id, until the broker answers
         self._bytes_sent = 0
 
     @property
@@ -116,6 +117,15 @@ class Link:
         assert self._client
         return self._client.publish(topic, payload, qos=1, retain=retain).mid
 
+    @property
+    def subscribed(self) -> bool:
+        return self.connected and not self._asked
+
+    def subscribe(self, filters: list[str]) -> None:
+        """Only the link's own `filters` are asked for again on the next connection."""
+        if self._client and self.connected and filters:
+            self._asked[self._client.subscribe([(topic, int(self.persistent)) for topic in filters])[1]] = filters
+
     def unsubscribe(self, filters: list[str]) -> None:
         if self._client and filters:
             self._client.unsubscribe(filters)
@@ -135,12 +145,15 @@ class Link:
     def _connect(self) -> None:
         if self._connecting is None:
             if time.monotonic() >= self._due_s:
-                will = self._will() if self._will else None
+                will, self._opened_s = self._will() if self._will else None, time.monotonic()
                 self._connecting = in_background(lambda: self._dial(will))
                 self._connecting.add_done_callback(lambda _: self._wake())
         elif self._connecting.done():
             attempt, self._connecting = self._connecting, None
-            self._opened_s = time.monotonic()
+            dial_s, self._opened_s = time.monotonic() - self._opened_s, time.monotonic()
+            # Some brokers that speak only 3.1.1 say nothing to 5. The time to connect tells how long an answer can take.
+            guessing = self._version_5 and self.broker.protocol == "auto" and not self._spoke_5
+            self._patience_s = min(_CONNECT_LIMIT_S, 1 + 10 * dial_s) if guessing else _CONNECT_LIMIT_S
             try:
                 self._client = attempt.result()
             except (OSError, UnicodeError, InputError) as error:
@@ -172,13 +185,14 @@ class Link:
             raise ConnectionError("the broker closed the connection")
         client.loop_misc()
         now_s = time.monotonic()
-        if client.socket() is None or (not self.connected and now_s > self._opened_s + _CONNECT_LIMIT_S):
+        if client.socket() is None or (not self.connected and now_s > self._opened_s + self._patience_s):
             raise TimeoutError("the broker stopped answering")
         if self.connected and self.refused_filters and now_s > self._subscribed_s + _RESUBSCRIBE_S:
-            self._subscribe(client, tuple(self.refused_filters))
+            self._subscribed_s = now_s
+            self.subscribe(list(self.refused_filters))
 
     def _on_connect(
-        self, client: Any, _: Any, flags: ConnectFlags, reason: ReasonCode, properties: Properties | None
+        self, _client: Any, _: Any, flags: ConnectFlags, reason: ReasonCode, properties: Properties | None
     ) -> None:
         if reason.value == _UNSUPPORTED_VERSION:
             raise ConnectionError(f"the broker does not speak MQTT {'5' if self._version_5 else '3.1.1'}")
@@ -188,19 +202,18 @@ class Link:
             )
         log.info("Connected to %s (MQTT %s)", self.broker.url, "5" if self._version_5 else "3.1.1")
         self.connected, self.problem = True, None
+        self._spoke_5 = self._spoke_5 or self._version_5
         self.window = min(20, getattr(properties, "ReceiveMaximum", 20))
         self._arrivals.opened, self._arrivals.session_kept = True, flags.session_present
         # Every time: the broker may have lost the session, or the configuration may have changed.
-        self._subscribe(client, self.filters)
+        self._asked, self._subscribed_s = {}, time.monotonic()
+        self.subscribe(list(self.filters))
 
-    def _subscribe(self, client: BulkClient, filters: tuple[str, ...]) -> None:
-        self._asked, self._subscribed_s = filters, time.monotonic()
-        if filters:
-            client.subscribe([(topic, int(self.persistent)) for topic in filters])
-
-    def _on_subscribe(self, _client: Any, _: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
-        answers = zip(self._asked, reasons, strict=False)
-        self.refused_filters = {topic: str(reason).lower() for topic, reason in answers if reason.is_failure}
+    def _on_subscribe(self, _client: Any, _: Any, packet_id: int, reasons: list[ReasonCode], _properties: Any) -> None:
+        for topic, reason in zip(self._asked.pop(packet_id, ()), reasons, strict=False):
+            self.refused_filters.pop(topic, None)
+            if reason.is_failure and topic in self.filters:
+                self.refused_filters[topic] = str(reason).lower()
 
     def _on_publish(self, _client: Any, _: Any, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
         self._arrivals.confirmed[packet_id] = str(reason).lower() if reason.is_failure else None
@@ -210,7 +223,7 @@ class Link:
         self.close(politely=False)
         if was_connected and time.monotonic() > self._opened_s + _STEADY_S:
             self._wait_s = _FIRST_WAIT_S
-        # A broker that speaks only 3.1.1 may simply hang up on 5. Try that at once, and 5 again the time after.
+        # A broker that speaks only 3.1.1 may hang up on 5, or never answer. Try that at once, and 5 again the time after.
         if self.broker.protocol == "auto":
             self._version_5 = was_connected or not self._version_5 or isinstance(error, _LoginRefused)
             if not self._version_5:

@@ -16,16 +16,16 @@ from station_agent.sources.interface import PolledSettings, Poller, SourceError
 from station_agent.times import HOUR_MS, Duration
 
 SAMPLE = """\
-# [sources.battery]
-# type = "command"
-# run = ["/usr/local/bin/read-battery", "--json"]  # the program and its arguments; no shell is involved
-# every = "5m"
-# timeout = "30s"
-#
-# [channels.battery]
-# source = "battery"
-# field = "volts"                 # leave out if the program prints a bare number
-# unit = "V"
+[sources.battery]
+type = "command"
+run = ["/usr/local/bin/read-battery", "--json"]  # the program and its arguments; no shell is involved
+every = "5m"
+timeout = "30s"
+
+[channels.battery]
+source = "battery"
+field = "volts"                 # leave out if the program prints a bare number
+unit = "V"
 """
 
 MOST_OUTPUT_BYTES = 256 * 1024

@@ -11,20 +11,20 @@ from station_agent.sources.modbus_registers import Point as Point
 from station_agent.times import MINUTE_MS, Duration
 
 SAMPLE = """\
-# [sources.well]
-# type = "modbus"
-# url = "tcp://192.168.1.20:502"  # or rtu+tcp://host:port, or a port such as /dev/serial/by-id/usb-...
-# device_id = 1
-# every = "1m"
-# baud = 9600                     # serial ports only, as are parity = "N" and stop_bits = 1
-#
-# [channels.temp]
-# source = "well"
-# register = 8                    # wire address; table = "holding" (default) or "input"
-# type = "int16"                  # uint16, int32, uint32, float32, float64; order = "ABCD", "CDAB", "BADC" or "DCBA"
-# scale = 0.01
-# missing = [-32768]              # compared before scaling
-# unit = "degC"
+[sources.well]
+type = "modbus"
+url = "tcp://logger.local:502"  # or rtu+tcp://host:port, or a port such as /dev/serial/by-id/usb-...
+device_id = 1
+every = "1m"
+baud = 9600                     # serial ports only, as are parity = "N" and stop_bits = 1
+
+[channels.temp]
+source = "well"
+register = 8                    # wire address; table = "holding" (default) or "input"
+type = "int16"                  # uint16, int32, uint32, float32, float64; order = "ABCD", "CDAB", "BADC" or "DCBA"
+scale = 0.01
+missing = [-32768]              # compared before scaling
+unit = "degC"
 """
 
 _URL_FORMS = "url must be tcp://host:port, rtu+tcp://host:port, or a serial port such as /dev/serial/by-id/usb-..."

@@ -16,19 +16,19 @@ from station_agent.sources.serial_line import Connection, Line, Shared, open_ser
 from station_agent.times import MINUTE_MS, Duration
 
 SAMPLE = """\
-# [sources.ctd]
-# type = "sdi12"
-# url = "/dev/serial/by-id/usb-..."
-# address = "0"
-# command = "M"                   # MC adds a checksum; also C, CC, R0, and M1 to M9 for further sets of values
-# every = "5m"
-# baud = 9600                     # of the adapter; terminator = "\\r\\n" if it wants whole lines
-#
-# [channels.level]
-# source = "ctd"
-# position = 1                    # the first value that the sensor sends
-# missing = [-9999]
-# unit = "m"
+[sources.ctd]
+type = "sdi12"
+url = "/dev/serial/by-id/usb-..."
+address = "0"
+command = "M"                   # MC adds a checksum; also C, CC, R0, and M1 to M9 for further sets of values
+every = "5m"
+baud = 9600                     # of the adapter; terminator = "\\r\\n" if it wants whole lines
+
+[channels.water_column]
+source = "ctd"
+position = 1                    # the first value that the sensor sends
+missing = [-9999]
+unit = "m"
 """
 
 _IDENTIFY_EVERY_S = 3600

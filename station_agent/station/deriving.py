@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 
+from station_agent.clock import present_ends_ms
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, StationError
 from station_agent.grading.soft_sensor import soft_sensor
@@ -10,6 +11,7 @@ from station_agent.models.manifest import Manifest
 from station_agent.models.registry import Registry
 from station_agent.quality.derived.deriver import Deriver
 from station_agent.station.track import Track
+from station_agent.store import queries
 from station_agent.store.writer import Store
 from station_agent.units import conversion
 
@@ -70,6 +72,6 @@ def build_deriver(config: Config, soft_sensors: SoftSensors, store: Store, track
     """One that carries on from the stored readings and counters."""
     deriver = new_deriver(config, soft_sensors, store.get("derived", dict[str, object], {}))
     for name in deriver.inputs:
-        if last := tracks[name].last:
+        for last in queries.latest(store.db, tracks[name].id, 1, before_ms=present_ends_ms(), raw=True):
             deriver.remember(name, last.time_ms, last.value, last.status)
     return deriver

@@ -41,7 +41,7 @@ def stored_status(config: Config, db: sqlite3.Connection) -> Status:
     now = now_ms()
     ids = {name: channel.id for name, channel in queries.channels(db).items()}
     channels = {name: _channel(config, db, name, ids.get(name, 0), now) for name in config.channels}
-    problems: list[str] = []
+    problems = list(config.set_aside)
     models = _models(config, db, problems)
     battery = channels.get(config.station.battery)
     return Status(
@@ -61,6 +61,7 @@ def stored_status(config: Config, db: sqlite3.Connection) -> Status:
         models=models,
         grades={name: grade.summary for name, grade in grades(config, db).items()},
         channels=channels,
+        from_office=list(config.from_office),
         problems=problems,
         counters=read_state(db, "counters", dict[str, int], {}),
     )

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from msgspec import Struct
+
 from station_agent.clock import SKEW_MS, Clock
 from station_agent.quality.channel import status_point
-from station_agent.quality.derived.deriver import Deriver
+from station_agent.quality.derived.deriver import ChannelReading, Deriver
 from station_agent.records import (
     FAIL,
     FLAG_BITS,
@@ -26,7 +28,16 @@ from station_agent.store.changes import BEGINNING_MS
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, now_ms
 
+Stored = dict[int, float | None]  # what the store already holds for a time, by channel
+
 _NOT_STORED = 0
+
+
+class _Moment(Struct):
+    time_ms: int
+    stored: Stored
+    device_time: bool
+    inputs: list[ChannelReading]
 
 
 class Pipeline:
@@ -45,7 +56,7 @@ class Pipeline:
         self._store = store
         self._clock = clock
         self._tracks = tracks
-        self._deriver = deriver
+        self.deriver = deriver
         self._sensors = sensors
         self._counters = counters
         self._complain = complain
@@ -60,37 +71,48 @@ class Pipeline:
             track.amended_until_ms = queries.amended_until_ms(self._store.db, track.id)
 
     def take(self, samples: Iterable[Sample]) -> None:
+        moment: _Moment | None = None
         for sample in samples:
-            self._take(sample)
+            time_ms = sample.time_ms if sample.device_time else self._free_time(sample)
+            # Sources polled at one round time are derived from together: a pressure, and its barometer.
+            if moment and moment.time_ms != time_ms:
+                self._derive(moment)
+                moment = None
+            if time_ms > self._newest_ms:
+                self._newest_ms, stored = time_ms, {}
+            else:
+                stored = self._store.values_at(time_ms)
+            if inputs := self._add_sample(sample, time_ms, stored):
+                moment = moment or _Moment(time_ms, stored, sample.device_time, [])
+                moment.inputs += inputs
+        if moment:
+            self._derive(moment)
 
-    def _take(self, sample: Sample) -> None:
-        time_ms, marks = sample.time_ms, sample.status
-        if not sample.device_time:
-            time_ms = self._free_time(sample)
-            marks |= 0 if self._clock.verified else TIME_UNVERIFIED
-        if time_ms > self._newest_ms:
-            self._newest_ms, stored = time_ms, {}
-        else:
-            stored = self._store.values_at(time_ms)
-        inputs = self._deriver.inputs
-        for_deriving = []
+    def _add_sample(self, sample: Sample, time_ms: int, stored: Stored) -> list[ChannelReading]:
+        """Returns the new readings that derived channels need."""
+        marks = sample.status | (0 if sample.device_time or self._clock.verified else TIME_UNVERIFIED)
+        inputs = []
         for name, raw in sample.values.items():
             track = self._tracks.get(name)
             if track is None:
-                continue  # a status word, read below with its value
+                continue  # a status word, which is read with its value
             if isinstance(raw, str):
                 self._complain(sample.source, "bad_values", f"{name} is {raw!r}, not a number")
                 continue
             track.heard = True
-            value, status = (raw, marks) if track.plain else self._condition(track, raw, sample.values, marks)
-            if track.channel.held and self._repeats(track, time_ms, value, status):
-                continue
+            value, status = raw, marks
+            if not track.plain:
+                value, status = self._condition(track, raw, sample.values, marks)
+                if track.channel.held and self._repeats(track, time_ms, value, status):
+                    continue
             status = self._add(track, time_ms, value, status, stored, sample.device_time)
-            if status and name in inputs:
-                for_deriving.append((name, value, status))
-        if for_deriving:
-            for name, value, status in self._deriver.feed(time_ms, for_deriving):
-                self._add(self._tracks[name], time_ms, value, status, stored, sample.device_time)
+            if name in self.deriver.inputs and status != _NOT_STORED:
+                inputs.append((name, value, status))
+        return inputs
+
+    def _derive(self, moment: _Moment) -> None:
+        for name, value, status in self.deriver.feed(moment.time_ms, moment.inputs):
+            self._add(self._tracks[name], moment.time_ms, value, status, moment.stored, moment.device_time)
 
     def _add(
         self,
@@ -98,7 +120,7 @@ class Pipeline:
         time_ms: int,
         value: float | None,
         status: int,
-        stored: dict[int, float | None],
+        stored: Stored,
         device_time: bool,
     ) -> int:
         """Store one reading. `status` holds its marks, and any flag that it cannot improve on."""
@@ -133,7 +155,7 @@ class Pipeline:
                     for watch in track.watches:
                         watch.see(time_ms, round(value + offset, 9) if offset else value)
             track.times.append(time_ms)
-        return status | MAINTENANCE if serviced else status
+        return status
 
     @staticmethod
     def _condition(

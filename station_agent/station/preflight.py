@@ -1,6 +1,7 @@
 """What a configuration needs from outside itself: secrets, certificates, models and a database that agrees with it."""
 
 from station_agent.config.convert import at
+from station_agent.config.keys import read_public_key
 from station_agent.config.schema import Config
 from station_agent.models.registry import Registry
 from station_agent.station.health import models_in_use, not_installed
@@ -22,9 +23,11 @@ def check_files(config: Config) -> None:
 def preflight(config: Config) -> list[str]:
     """Raise InputError for what would not work, and return remarks on what is still to be done."""
     check_files(config)
-    remarks = []
+    remarks = [*(f"From the office: {change}" for change in config.from_office), *config.set_aside]
     registry = Registry(config.models_folder)
     with at(f"{config.path}:"):
+        for key in config.remote.trusted_keys:
+            read_public_key(key)
         for place, model in models_in_use(config):
             if manifest := registry.active(model):
                 check_fit(manifest, config)

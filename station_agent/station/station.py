@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -11,7 +12,7 @@ from msgspec import structs
 from station_agent.alerts.board import Alert, Board
 from station_agent.alerts.channel_rules import watch_channel
 from station_agent.alerts.trigger import Holds, Trigger
-from station_agent.clock import Clock
+from station_agent.clock import Clock, present_ends_ms
 from station_agent.config.schema import Config
 from station_agent.models.registry import Registry
 from station_agent.records import Sample
@@ -20,7 +21,7 @@ from station_agent.station.pipeline import Pipeline
 from station_agent.station.sensor_alerts import FAILED, SILENT, SensorAlerts
 from station_agent.station.stamps import Stamps
 from station_agent.station.track import Track
-from station_agent.store import messages
+from station_agent.store import messages, queries
 from station_agent.store.messages import ALERT, ROUTINE
 from station_agent.store.writer import Store
 from station_agent.times import now_ms
@@ -80,9 +81,9 @@ class Station:
         self.sensors = SensorAlerts(
             self.board, self.tracks.values(), monotonic_ms(), store.get("arrivals_ms", dict[str, int], {})
         )
-        self._deriver = build_deriver(config, self._soft_sensors, store, self.tracks)
+        deriver = build_deriver(config, self._soft_sensors, store, self.tracks)
         self.pipeline = Pipeline(
-            store, self.clock, self.stamps, self.tracks, self._deriver, self.sensors, self.counters, self.complain
+            store, self.clock, self.stamps, self.tracks, deriver, self.sensors, self.counters, self.complain
         )
         self._clear_removed()
 
@@ -98,6 +99,21 @@ class Station:
         self.revision += 1
         self._soft_sensors.forget()
         self.pipeline.store_changed()
+
+    def imported(self, channels: Iterable[str], counts: Mapping[str, Any]) -> None:
+        """Carry on from imported readings and counter totals, where they are newer than the live ones."""
+        self.store.flush()
+        for track in (self.tracks[name] for name in channels):
+            newest = queries.latest(self.store.db, track.id, 1, before_ms=present_ends_ms())
+            if newest and newest[0].time_ms > track.last_ms:
+                track.prime(self.store.db)
+        state = self.pipeline.deriver.state
+        for name, count in counts.items():
+            if name not in state or count["last"]["time_ms"] > state[name]["last"]["time_ms"]:
+                state[name] = count
+        self.store.put("derived", state)
+        self.pipeline.deriver = build_deriver(self.config, self._soft_sensors, self.store, self.tracks)
+        self.revised()
 
     def trigger(self, rule: str, gap_ms: Callable[[], float]) -> Trigger:
         return Trigger(rule, self.config.alerts[rule], self.board, self._holds, gap_ms)
@@ -124,7 +140,7 @@ class Station:
     def commit(self) -> None:
         """Readings, alert state and outbox reach the disk together, or not at all."""
         self._store_alerts()
-        for key, value in (("holds", self._holds), ("derived", self._deriver.state)):
+        for key, value in (("holds", self._holds), ("derived", self.pipeline.deriver.state)):
             if (encoded := msgspec.json.encode(value)) != self._saved.get(key):
                 self._saved[key] = encoded
                 self.store.put(key, value)

@@ -41,7 +41,6 @@ class Track:
         self.label = config.label(name)
         self.expected_ms = config.expected_ms(name)
         self.plain = not (channel.calibrated or channel.held or channel.status)
-        self.checker = Checker(channel.checks, channel.valid, totals=channel.aggregate == "sum")
         self.watches: list[ChannelWatch] = []
         self.last_ms = BEGINNING_MS  # of the last reading that the rules saw
         self.last: Reading | None = None  # a held channel's last stored reading
@@ -55,6 +54,10 @@ class Track:
         return cadence.gap_ms(self.expected_ms, self.times)
 
     def prime(self, db: sqlite3.Connection) -> None:
+        """Carry on from the stored readings, without judging them again."""
+        channel = self.channel
+        self.checker = Checker(channel.checks, channel.valid, totals=channel.aggregate == "sum")
+        self.times.clear()
         count, span_ms = self.checker.history
         recent = self._recent(db, max(count, cadence.TIMES_KEPT), span_ms, raw=True)
         if not recent:

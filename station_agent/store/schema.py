@@ -34,9 +34,10 @@ _FIRST = [
         shift REAL NOT NULL, drift REAL NOT NULL, note TEXT NOT NULL, made INTEGER NOT NULL, undone INTEGER,
         follows INTEGER REFERENCES corrections)""",
     "CREATE INDEX corrections_by_channel ON corrections (channel, stop)",
-    # A NULL channel is the whole station.
+    # A NULL channel is the whole station. Here and in corrections, a derived channel's row `follows` the operator's.
     """CREATE TABLE maintenance (
-        id INTEGER PRIMARY KEY, channel INTEGER, start INTEGER NOT NULL, stop INTEGER NOT NULL, note TEXT NOT NULL)""",
+        id INTEGER PRIMARY KEY AUTOINCREMENT, channel INTEGER, start INTEGER NOT NULL, stop INTEGER NOT NULL,
+        note TEXT NOT NULL, follows INTEGER REFERENCES maintenance)""",
     "CREATE INDEX maintenance_by_stop ON maintenance (stop)",
     """CREATE TABLE dips (
         time INTEGER NOT NULL, channel INTEGER NOT NULL, value REAL NOT NULL, sensor_value REAL, note TEXT NOT NULL,

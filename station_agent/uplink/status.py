@@ -63,5 +63,6 @@ class Status(Struct, kw_only=True):
     models: dict[str, ModelStatus]
     grades: dict[str, str]  # each in a sentence
     channels: dict[str, ChannelStatus]
+    from_office: list[str] = []  # what `station-deploy config` has changed
     problems: list[str]
     counters: dict[str, int]  # since the database was made

@@ -17,6 +17,14 @@ MOSQUITTO = shutil.which("mosquitto")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto on PATH")
 
 
+def password_file(folder, **passwords):
+    path = folder / "passwords"
+    path.write_text("".join(f"{user}:{password}\n" for user, password in passwords.items()))
+    path.chmod(0o600)
+    subprocess.run(["mosquitto_passwd", "-U", path], check=True)
+    return path
+
+
 class Broker:
     """Mosquitto if it is on PATH, else the embedded broker. `settings` are lines of mosquitto.conf."""
 
