@@ -20,8 +20,8 @@ NOT_DETECTED = 0x30
 QUALIFIER_BITS = 0x30
 QUALIFIERS = {0: "", BELOW: "<", ABOVE: ">", NOT_DETECTED: "ND"}
 
-ESTIMATED = 0x40  # computed by a model, not measured
-TIME_UNVERIFIED = 0x80  # stamped by a clock that may have been wrong
+TIME_UNVERIFIED = 0x40  # stamped by a clock that may have been wrong; the commonest mark, so it fits in one byte
+ESTIMATED = 0x80  # computed by a model, not measured
 MAINTENANCE = 0x100  # the instrument, or an operator, said it was being serviced
 _MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance"}
 

@@ -151,7 +151,7 @@ class Link:
         elif self._connecting.done():
             attempt, self._connecting = self._connecting, None
             dial_s, self._opened_s = time.monotonic() - self._opened_s, time.monotonic()
-            # Some brokers that speak only 3.1.1 say nothing to 5. The time to connect tells how long an answer can take.
+            # Some brokers that speak only 3.1.1 say nothing to 5. The time to connect tells how long to wait.
             guessing = self._version_5 and self.broker.protocol == "auto" and not self._spoke_5
             self._patience_s = min(_CONNECT_LIMIT_S, 1 + 10 * dial_s) if guessing else _CONNECT_LIMIT_S
             try:
@@ -223,7 +223,7 @@ class Link:
         self.close(politely=False)
         if was_connected and time.monotonic() > self._opened_s + _STEADY_S:
             self._wait_s = _FIRST_WAIT_S
-        # A broker that speaks only 3.1.1 may hang up on 5, or never answer. Try that at once, and 5 again the time after.
+        # A broker that speaks only 3.1.1 may hang up on 5 or not answer. Try that at once, and 5 again afterwards.
         if self.broker.protocol == "auto":
             self._version_5 = was_connected or not self._version_5 or isinstance(error, _LoginRefused)
             if not self._version_5:
