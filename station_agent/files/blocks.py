@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from itertools import compress
@@ -70,6 +71,8 @@ def to_table(
         table.rejected += [(chunk.lines[row], _why_no_time(written[row], wall[row])) for row in untimed]
         table.rejected.sort()
         _keep(table, [moment is not None for moment in table.times])
+    if need_times:
+        timing.check_one_kind(table, conventions.times)
     return table
 
 
@@ -131,7 +134,7 @@ def _keep(table: Table, kept: Sequence[bool]) -> None:
 def join(blocks: Iterable[Table]) -> Table:
     """One table with every block's columns, empty where a block lacks them."""
     whole = Table(path="", lines=[], times=[], columns=[], labels={})
-    columns: dict[tuple[str, str, str | None], Column] = {}
+    columns: dict[object, Column] = {}
     for block in blocks:
         start = len(whole.lines)
         whole.path, whole.file_format = block.path, block.file_format
@@ -146,9 +149,12 @@ def join(blocks: Iterable[Table]) -> Table:
         for heading, texts in block.labels.items():
             known = whole.labels.setdefault(renamed.get(heading) or heading, [])
             known[start:] = [""] * (start - len(known)) + texts
+        alike: Counter[object] = Counter()
         for part in block.columns:
+            kind = (part.heading, part.name, part.unit)
+            alike[kind] += 1
             blank = structs.replace(part, values=array("d"), qualifiers=bytearray(), unreadable={})
-            column = columns.setdefault((part.heading, part.name, part.unit), blank)
+            column = columns.setdefault((kind, alike[kind]), blank)
             _pad(column, start)
             column.values += part.values
             column.qualifiers += part.qualifiers

@@ -14,6 +14,7 @@ from station_agent.files.text import Row
 from station_agent.files.zones import known_zone
 
 _MOST_HEADER_ROWS = 6
+_LONGEST_PREAMBLE_LINE = 2000
 _STATED_ZONE = r"^(?:# ?)?(?:time ?zone|时区) ?[:：= ] *(.+)"
 _ZONE_IN_HEADING = re.compile(
     r"(?:UTC|GMT) ?[+-] ?[\d:]+|(?<=[(\[])[^()\[\]]+|(?<![a-z])(?:utc|gmt)(?![a-z]| ?\d)|\b[A-Z]{3,4}$", re.I
@@ -53,7 +54,7 @@ def read_header(
 ) -> tuple[Header, range] | None:
     """The header among the rows above some data, and which of those rows it takes up."""
     rows = [[cell.strip() for cell in cells] for _, cells in above]
-    preamble = "\n".join(" ".join(filter(None, cells)) for cells in rows)
+    preamble = "\n".join(" ".join(filter(None, cells))[:_LONGEST_PREAMBLE_LINE] for cells in rows)
     vendor = vendors.recognise(preamble)
     channels = vendor.channels(preamble) if vendor.channels else []
     if channels and re.search(r"(?i)\[data\]\s*\d*$", preamble):  # the preamble stands in for a row of headings
@@ -113,7 +114,7 @@ def _combine(rows: list[list[str]], at: int, vendor: vendors.Vendor) -> tuple[li
 def _is_unit_row(cells: Sequence[str]) -> bool:
     written = [headings.bare_unit(cell) for cell in cells if cell.strip("-/")]
     labelled = headings.find(headings.UNIT, written[:1]) is not None
-    return bool(written) and (labelled or 3 * sum(map(headings.is_unit, written)) >= len(written))
+    return any(cells) and (labelled or 3 * sum(map(headings.is_unit, written)) >= len(written))
 
 
 def make_header(

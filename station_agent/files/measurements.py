@@ -19,7 +19,8 @@ from station_agent.files.vendors import BY_NAME
 
 MOST_CELLS = 20_000_000  # of a table whose columns are mostly empty, once it is made wide
 # Odour and visible matter are reported in words, and graded as 0 or 1.
-_PRESENCE = dict.fromkeys(["无", "none", "absent", "no"], 0.0) | dict.fromkeys(["有", "present", "yes"], 1.0)
+_PRESENCE = dict.fromkeys(["无", "無", "无异臭、异味", "无异臭异味", "none", "nil", "absent", "no"], 0.0)
+_PRESENCE |= dict.fromkeys(["有", "少量", "微弱", "弱", "明显", "强", "很强", "present", "yes"], 1.0)
 _SIGNS = {"<": "<", ">": ">", "<=": "<", ">=": ">", "＜": "<", "u": "<", "nd": "<", "not detected": "<"}
 
 
@@ -109,7 +110,7 @@ def long_series(
 
     parameters = map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True))
     names = _one_spelling(list(parameters), str.casefold)
-    kinds = list(zip(names, _one_spelling(stripped(roles.unit), units.canonical), strict=True))
+    kinds = _kinds(names, _one_spelling(stripped(roles.unit), units.canonical), cells[roles.value])
     keys = list(map("\t".join, zip(times or [""] * count, stripped(roles.site), stripped(roles.sample), strict=True)))
     starts, sample_of_row = _group(keys, names)
     distinct = dict.fromkeys(kinds)
@@ -123,6 +124,18 @@ def long_series(
     series = [Series(_long_column(header, roles.value, *kind), texts[kind]) for kind in distinct]
     _rename([each.column for each in series], options, keep_units=True)
     return series, starts, sample_of_row
+
+
+def _kinds(names: Sequence[str], row_units: Sequence[str], results: Sequence[str]) -> list[tuple[str, str]]:
+    """Each row's parameter and unit. A result with no figure, such as ND, often has no unit either."""
+    kinds = list(zip(names, row_units, strict=True))
+    if "" not in row_units:
+        return kinds
+    usual = {name: unit for name, unit in kinds if unit}
+    return [
+        (name, unit if unit or any(map(str.isdigit, result)) else usual.get(name, ""))
+        for (name, unit), result in zip(kinds, results, strict=True)
+    ]
 
 
 def _group(keys: list[str], names: Sequence[str]) -> tuple[list[int], list[int]]:

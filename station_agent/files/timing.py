@@ -10,7 +10,7 @@ from station_agent.errors import InputError
 from station_agent.files import dates, values, zones
 from station_agent.files.header import Header
 from station_agent.files.sections import Chunk
-from station_agent.files.table import ReadOptions
+from station_agent.files.table import ReadOptions, Table
 from station_agent.files.vendors import BY_NAME
 from station_agent.times import parse_zone
 
@@ -29,6 +29,7 @@ class Timing(Struct):
     order: dates.Order | None = None
     row_order: zones.RowOrder = field(default_factory=zones.RowOrder)
     any_read: bool = False
+    zoneless: bool | None = None
 
 
 def as_written(header: Header, columns: Columns) -> list[str]:
@@ -163,3 +164,13 @@ def zoned(
     keys = [columns[at] for at in (roles.site, *roles.parameter) if at is not None]
     series = list(map("\t".join, zip(*keys, strict=True))) if keys else [""] * len(times)
     return zones.place(times, zone, series, timing.row_order), notes
+
+
+def check_one_kind(table: Table, timing: Timing) -> None:
+    """Times with a zone and times without one cannot be put in order."""
+    zoneless = [moment is None or moment.tzinfo is None for moment in table.times]
+    if timing.zoneless is None and zoneless:
+        timing.zoneless = zoneless[0]
+    if (not timing.zoneless) in zoneless:
+        line = table.lines[zoneless.index(not timing.zoneless)]
+        raise InputError(f"line {line}: some times have a zone and some have none. Give theirs with --timezone.")

@@ -40,7 +40,9 @@ def _channel_blocks(preamble: str) -> Channels:
     channels: dict[str, tuple[str, str | None]] = {}
     for number, block in re.findall(r"(?i)\[channel (\d+)[^\]\n]*\]([^\[]*)", preamble):
         name = re.search(r"(?i)identification *= *(.+)", block)
-        unit = re.search(r"(?i)unit *= *(.+)", block) or re.search(r"(?i)(?:reference|range).*= *[-\d., ]+ (.+)", block)
+        unit = re.search(r"(?i)unit *= *(.+)", block) or re.search(
+            r"(?mi)^(?:reference|range)[^=]*=[-\d., ]* (.+)", block
+        )
         channels[number] = (name[1].strip() if name else f"Channel {number}", unit[1].strip() if unit else None)
     return list(channels.values())
 

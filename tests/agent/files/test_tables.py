@@ -32,6 +32,7 @@ CLEAN = HEADINGS + FIRST + SECOND
         "# comment, 1, 2\n" + HEADINGS + FIRST + "# another\n" + SECOND,
         ",,Hydrology,Chemistry\n" + CLEAN,
         "site,date,level,nh3n\n,,(m),\n" + FIRST + SECOND,
+        HEADINGS + ",,-,-\n" + FIRST + SECOND,
         "site,date,Results,\n,,level (m),nh3n\n" + FIRST + SECOND,
         HEADINGS + FIRST + "\n , ,,\n" + HEADINGS + SECOND,
         HEADINGS + FIRST + "nh3n,level (m),date,site\n<0.01,-3.25,2024-03-14,B\n",
@@ -177,11 +178,16 @@ def test_a_long_table_becomes_a_row_per_sample(tmp_path, monkeypatch):
     table = read_text(
         tmp_path,
         "Well,Date,Analyte,Qualifier,Result,Units\nA,2024-01-01,Zinc,,5,ug/l\nB,2024-01-01,ZINC,<,2,µg/L\n"
-        "A,never,Zinc,,1,ug/l\nB,2024-01-01,Nitrate,,9,mg/l\nA,2024-01-01,Nitrate,ND,,mg/l\n",
+        "A,never,Zinc,,1,ug/l\nB,2024-01-01,Nitrate,,9,mg/l\nA,2024-01-01,Nitrate,ND,,\n",
         columns=("nitrate=no3n:mg/L as N",),
     )
     assert measured(table) == {("Zinc", "ug/l"): [5, "<2"], ("no3n", "mg/L as N"): ["ND", 9]}
     assert (table.labels["Well"], table.rejected) == (["A", "B"], [(4, "'never' is not a time")])
+
+
+def test_columns_that_end_up_alike_stay_apart(tmp_path):
+    table = read_text(tmp_path, "date,parameter,value,unit\n2024-01-01,pH,7,\n2024-01-02,pH,8,-\n")
+    assert [cells(column) for column in table.columns] == [[7, None], [None, 8]]
 
 
 def test_a_parameter_that_comes_again_starts_another_sample(tmp_path):

@@ -132,3 +132,10 @@ def test_local_times_return_to_the_instants_they_came_from(tmp_path_factory, ste
 def test_a_time_that_the_clocks_skipped_is_rejected(tmp_path):
     table = read_text(tmp_path, "time,level\n2024-03-31 01:30,1\n2024-03-31 02:30,2\n", timezone="Europe/Berlin")
     assert (table.lines, [line for line, _ in table.rejected]) == ([2], [3])
+
+
+def test_times_with_and_without_offsets_need_a_zone(tmp_path):
+    stamps = ["2024-01-01 08:00", "2024-01-02 08:00Z"]
+    with pytest.raises(InputError, match=r"line 3: .*--timezone"):
+        read_times(tmp_path, stamps)
+    assert read_times(tmp_path, stamps, timezone="+08:00") == ["2024-01-01T08:00:00+08:00", "2024-01-02T08:00:00+00:00"]
