@@ -83,6 +83,12 @@ def test_the_map_is_true_to_scale_and_the_page_stands_alone(tmp_path):
     assert not re.search(r'<i>|<script|src=|href="(?!#|data:)', page)
 
 
+def test_a_report_never_replaces_the_sheet(tmp_path):
+    path = sheet(tmp_path, WELLS)
+    with pytest.raises(InputError, match="would overwrite"):
+        output_of(survey, path, *GROUND, "--report", path)
+
+
 def test_coordinates_in_the_sheet_or_none_at_all(tmp_path):
     assert list(markers(page_of(tmp_path, text="site,LAT_DEG,LONG_DEG,fe\nA,23.8,90.2,1\nB,0,0,1\nC,,,1\n"))) == ["A"]
     page = page_of(tmp_path)

@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -11,6 +10,7 @@ from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
 from station_agent.files.table import ReadOptions
+from station_training.cli.survey import ReportPath
 
 if TYPE_CHECKING:
     from station_training.grading.comparison import Comparison
@@ -43,7 +43,7 @@ def grader(
     every_sample: Annotated[bool, Option("--every-sample", help="Use all rows, not each site's latest.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a run.")] = 0,
     json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the comparison as one page.")] = None,
+    report: ReportPath = None,
     options: ReadOptions,
 ) -> None:
     """Compare the grading methods on your samples.
