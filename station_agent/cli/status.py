@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from station_agent.uplink.status import Status
 
 _ANSWER_WITHIN_S = 20
+_MARK_WORDS = {"<": "below this limit", ">": "above this limit", "ND": "not detected"}
 
 
 def status(config: ConfigPath = None, as_json: AsJson = False) -> None:
@@ -60,7 +61,8 @@ def _print(health: "Status") -> None:
                 ", ".join(
                     [FLAG_WORDS[channel.flag] if channel.flag else "no data yet"]
                     + ["stale"] * channel.stale
-                    + ["in maintenance"] * channel.maintenance
+                    + ["in maintenance"] * (channel.maintenance and "maintenance" not in channel.marks)
+                    + [_MARK_WORDS.get(mark, mark.replace("_", " ")) for mark in channel.marks]
                 ),
             )
             for name, channel in health.channels.items()

@@ -21,6 +21,7 @@ url = "{broker}"  # mqtts:// verifies the certificate
 # username = "{station}"
 # password_file = "mqtt.password"
 # ca_file = "ca.pem"
+# home_assistant = true
 
 # [web]
 # listen = "127.0.0.1:8080"

@@ -12,6 +12,7 @@ from station_agent.grading.live import RECENT_READINGS, assess
 from station_agent.grading.message import GradeMessage
 from station_agent.jobs.model_job import ModelJob
 from station_agent.records import Reading
+from station_agent.station import health
 from station_agent.station.station import Station, monotonic_ms
 from station_agent.store import messages, queries
 from station_agent.tasks import Task, Tasks
@@ -24,8 +25,7 @@ class GradeJob(ModelJob):
         super().__init__(name, station, tasks)
         self._table, self._binding = station.config.grading[name], station.config.bindings[name]
         self._topic = topics.named(topics.GRADES, name)
-        saved = messages.retained(station.store.db, self._topic).get(self._topic)
-        self._last = msgspec.json.decode(saved, type=GradeMessage) if saved else None
+        self._last = health.grades(station.config, station.store.db).get(name)
         self._triggers = [
             station.trigger(rule, lambda: inf) for rule, each in station.config.alerts.items() if each.grade == name
         ]

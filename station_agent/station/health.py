@@ -4,8 +4,9 @@ import functools
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -20,7 +21,7 @@ from station_agent.grading.message import GradeMessage
 from station_agent.models.bundle import read_manifest
 from station_agent.models.registry import Registry
 from station_agent.quality.derived.kinds import Model
-from station_agent.records import FLAG_BITS
+from station_agent.records import FLAG_BITS, marks_of
 from station_agent.station.station import Station, monotonic_ms
 from station_agent.store import messages, queries
 from station_agent.store.changes import Cursor
@@ -29,6 +30,8 @@ from station_agent.times import DAY_MS, SECOND_MS, iso, now_ms
 from station_agent.uplink import topics
 from station_agent.uplink.sender import CURSOR_KEY
 from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
+
+T = TypeVar("T")
 
 GROWTH_KEY = "size_marks"  # [time, bytes] of the database, oldest first
 MB = 1_000_000
@@ -92,9 +95,11 @@ def alerts(db: sqlite3.Connection) -> list[Alert]:
 
 
 def grades(config: Config, db: sqlite3.Connection) -> dict[str, GradeMessage]:
-    found = messages.retained(db, topics.GRADES)
-    payloads = {name: found.get(topics.named(topics.GRADES, name)) for name in config.grading}
-    return {name: msgspec.json.decode(payload, type=GradeMessage) for name, payload in payloads.items() if payload}
+    return _published(db, topics.GRADES, config.grading, GradeMessage)
+
+
+def forecasts(config: Config, db: sqlite3.Connection) -> dict[str, Forecast]:
+    return _published(db, topics.FORECASTS, config.forecasts, Forecast)
 
 
 def database_bytes(db: sqlite3.Connection) -> int:
@@ -124,11 +129,18 @@ def not_installed(place: str, model: str) -> str:
     return f"{place} needs the model '{model}', which is not installed. Run `station-agent models install BUNDLE`."
 
 
+def _published(db: sqlite3.Connection, kind: str, names: Iterable[str], message: type[T]) -> dict[str, T]:
+    found = messages.retained(db, kind)
+    payloads = {name: found.get(topics.named(kind, name)) for name in names}
+    return {name: msgspec.json.decode(payload, type=message) for name, payload in payloads.items() if payload}
+
+
 def _channel(config: Config, db: sqlite3.Connection, name: str, number: int, now: int) -> ChannelStatus:
     status = ChannelStatus(unit=config.channels[name].unit, maintenance=queries.amendments(db, number, now)[1])
     if recent := queries.latest(db, number, cadence.TIMES_KEPT, before_ms=present_ends_ms()):
         last = recent[-1]
         status.time, status.value, status.flag = iso(last.time_ms, config.zone), last.value, last.status & FLAG_BITS
+        status.marks = marks_of(last.status)
         status.age_s = max(0, (now - last.time_ms) // SECOND_MS)
         status.stale = now - last.time_ms > cadence.stale_after_ms(
             config.expected_ms(name), [each.time_ms for each in recent]
@@ -138,8 +150,7 @@ def _channel(config: Config, db: sqlite3.Connection, name: str, number: int, now
 
 def _models(config: Config, db: sqlite3.Connection, problems: list[str]) -> dict[str, ModelStatus]:
     registry = Registry(config.models_folder)
-    forecasts = [msgspec.json.decode(each, type=Forecast) for each in messages.retained(db, topics.FORECASTS).values()]
-    skills = {(each.model, each.version): each.skill.value for each in forecasts if each.skill}
+    skills = {(each.model, each.version): each.skill.value for each in forecasts(config, db).values() if each.skill}
     models = {}
     for name in registry.names():
         try:

@@ -24,6 +24,9 @@ def preflight(config: Config) -> list[str]:
     """Raise InputError for what would not work, and return remarks on what is still to be done."""
     check_files(config)
     remarks = [*(f"From the office: {change}" for change in config.from_office), *config.set_aside]
+    if config.web:  # not among the files that `run` needs: a page without its password is off, and logging goes on
+        with at(f"{config.path}: [web]"):
+            config.web.password()
     registry = Registry(config.models_folder)
     with at(f"{config.path}:"):
         for key in config.remote.trusted_keys:

@@ -10,6 +10,7 @@ class ChannelStatus(Struct, kw_only=True):
     time: str | None = None
     value: float | None = None
     flag: int | None = None
+    marks: list[str] = []  # as on `readings`
     age_s: int | None = None
     stale: bool = False
     maintenance: bool = False

@@ -93,7 +93,8 @@ def test_a_rate_rule_sees_its_window_over_a_restart_and_words_a_depth_rightly(ma
     feed(writer, [10.51] * 30, first=45)
     firing, resolved = writer.alerts("r")
     assert firing["message"] == (
-        "level has risen by 0.51 m within 1h; the limit is 0.5 m. This is a depth, so the water is falling. Stop pump 2."
+        "level has risen by 0.51 m within 1h; the limit is 0.5 m. "
+        "This is a depth, so the water is falling. Stop pump 2."
     )
     assert resolved["time"] == "2026-01-01T09:01:00+08:00"
 
