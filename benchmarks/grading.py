@@ -64,7 +64,16 @@ def measure(command: list[str | Path], runs: int) -> tuple[float, float]:
 
 def speed(folder: Path) -> None:
     model = folder / "quality.bundle"
-    training = ["grader", *RIVER, "--indicators", "ph,do,codmn,nh3n,tp", "--method", "kha-bp", "--out", model]
+    training: list[str | Path] = [
+        "grader",
+        *RIVER,
+        "--indicators",
+        "ph,do,codmn,nh3n,tp",
+        "--method",
+        "kha-bp",
+        "--out",
+        model,
+    ]
     subprocess.run([BIN / "station-train", *training], check=True, capture_output=True)
     print("| Figure | station-agent | pandas script | Ratio | Target |\n|---|---|---|---|---|")
     for count, runs in ((100, 3), (100_000, 3), (1_000_000, 1)):
@@ -72,7 +81,7 @@ def speed(folder: Path) -> None:
         write_samples(samples, count)
         peer_s, peer_mb = measure([sys.executable, "-c", PEER, samples], runs)
         target = f"{count * SECONDS_PER_ROW:.0f} s" if count >= 100_000 else "none"
-        for name, options in (("grade", []), ("grade --model", ["--model", model])):
+        for name, options in (("grade", []), ("grade --model", ["--model", str(model)])):
             seconds, mb = measure([BIN / "station-agent", "grade", samples, *RIVER, *options], runs)
             print(
                 f"| `{name}`, {count:,} rows | {seconds:.2f} s, {mb:.0f} MB | {peer_s:.2f} s, {peer_mb:.0f} MB "
@@ -90,7 +99,7 @@ def agreement(folder: Path) -> None:
     ):
         graded = {}
         for body, options in choices.items():
-            command = [BIN / "station-agent", "grade", folder / name, *options]
+            command: list[str | Path] = [BIN / "station-agent", "grade", folder / name, *options]
             printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
             graded[body] = list(csv.DictReader(printed.splitlines()))
         samples = csv.DictReader((folder / name).read_text(encoding="utf-8").splitlines())
