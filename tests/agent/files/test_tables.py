@@ -186,8 +186,8 @@ def test_a_long_table_becomes_a_row_per_sample(tmp_path, monkeypatch):
 
 
 def test_columns_that_end_up_alike_stay_apart(tmp_path):
-    table = read_text(tmp_path, "date,parameter,value,unit\n2024-01-01,pH,7,\n2024-01-02,pH,8,-\n")
-    assert [cells(column) for column in table.columns] == [[7, None], [None, 8]]
+    table = read_text(tmp_path, "date,a,a,a #2\n2024-01-01,1,2,3\n")
+    assert [cells(column) for column in table.columns] == [[1], [2], [3]]
 
 
 def test_a_parameter_that_comes_again_starts_another_sample(tmp_path):
