@@ -2,10 +2,18 @@
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from station_agent.forecasting.features import Layout
 from station_agent.forecasting.known import Known, lagged
-from station_agent.forecasting.memory import fading_mean, recent_mean, running_ridge, typical_change, verified
+from station_agent.forecasting.memory import (
+    fading_mean,
+    fading_sum,
+    recent_mean,
+    running_ridge,
+    typical_change,
+    verified,
+)
 from station_agent.forecasting.series import Floats
 from station_agent.models.manifest import Period
 
@@ -16,17 +24,17 @@ class Pace(Struct, frozen=True):
     half_life: float  # of the regression on the nets' error; the others are multiples of it
     penalty: float
     refit_every: int
-    trusted_after: float  # with this many verified periods, a forecast moves half as far as the blend says
+    trusted_after: float  # with a record this long, a forecast moves half as far as the blend says
 
 
 PACES: dict[Period, Pace] = {
-    "day": Pace(500, 150, 7, 60),
+    "day": Pace(500, 150, 7, 100),
     "month": Pace(300, 40, 1, 6),
     "year": Pace(60, 15, 1, 4),
 }
 # Persistence, the nets, ridge on the change, and the nets with a slow and a quick correction.
-_PRIORS = np.array([0.2, 1.0, 0.7, 1.5, 1.0])
-_SHARPNESS = 10
+_PRIORS = np.array([0.2, 0.5, 0.7, 1.5, 1.0])
+_SHARPNESS = 15
 
 
 def corrected(known: Known, x: Floats, nets: Floats, layout: Layout, relevance: Floats, trained_on: int) -> Floats:
@@ -61,14 +69,27 @@ def corrected(known: Known, x: Floats, nets: Floats, layout: Layout, relevance: 
         nets + learn([x, opinion], error, 1 / np.append(relevance, [1, 1, 1]), memory=1, refit=1),
         nets + learn([x[:, : layout.own], opinion, *recent_errors], error, 0.4, memory=0.25, refit=0.5),
     ]
-    blend = _blend(np.stack(experts, axis=2) / typical[:, :, None], np.where(tested, change / typical, np.nan), pace)
-    seen = np.maximum(trained_on, np.cumsum(~np.isnan(known.level)))[:, None]
-    return np.asarray(blend * typical * seen**2 / (seen**2 + pace.trusted_after**2 * np.arange(1, known.horizon + 1)))
+    outcome = np.where(tested, change / typical, np.nan)
+    blend = _blend(np.stack(experts, axis=2) / typical[:, :, None], outcome, pace)
+    seen = np.maximum(trained_on, np.cumsum(~np.isnan(known.level)))
+    return blend * typical * _trust(blend, outcome, seen, pace)
 
 
 def _blend(experts: Floats, outcome: Floats, pace: Pace) -> Floats:
     """Each expert counts by its prior and a high power of its recent verified error."""
     squared = verified(np.minimum((experts - outcome[:, :, None]) ** 2, 100))
-    error = recent_mean(squared, pace.half_life / 4, 0.5, 2)
+    error = recent_mean(squared, pace.half_life / 2, 0.5, 2)
     weights = _PRIORS * (error.min(axis=2, keepdims=True) / error) ** _SHARPNESS
     return np.asarray((weights * experts).sum(axis=2) / weights.sum(axis=2))
+
+
+def _trust(blend: Floats, outcome: Floats, seen: NDArray[np.intp], pace: Pace) -> Floats:
+    """The share of the forecast change to keep: what has lately come true, and little while the record is short."""
+    steps = np.arange(1, blend.shape[1] + 1)
+    earned = seen[:, None] ** 2 / (seen[:, None] ** 2 + pace.trusted_after**2 * np.sqrt(steps))
+    came_true, claimed = (
+        fading_sum(np.nan_to_num(verified(products)), pace.half_life / 2)
+        for products in (blend * outcome, np.where(np.isnan(outcome), np.nan, blend**2))
+    )
+    doubt = pace.penalty / 5 * steps
+    return np.asarray(np.clip((came_true + doubt * earned) / (claimed + doubt), 0, 1))

@@ -15,9 +15,9 @@ Role = Literal["rain", "evaporation", "temperature", "pumping", "river", "other"
 # Short words must stand alone, so that "drain" is not rain and "net" is not ET.
 _NAMES: dict[Role, str] = {
     "other": r"recharge|inject|infiltrat|回灌|补源|water temp|水温",
-    "evaporation": r"evap|verdamp|verdunst|makkink|penman|蒸发|蒸散|\b(p?et[0opra]?|ev|e|pe)\b",
-    "rain": r"\brain|precip|neerslag|niederschlag|pluie|lluvia|chuva|pioggia|雨|降水|\b(prcp|prec|ppt|pcp|pr|rr|p)\b",
-    "temperature": r"\b(air)?temp|气温|温度|\b(t|ta|tg|tas|tair|tavg|tmean|tmax|tmin)\b",
+    "evaporation": r"evap|verdamp|verdunst|makkink|penman|蒸发|蒸散|\b(p?et[0opra]?|ev|pe)\b",
+    "rain": r"\brain|precip|neerslag|niederschlag|pluie|lluvia|chuva|pioggia|雨|降水|\b(prcp|prec|ppt|pcp|rr)\b",
+    "temperature": r"\b(air)?temp|气温|温度|\b(ta|tg|tas|tair|tavg|tmean|tmax|tmin)\b",
     "pumping": r"pump|extract|abstract|withdraw|onttrek|entnahme|开采|抽水",
     "river": r"river|stage|stream|flow|lake|rivier|pegel|河|流量",
 }
@@ -43,8 +43,8 @@ def infer_roles(known: Known) -> list[Role]:
         measured = ~known.filled[:, column]
         values = known.drivers[measured, column]
         role = named_role(name) or _UNITS.get(known.units[column] or "")
-        if role == "rain" and values.min(initial=0) < 0:
-            role = "other"
+        if role == "rain" and len(values) and (values.min() < -values.std() or _memory(values) > 0.95):
+            role = "other"  # net of evaporation, or a running total
         if role is None and known.period == "day":
             role = "rain" if looks_like_rain(values) else _weather_role(values, known, measured)
         roles.append(role or "other")
@@ -52,7 +52,7 @@ def infer_roles(known: Known) -> list[Role]:
 
 
 def _weather_role(values: Floats, known: Known, measured: NDArray[np.bool_]) -> Role | None:
-    """Temperature and evaporation follow the year closely and change from day to day; only one can be negative."""
+    """Temperature and evaporation follow the year and vary from day to day, evaporation far more so in summer."""
     if len(values) < PER_YEAR["day"] or values.std() == 0:
         return None
     terms = seasonal_terms(known.index[measured], "day", 1)
@@ -60,7 +60,8 @@ def _weather_role(values: Floats, known: Known, measured: NDArray[np.bool_]) -> 
     if anomaly.var() > 0.5 * values.var() or _memory(anomaly) > 0.9:
         return None
     low, high = np.percentile(values, [1, 99])
-    if -0.05 * high <= low < 0.15 * high and _memory(anomaly) < 0.6:
+    summer = values - anomaly > values.mean()
+    if low >= -0.05 * high and anomaly[summer].std() > 1.4 * anomaly[~summer].std():
         return "evaporation"
     return "temperature" if 15 < high - low < 110 and low > -60 and high < 330 else None
 

@@ -81,28 +81,20 @@ def forecast(
     find_method(method := method.lower())
     if method == "auto" and (recipe != Recipe.default or hidden is not None):
         raise InputError("--recipe and --hidden are for the papers' methods. Add --method, such as --method ga-bp.")
-    for output in (out, report):
-        if (
-            output
-            and output.exists()
-            and any(source and source.exists() and output.samefile(source) for source in (data, future))
-        ):
-            raise InputError(f"{output} is the input, and would be overwritten. Choose another path.")
+    refuse_overwriting([out, report], [data, future])
     chosen = {
         "target": target,
-        "drivers": None if drivers is None else [each for each in _listed(drivers) if each.lower() != "none"],
+        "drivers": None if drivers is None else [each for each in listed(drivers) if each.lower() != "none"],
         "method": method,
         "horizon": horizon,
         "until": parse_day(until, "--until") if until else None,
         "seed": seed,
         "period": period and period.value,
         "day_starts": f"{parse_day_starts(day_starts):%H:%M}",
-        "units": _pairs("--unit", [each if "=" in each else f"{target}={each}" for each in _listed(unit)], "level=m"),
+        "units": _pairs("--unit", [each if "=" in each else f"{target}={each}" for each in listed(unit)], "level=m"),
         "aggregates": _aggregates(aggregate),
-        "late": {
-            key: ceil(Duration.parse(text).ms / DAY_MS) for key, text in _pairs("--late", late, "pumping=1d").items()
-        },
-        "known": _listed(known),
+        "late": late_days(late),
+        "known": listed(known),
         "recipe": recipe.value,
         "trainer": trainer.value,
         "hidden": hidden,
@@ -122,13 +114,26 @@ def forecast(
         print(f"Wrote {report}.")
 
 
-def _listed(values: Repeated) -> list[str]:
+def listed(values: Repeated) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+
+
+def late_days(values: Repeated) -> dict[str, int]:
+    delays = _pairs("--late", values, "pumping=1d")
+    return {name: ceil(Duration.parse(text).ms / DAY_MS) for name, text in delays.items()}
+
+
+def refuse_overwriting(outputs: Sequence[Path | None], sources: Sequence[Path | None]) -> None:
+    taken = {source.resolve() for source in sources if source}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"{output} is named twice, and would be overwritten. Choose another path.")
+        taken.add(output.resolve())
 
 
 def _pairs(option: str, values: Repeated, example: str) -> dict[str, str]:
     pairs = {}
-    for pair in _listed(values):
+    for pair in listed(values):
         key, _, value = (part.strip() for part in pair.rpartition("="))
         if not key or not value:
             raise InputError(f"{option}: cannot read '{pair}'. Write it like {option} {example}.")
@@ -152,15 +157,15 @@ def _print_results(trained: Trained) -> None:
     for sentence in trained.fit.notes:
         print(sentence)
     for table in trained.fit.tables:
-        _print_table(table.caption, table.headings, table.rows)
+        print_table(table.caption, table.headings, table.rows)
     if model.details.foreseen:
         print(f"A scenario, not a pure forecast: it takes the coming {', '.join(model.details.foreseen)} as given.")
     scores = trained.validation.scores()
     if not scores[0].count:
         print("The record is too short to hold any of it back, so the skill is unknown.")
         return
-    _print_table(
-        f"Skill against persistence, by rolling origin from {trained.validation.dates()[0]} (0 is no better, 1 perfect)",
+    print_table(
+        f"Skill against persistence, by rolling origin from {trained.validation.dates()[0]}",
         ("horizon", "forecasts", "skill", "RMSE", "MAE", "inside 90% interval"),
         [
             (score.horizon, score.count, round(score.skill, 3), score.rmse, score.mae, f"{score.coverage:.0%}")
@@ -172,12 +177,12 @@ def _print_results(trained: Trained) -> None:
         note("Warning: in validation this model was worse than persistence.")
 
 
-def _print_table(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def print_table(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print(f"\n{caption}")
     for line in lines:
-        print("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)))
+        print(line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:]), sep="  ")
     print()
 
 

@@ -20,7 +20,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     day_starts: str = "00:00"
     units: dict[str, str] = {}
     aggregates: dict[str, Aggregate] = {}
-    roles: dict[str, str] = {}
     late: dict[str, int] = {}  # in days
     known: tuple[str, ...] = ()  # drivers whose coming values are known
     recipe: Literal["default", "paper", "spring", "depth"] = "default"

@@ -20,7 +20,7 @@ from station_agent.forecasting.model import Details, Model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import Replay, joined, replay
 from station_agent.forecasting.roles import infer_roles
-from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.series import Series
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest, Period
 from station_training.export import write_bundle
@@ -42,7 +42,7 @@ class Trained(Struct, frozen=True, kw_only=True):
     fit: Fit
     series: Series  # what it was trained on
     validation: Replay  # no rows when the record is too short to hold any back
-    importance: dict[str, float]  # each input's share of the validated skill
+    importance: dict[str, float]  # each input's share of the skill, at the end of the training period
 
     def save(self, path: Path) -> Manifest:
         return write_bundle(path, self.model.bundle, self.fit.samples)
@@ -56,7 +56,6 @@ def train(series: Series, settings: Settings, name: str, progress: Callable[[str
     held_back = min(int(len(observed) * _VALIDATED_SHARE), _WARM_UP)
     origins = sorted({int(observed[-held_back * fold // FOLDS]) for fold in range(1, FOLDS + 1)})
     folds: list[Replay] = []
-    earliest = None
     # The matrices are small: more threads only slow them down.
     with threadpool_limits(1):
         for number, (origin, end) in enumerate(pairwise([*origins, series.end]), 1):
@@ -65,13 +64,12 @@ def train(series: Series, settings: Settings, name: str, progress: Callable[[str
                 model, _ = fit_once(usable(series.between(series.start, origin), settings), settings, name, folds)
             except InputError:
                 continue
-            earliest = earliest or model
             so_far = series.between(series.start, end + settings.horizon)
             folds.append(replay(model, so_far, first_day(origin - 1, series.period)).between(origin - 1, end - 1))
         tell(f"[{len(origins) + 1}/{len(origins) + 1}] Fitting on {counted(len(observed), series.period)}")
         model, fit = fit_once(series, settings, name, folds)
         validation = joined(folds) if folds else replay(model, series).between(series.end)
-        importance = _importance(earliest or model, series)
+        importance = _importance(model)
     backtest = {"from": str(validation.dates()[0]) if len(validation.issued) else None, "horizons": validation.scores()}
     manifest = structs.replace(model.manifest, backtest=msgspec.to_builtins(backtest))
     model = Model(Bundle(manifest, model.bundle.programs, model.bundle.arrays), model.details)
@@ -158,16 +156,15 @@ def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> NDArra
     return changes
 
 
-def _importance(model: Model, series: Series) -> dict[str, float]:
+def _importance(model: Model) -> dict[str, float]:
     """The skill lost when a driver is replaced by its climatology. The target gets what is left without any driver."""
-    series = series.between(model.warm_up.start, series.end)
-    start = model.trained_until if model.trained_until < series.end else series.start
+    series = model.warm_up
 
     def skill_without(columns: list[int]) -> float:
         values = series.values.copy()
         values[:, columns] = np.nan
         known = model.know(structs.replace(series, values=values))
-        later: Floats = np.where(known.index[:, None] >= start, known.later(), np.nan)
+        later = known.later()
         errors = np.nansum((later - forecaster(model.manifest.method).predict(model, known)) ** 2, axis=0)
         return float(np.mean(1 - errors / np.maximum(np.nansum((later - known.level[:, None]) ** 2, axis=0), 1e-300)))
 

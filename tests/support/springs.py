@@ -1,0 +1,67 @@
+"""A simulated spring with a known answer: rain raises it the next day, and pumping draws it down."""
+
+import csv
+from datetime import date, timedelta
+from functools import cache
+
+import numpy as np
+
+from station_agent.forecasting.series import Series
+from station_training.forecasting.settings import Settings
+from station_training.forecasting.train import train
+
+START = date(2019, 1, 1)
+UNTIL = date(2021, 1, 1)
+NAMES = ("level", "rain", "temp", "pumping")
+METRES_PER_PUMPED = -0.001
+
+
+def spring(days=1000, seed=0):
+    rng = np.random.default_rng(seed)
+    rain = np.round(rng.exponential(7, days) * (rng.random(days) < 0.35), 1)
+    temp = np.round(14 - 9 * np.cos(2 * np.pi * np.arange(days) / 365.25) + rng.normal(0, 2, days), 1)
+    pumping = np.repeat(rng.uniform(500, 1500, days // 20 + 1), 20)[:days].round()
+    level = np.full(days, 28.0)
+    for day in range(1, days):
+        settles_at = 28 + METRES_PER_PUMPED * pumping[day]
+        wet = rain[day - 1] * (0.012 + rng.normal(0, 0.003))
+        level[day] = level[day - 1] + 0.05 * (settles_at - level[day - 1]) + wet + rng.normal(0, 0.01)
+    return Series("day", START.toordinal(), NAMES, np.column_stack([level.round(4), rain, temp, pumping]))
+
+
+def changed(series, name, days, value):
+    """A copy with `value` in the rows `days` of one column."""
+    values = series.values.copy()
+    values[days, series.names.index(name)] = value
+    return Series(series.period, series.start, series.names, values)
+
+
+def as_days(series):
+    return {
+        name: {day: value for day, value in zip(series.dates(), column.tolist(), strict=True) if not np.isnan(value)}
+        for name, column in zip(series.names, series.values.T, strict=True)
+    }
+
+
+def day(row):
+    return START + timedelta(days=row)
+
+
+def write_table(path, series, headings=None):
+    rows = [
+        [when, *("" if np.isnan(value) else value for value in values)]
+        for when, values in zip(series.dates(), series.values.tolist(), strict=True)
+    ]
+    return write_rows(path, [["date", *(headings or series.names)], *rows])
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows(rows)
+    return path
+
+
+@cache
+def trained(late=False, known=()):
+    settings = Settings(target="level", until=UNTIL, late={"rain": 1} if late else {}, known=known)
+    return train(spring(), settings, "level")
