@@ -101,6 +101,7 @@ _TABLE: dict[str, dict[str, tuple[float, str]]] = {
     "share": {"%": (1, "percent|pct|%sat|%saturation|%rh")},
     "none": {"": (1, "无量纲|ph|phunit|phunits|su|s.u.|stdunits|standardunits|unitless|dimensionless|-")},
 }
+_SYMBOLS = {"deg": "°", "uS": "µS", "ug": "µg", "m3": "m³", "ft3": "ft³", "^4": "⁴", "H2O": "H₂O"}
 _ZERO_DEGC = {"degF": 32.0, "K": 273.15}
 
 # Basis -> (the element it is a way of counting, grams per mole of that element).
@@ -168,6 +169,16 @@ def split_basis(unit: str) -> tuple[str, str | None]:
 def canonical(unit: str) -> str:
     bare, basis = split_basis(unit)
     return f"{bare} as {basis}" if basis else bare
+
+
+def symbol(unit: str) -> str:
+    """The unit as it is printed: °C for degC, µg/L for ug/l."""
+    if not (is_known(unit) and split_basis(unit)[0]):
+        return unit
+    printed = canonical(unit)
+    for plain, sign in _SYMBOLS.items():
+        printed = printed.replace(plain, sign)
+    return printed
 
 
 def is_known(unit: str) -> bool:

@@ -20,10 +20,6 @@ from station_agent.times import parse_zone
 _HEAD_CELLS = 500_000
 
 
-class NoRowsError(InputError):
-    """The file holds no samples, or none yet."""
-
-
 class Source(Struct):
     rows: Callable[[], Iterator[Row]]  # from the top, each time it is called
     separator: str | None = None
@@ -48,7 +44,7 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 
@@ -90,8 +86,8 @@ def missing_columns(table: Table, options: ReadOptions) -> list[str]:
     ]
 
 
-def _no_rows() -> NoRowsError:
-    return NoRowsError(
+def _no_rows() -> InputError:
+    return InputError(
         f"no table was found in its first {HEAD_ROWS:,} lines. It needs a row of headings with rows of values under it."
     )
 
@@ -175,5 +171,5 @@ def read_chunks(source: Source, options: ReadOptions, *, whole: bool = False) ->
             yield chunk
             return
     if start is None:
-        raise _no_rows()
+        raise _no_rows() if head else InputError("it is empty. Export it again.")
     yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True, whole=whole)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
-from station_agent.units import canonical, conversion, same_unit
+from station_agent.units import canonical, conversion, same_unit, symbol
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,11 @@ def test_different_quantities_do_not_convert(a, b):
     assert not same_unit(a, b)
     with pytest.raises(InputError, match="cannot be converted"):
         conversion(a, b)
+
+
+def test_symbols():
+    written = ["degC", "ug/l as N", "10^4 m3/d", "cmH2O", "pH", "degrees north"]
+    assert list(map(symbol, written)) == ["°C", "µg/L as N", "10⁴ m³/d", "cmH₂O", "pH", "degrees north"]
 
 
 def test_same_unit_means_the_same_numbers():

@@ -225,7 +225,7 @@ def test_blocks_are_bounded_and_join_up(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no table"),
+        ("", "is empty"),
         (HEADINGS, "no table"),
         ("2024-01-01,1\n2024-01-02,2\n", "row of headings"),
         ("date,level\n2024-01-01,1,5\n", "Line 2: it has 3 cells"),
