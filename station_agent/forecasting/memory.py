@@ -40,7 +40,7 @@ def typical_change(change: Floats, half_life: float, fallback: float) -> Floats:
 
 
 def running_ridge(
-    x: Floats, y: Floats, *, penalty: Floats, half_life: float, refit_every: int, weights: Floats | None = None
+    x: Floats, y: Floats, *, penalty: Floats, half_life: float, refit_every: int, weights: Floats | float = 1.0
 ) -> Floats:
     """Predicts (rows, horizon) outcomes `y` by ridge regression on the rows whose outcome has arrived.
 
@@ -55,7 +55,7 @@ def running_ridge(
         predicted[:, first:last] = _running_ridge(
             x,
             np.nan_to_num(y[:, first:last]),
-            present * (1.0 if weights is None else weights),
+            np.where(present, weights, 0.0),
             penalty * (first + 1 + last) / 2,
             half_life,
             refit_every * (2 if first else 1),
@@ -74,7 +74,7 @@ def _running_ridge(
     moments, count = np.zeros((width, both.shape[1])), 0.0
     ages = 0.5 ** (np.arange(block)[::-1] / half_life)
     kept, diagonal = 0.5 ** (block / half_life), np.diag_indices(width)
-    coefficients = np.zeros((width, y.shape[1]))
+    coefficients: Floats = np.zeros((width, y.shape[1]))
     for end in range(block, len(x) - wait + 1, block):
         weight = weights[end - block : end] * ages
         if added := weight.sum():

@@ -40,7 +40,7 @@ def _fit(known: Known, settings: Settings) -> Fit:
 
     def committee(inputs: Value) -> Value:
         near, near_gated, far, far_gated = (ensemble.apply(inputs) for ensemble in ensembles.values())
-        near_share = 0.8 / steps**0.7
+        near_share: Floats = 0.8 / steps**0.7
         return (near + near_gated) * (near_share / 2) + (far + far_gated) * ((1 - near_share) / 2)
 
     auto = Auto(

@@ -23,7 +23,7 @@ def fit_response(known: Known, layout: Layout) -> Response:
     for _ in range(4):
         coefficients = _best_signs(x[pairs + 1] - memory * x[pairs], y[pairs + 1] - memory * y[pairs], known, layout)
         residual = y - x @ coefficients
-        slope = residual[pairs + 1] @ residual[pairs] / max(residual[pairs] @ residual[pairs], 1e-300)
+        slope = np.sum(residual[pairs + 1] * residual[pairs]) / (np.sum(residual[pairs] ** 2) or 1)
         memory = float(np.clip(slope, 0, _LONGEST_MEMORY[known.period]))
     coefficients[len(layout.roles) * len(HALF_LIVES[known.period])] += layout.level_median
     return Response(coefficients.tolist(), memory)

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from msgspec import Struct, structs
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from station_agent.errors import InputError
@@ -20,7 +19,7 @@ from station_agent.forecasting.model import Details, Model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import Replay, joined, replay
 from station_agent.forecasting.roles import infer_roles
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import Floats, Series
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest, Period
 from station_training.export import write_bundle
@@ -147,13 +146,14 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
     return Model(Bundle(manifest, fit.programs, arrays), details), fit
 
 
-def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> NDArray[np.float32]:
+def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> Floats:
     """The changes that validation forecast during the warm-up, before any correction."""
-    changes = np.full((len(warm_up), horizon), np.nan, dtype=np.float32)
+    changes = np.full((len(warm_up), horizon), np.nan)
     for fold in folds:
         part = fold.between(warm_up.start, warm_up.end)
         changes[part.issued - warm_up.start] = part.uncorrected - part.level[:, None]
-    return changes
+    # Single precision is plenty, and halves the array once the bundle is compressed.
+    return changes.astype(np.float32).astype(np.float64)
 
 
 def _importance(model: Model) -> dict[str, float]:
