@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from math import ceil
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +13,7 @@ from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.periods import parse_day
-from station_agent.times import DAY_MS, Duration
-from station_training.cli.forecast import Period, Repeated, _listed, _pairs, _print_table
+from station_training.cli.forecast import Period, Repeated, late_days, listed, print_table, refuse_overwriting
 from station_training.forecasting.settings import Settings
 
 
@@ -69,19 +67,16 @@ def forecast(
     from station_training.forecasting.train import check_horizon
 
     check_horizon(horizon)
-    if report:
-        _check_report_path(report, data)
+    refuse_overwriting([report], [data])
     chosen = {
         "target": target,
-        "drivers": None if drivers is None else [each for each in _listed(drivers) if each.lower() != "none"],
+        "drivers": None if drivers is None else [each for each in listed(drivers) if each.lower() != "none"],
         "horizon": horizon,
         "until": parse_day(until, "--until") if until else None,
         "seed": seed,
         "period": period and period.value,
-        "late": {
-            key: ceil(Duration.parse(text).ms / DAY_MS) for key, text in _pairs("--late", late, "pumping=1d").items()
-        },
-        "known": _listed(known),
+        "late": late_days(late),
+        "known": listed(known),
         "recipe": recipe.value,
         "hidden": hidden,
     }
@@ -97,21 +92,14 @@ def forecast(
     else:
         print(text.setting(comparison))
         for title, models in text.groups(comparison).items():
-            _print_table(*msgspec.structs.astuple(text.summary(title, models)))
+            table = text.summary(title, models)
+            print_table(table.caption, table.headings, table.rows)
         print(*text.conclusions(comparison), sep="\n")
     if report:
         from station_training.reports.forecast_comparison import write_comparison
 
         write_comparison(report, comparison)
         note(f"Wrote {report}.")
-
-
-def _check_report_path(report: Path, data: Path) -> None:
-    """Before the training, so that a slip costs no wait."""
-    if report.is_dir():
-        raise InputError(f"--report: {report} is a folder. Name a file, such as {report / 'methods.html'}.")
-    if report.exists() and data.exists() and report.samefile(data):
-        raise InputError(f"{report} is the input, and would be overwritten. Choose another path.")
 
 
 def _progress(task: str, done: int = 0, total: int = 0) -> None:

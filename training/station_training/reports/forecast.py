@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from msgspec import Struct
+from numpy.typing import NDArray
 
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import Replay
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.manifest import Manifest
-from station_training.forecasting.papers.measures import measure
+from station_training.forecasting.papers.measures import Measures, measure
 from station_training.forecasting.train import Trained
 from station_training.reports.forecast_charts import axis_label, broken_at_gaps, convergence_chart, period_label
 from station_training.reports.page import PALETTE, chart, svg, write_report
@@ -19,6 +21,14 @@ _CLOSE_UP = {"day": 180, "month": 72, "year": 40}
 _MOST_POINTS = 1500  # dots in a scatter plot; each is an element of the page
 _MOST_BARS = 20
 _SCORE_HEADINGS = ("Horizon", "Forecasts", "Skill", "RMSE", "Persistence's RMSE", "MAE", "Bias", "NSE", "In the band")
+
+
+class _Score(Struct, frozen=True, kw_only=True):
+    horizon: str
+    count: int
+    measures: Measures
+    naive_rmse: float
+    coverage: float
 
 
 def write_forecast_report(path: Path, trained: Trained) -> None:
@@ -32,13 +42,13 @@ def write_forecast_report(path: Path, trained: Trained) -> None:
     write_report(
         path,
         "forecast.html",
-        title=f"Forecaster {manifest.name}",
+        title=f"Forecaster “{manifest.name}”",
         subtitle=f"{label} by {manifest.method}, up to {counted(model.horizon, series.period)} ahead. "
         f"Trained on {span[0]} to {span[1]}.",
         period=series.period,
         scenario=model.details.foreseen,
         headlines=_headlines(scores),
-        losing=[score["horizon"] for score in scores if (score["skill"] or 0) < 0],
+        losing=[score.horizon for score in scores if (score.measures.skill or 0) < 0],
         record=_record_chart(series, validation, label),
         validated=_validation_charts(validation, steps, scores, label, target.unit) if steps else None,
         score_headings=_SCORE_HEADINGS,
@@ -52,42 +62,39 @@ def write_forecast_report(path: Path, trained: Trained) -> None:
     )
 
 
-def _scored(validation: Replay, step: int) -> Any:
-    return ~np.isnan(validation.observed[:, step] + validation.value[:, step] + validation.level)
+def _scored(validation: Replay, step: int) -> NDArray[np.bool_]:
+    return ~np.isnan(validation.observed[:, step])
 
 
-def _score(validation: Replay, step: int) -> dict[str, Any]:
-    rows = _scored(validation, step)
+def _score(validation: Replay, step: int) -> _Score:
+    rows, score = _scored(validation, step), validation.scores()[step]
     observed, level = validation.observed[rows, step], validation.level[rows]
-    measures = measure(validation.value[rows, step], observed, level)
-    inside = (validation.lower[rows, step] <= observed) & (observed <= validation.upper[rows, step])
-    return {
-        "horizon": counted(step + 1, validation.period),
-        "count": int(rows.sum()),
-        "skill": measures.skill,
-        "measures": measures,
-        "naive_rmse": measure(level, observed, level).rmse,
-        "coverage": float(inside.mean()),
-    }
+    return _Score(
+        horizon=counted(score.horizon, validation.period),
+        count=score.count,
+        measures=measure(validation.value[rows, step], observed, level),
+        naive_rmse=measure(level, observed, level).rmse,
+        coverage=score.coverage,
+    )
 
 
-def _headlines(scores: list[dict[str, Any]]) -> list[tuple[str, object]]:
+def _headlines(scores: list[_Score]) -> list[tuple[str, object]]:
     if not scores:
         return []
     first = scores[0]
     ends = [first, *scores[1:][-1:]]
     return [
-        *((f"Skill at {score['horizon']}", _places(score["skill"], 2)) for score in ends),
-        (f"RMSE at {first['horizon']}", first["measures"].rmse),
-        (f"In the 90% band at {first['horizon']}", f"{first['coverage']:.0%}"),
-        ("Forecasts scored", f"{first['count']:,}"),
+        *((f"Skill at {score.horizon}", _places(score.measures.skill, 2)) for score in ends),
+        (f"RMSE at {first.horizon}", first.measures.rmse),
+        ("Inside the 90% band", f"{first.coverage:.0%}"),
+        ("Forecasts scored", f"{first.count:,}"),
     ]
 
 
-def _score_row(score: dict[str, Any]) -> tuple[object, ...]:
-    m = score["measures"]
-    errors = m.rmse, score["naive_rmse"], m.mae, m.bias
-    return score["horizon"], score["count"], _places(m.skill, 3), *errors, _places(m.nse, 3), f"{score['coverage']:.0%}"
+def _score_row(score: _Score) -> tuple[object, ...]:
+    m = score.measures
+    errors = m.rmse, score.naive_rmse, m.mae, m.bias
+    return score.horizon, score.count, _places(m.skill, 3), *errors, _places(m.nse, 3), f"{score.coverage:.0%}"
 
 
 def _places(value: float | None, places: int) -> str | None:
@@ -115,7 +122,7 @@ def _record_chart(series: Series, validation: Replay, label: str) -> Markup:
         axes = figure.subplots()
         axes.plot(dates, values, color="black", linewidth=0.8, **_dots(values))
         if len(validation.issued):
-            start = np.datetime64(first_day(int(validation.issued[0]), series.period))
+            start = dates[validation.issued[0] - series.start]
             axes.axvspan(start, dates[-1], color=PALETTE[0], alpha=0.1, linewidth=0)
         axes.set_ylabel(label)
         return svg(figure)
@@ -129,13 +136,13 @@ def _dots(values: Floats) -> dict[str, Any]:
 
 
 def _validation_charts(
-    validation: Replay, steps: list[int], scores: list[dict[str, Any]], label: str, unit: str | None
+    validation: Replay, steps: list[int], scores: list[_Score], label: str, unit: str | None
 ) -> dict[str, Any]:
     return {
         "bands": _band_chart(validation, sorted({steps[0], steps[-1]}), label),
         "skill": _skill_chart(validation, steps, scores) if len(steps) > 1 else None,
         "errors": _error_chart(validation, steps[0], unit),
-        "first": scores[0]["horizon"],
+        "first": scores[0].horizon,
     }
 
 
@@ -158,15 +165,15 @@ def _band_chart(validation: Replay, steps: list[int], label: str) -> Markup:
         return svg(figure)
 
 
-def _skill_chart(validation: Replay, steps: list[int], scores: list[dict[str, Any]]) -> Markup:
+def _skill_chart(validation: Replay, steps: list[int], scores: list[_Score]) -> Markup:
     horizons = np.add(steps, 1)
-    skills = np.array([score["skill"] for score in scores], dtype=float)
+    skills = np.array([score.measures.skill for score in scores], dtype=float)
     with chart(height_in=2.6) as figure:
         left, right = figure.subplots(1, 2, sharex=True)
         left.bar(horizons, skills, color=np.where(skills < 0, PALETTE[1], PALETTE[0]))
         left.axhline(0, color="black", linewidth=0.8)
         left.set_title("Skill against persistence")
-        right.plot(horizons, [100 * score["coverage"] for score in scores], marker="o")
+        right.plot(horizons, [100 * score.coverage for score in scores], marker="o")
         right.axhline(90, color="black", linewidth=0.8, linestyle="--")
         right.set(title="Observations inside the 90% band (%)", ylim=(min(70, right.get_ylim()[0]), 101))
         for axes in (left, right):
@@ -181,24 +188,22 @@ def _error_chart(validation: Replay, step: int, unit: str | None) -> Markup:
     dates, over_time = broken_at_gaps(validation.issued + step + 1, errors, validation.period)
     moved = (validation.observed[:, step] - validation.level)[rows]
     errors = errors[rows]
-    error_label = axis_label("Forecast less observed", unit)
     with chart(height_in=5) as figure:
         panels = figure.subplot_mosaic([["time", "time"], ["sizes", "changes"]])
         panels["time"].plot(dates, over_time, linewidth=0.7, **_dots(over_time))
         panels["time"].axhline(0, color="black", linewidth=0.8)
-        panels["time"].set_title(error_label)
+        panels["time"].set_title(axis_label("Forecast less observed", unit))
 
-        reach = float(np.percentile(np.abs(moved), 95) + np.percentile(np.abs(errors), 95)) or 1.0
-        edges = np.linspace(-reach, reach, int(np.clip(np.sqrt(len(errors)), 4, 15)) * 2).tolist()
-        panels["sizes"].hist(errors.clip(-reach, reach), edges, color=PALETTE[0], alpha=0.7, label="model")
-        panels["sizes"].hist(-moved.clip(-reach, reach), edges, histtype="step", color="black", label="persistence")
-        panels["sizes"].set(title="Sizes of the errors", xlabel=error_label, ylabel="Forecasts")
-        panels["sizes"].legend()
+        shares = np.linspace(0, 98, 99)  # the last few would stretch the axis over everything else
+        panels["sizes"].plot(np.percentile(np.abs(errors), shares), shares, label="model")
+        panels["sizes"].plot(np.percentile(np.abs(moved), shares), shares, color="black", label="persistence")
+        panels["sizes"].set(title="Forecasts within an error (%)", xlabel=axis_label("Size of the error", unit))
+        panels["sizes"].legend(loc="lower right")
 
         every = -(-len(errors) // _MOST_POINTS)
         panels["changes"].plot(moved[::every], (moved + errors)[::every], ".", alpha=0.5, markersize=4)
         panels["changes"].axline((0, 0), slope=1, color="black", linewidth=0.8)
-        panels["changes"].set(title="Change in level", xlabel=axis_label("Observed", unit), ylabel="Forecast")
+        panels["changes"].set(title="Change since the issue", xlabel=axis_label("Observed", unit), ylabel="Forecast")
         return svg(figure)
 
 

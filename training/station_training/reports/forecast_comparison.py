@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from station_agent.forecasting.periods import ordinal
+from station_agent.forecasting.series import Floats
 from station_training.forecasting.methods import Summary
 from station_training.forecasting.papers.comparison import Comparison, Entry
 from station_training.forecasting.papers.comparison_text import conclusions, groups, setting, summary
@@ -47,8 +49,8 @@ def _section(comparison: Comparison, title: str, models: list[Entry]) -> dict[st
     }
 
 
-def _errors(comparison: Comparison, model: Entry) -> Any:
-    return np.subtract(model.forecast, comparison.observed)
+def _errors(comparison: Comparison, model: Entry) -> Floats:
+    return np.asarray(np.subtract(model.forecast, comparison.observed))
 
 
 def _label(model: Entry) -> str:
@@ -68,6 +70,9 @@ def _series_chart(comparison: Comparison, models: list[Entry]) -> Markup:
             axes.plot(dates, values[:, 0], color="black", linewidth=1, marker=marker, label="observed")
             axes.plot(dates, values[:, column], color=PALETTE[1], linewidth=1, marker=marker, label="model")
             axes.set_title(_label(model))
+        ticks = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+        labels = ConciseDateFormatter(ticks)  # type: ignore[no-untyped-call]
+        panels[0].xaxis.set(major_locator=ticks, major_formatter=labels)
         for place in range(len(models), len(panels)):
             panels[place].set_visible(False)
             panels[max(0, place - 2)].tick_params(labelbottom=True)

@@ -1,5 +1,8 @@
 """A comparison in words, tables and JSON, for the terminal and the report alike."""
 
+from collections.abc import Iterable
+from math import floor, log10
+from statistics import median
 from typing import Any
 
 import msgspec
@@ -9,7 +12,6 @@ from station_training.forecasting.methods import Summary
 from station_training.forecasting.papers.comparison import Comparison, Entry
 
 TITLES = {"spring": "The spring paper's six models", "depth": "The depth paper's five models"}
-HEADINGS = ("Model", "Kind", "RMSE", "SD of RMSE", "MAE", "MAPE %", "MSE", "NSE", "Skill", "Iterations")
 
 
 def groups(comparison: Comparison) -> dict[str, list[Entry]]:
@@ -20,7 +22,20 @@ def groups(comparison: Comparison) -> dict[str, list[Entry]]:
 
 
 def summary(title: str, models: list[Entry]) -> Summary:
-    return Summary(title, HEADINGS, [_row(model) for model in models])
+    measures = [model.measures for model in models]
+    columns = {
+        "Model": [model.name for model in models],
+        "Kind": [_kind(model) for model in models],
+        "RMSE": _aligned(each.rmse for each in measures),
+        "SD of RMSE": _aligned((model.rmse_sd for model in models), digits=2),
+        "MAE": _aligned(each.mae for each in measures),
+        "MAPE %": _aligned((each.mape for each in measures), digits=3),
+        "MSE": _aligned((each.mse for each in measures), digits=3),
+        "NSE": [_fixed(each.nse, 4) for each in measures],
+        "Skill": [_fixed(each.skill) for each in measures],
+        "Iterations": [_fixed(each.iterations, 0) for each in measures],
+    }
+    return Summary(title, list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def setting(comparison: Comparison) -> str:
@@ -67,11 +82,12 @@ def _kind(model: Entry) -> str:
     return "scenario" if model.scenario else "forecast"
 
 
-def _row(model: Entry) -> tuple[object, ...]:
-    m = model.measures
-    iterations = None if m.iterations is None else round(m.iterations)
-    errors = m.rmse, model.rmse_sd, m.mae, m.mape, m.mse
-    return model.name, _kind(model), *errors, _fixed(m.nse, 4), _fixed(m.skill), iterations
+def _aligned(values: Iterable[float | None], digits: int = 4) -> list[str]:
+    """A column with the same decimals throughout: enough to give its middle value so many digits."""
+    values = list(values)
+    sizes = [abs(value) for value in values if value]
+    places = max(0, digits - 1 - floor(log10(median(sizes)))) if sizes else 0
+    return [_fixed(value, places) for value in values]
 
 
 def _fixed(value: float | None, places: int = 3) -> str:

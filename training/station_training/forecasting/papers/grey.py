@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
 from station_agent.errors import InputError
 from station_agent.forecasting.known import Known
@@ -41,8 +42,8 @@ class Curve(Struct, frozen=True):
         """The value, with the shift still on, so many periods after the first."""
         return (steps * -self.a).exp() * self.amplitude
 
-    def at(self, steps: Floats) -> Floats:
-        return evaluate(self.shifted, np.reshape(steps, (-1, 1)))[:, 0] - self.shift
+    def at(self, steps: ArrayLike) -> Floats:
+        return evaluate(self.shifted, np.asarray(steps, dtype=np.float64).reshape(-1, 1))[:, 0] - self.shift
 
 
 class Check(Struct, frozen=True):

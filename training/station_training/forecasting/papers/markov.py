@@ -58,7 +58,7 @@ def fit_markov_gm11(known: Known, settings: Settings) -> Fit:
 
 def _fit_as_paper(known: Known, settings: Settings) -> Fit:
     curve, first = grey.whole_curve(known, settings), float(known.index[0])
-    errors = (known.level - curve.at(known.index - first)) / (known.level + curve.shift)
+    errors = np.subtract(known.level, curve.at(known.index - first)) / (known.level + curve.shift)
     errors[0] = 0.0  # the model starts from the first value
     boundaries = PAPER_EDGES[1:-1]
     chain = count_transitions(errors, boundaries)
@@ -132,12 +132,12 @@ def _earned_share(corrections: Floats, missed: Floats) -> Floats:
     size = np.sum(corrections**2, axis=0, where=~np.isnan(missed))
     # The chain was counted on these same errors, so a gain that chance would give is not earned.
     chance = np.nansum(missed**2, axis=0) / np.maximum(np.sum(~np.isnan(missed), axis=0), 1) * _MOST_STATES
-    return np.clip(agreement / np.maximum(size + chance, 1e-300), 0, 1)
+    return np.asarray(np.clip(agreement / np.maximum(size + chance, 1e-300), 0, 1))
 
 
 def _by_state(passed: Value, table: Floats) -> Value:
     """The row of `table` for the state, given which of the boundaries between states were passed."""
-    return passed @ np.diff(table, axis=0) + table[0]
+    return passed @ np.diff(table, axis=0) + np.asarray(table[0])
 
 
 def _chain_table(chain: Chain, labels: Sequence[str]) -> Summary:

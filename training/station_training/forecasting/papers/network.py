@@ -45,6 +45,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
     learning_rate: float
     iterations: dict[Method, int]
     goal: float = 0.0
+    gene_bound: float = 1.0
     decay: float = 0.0  # the weight decay, times the number of examples
 
 
@@ -57,6 +58,7 @@ SCHEDULES: dict[Recipe, Schedule] = {
         fitness="mse",
         learning_rate=0.1,
         iterations={"gd": 500, "momentum": 500, "lm": 30},
+        gene_bound=0.4,
         decay=3.0,
     ),
     "spring": Schedule(
@@ -161,7 +163,7 @@ def start(problem: Problem, *, genetic: bool, seed: int) -> Start:
         *problem.training,
         "ga",
         seed=seed,
-        bound=1.0,
+        bound=schedule.gene_bound,
         loss=schedule.fitness,
         population=40,
         iterations=schedule.generations,

@@ -12,7 +12,7 @@ from station_agent.errors import InputError
 from station_agent.forecasting.known import Known, climate_of, know, leading
 from station_agent.forecasting.papers import PROGRAM, Predictor, Wiring, predictor_values
 from station_agent.forecasting.periods import PER_YEAR, counted
-from station_agent.forecasting.roles import infer_roles, named_role
+from station_agent.forecasting.roles import infer_roles
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.manifest import Input, Period
 from station_agent.models.program import Value, trace
@@ -57,7 +57,7 @@ def same_period_drivers(settings: Settings, series: Series) -> list[str]:
     if recipe != "spring":
         return list(drivers) if recipe == "depth" else []
     known = know(series, [Input(name=name) for name in series.names], climate_of(series), horizon=1)
-    return [name for name, role in zip(drivers, _roles(known, settings), strict=True) if role != "rain"]
+    return [name for name, role in zip(drivers, infer_roles(known), strict=True) if role != "rain"]
 
 
 def examples_for(known: Known, settings: Settings) -> Examples:
@@ -65,7 +65,7 @@ def examples_for(known: Known, settings: Settings) -> Examples:
     observed = ~np.isnan(known.level)
     if recipe == "default":
         rows, targets = observed_changes(known)
-        predictors = list(_default_predictors(known, settings))[: max(2, int(rows.sum()) // EXAMPLES_PER_INPUT)]
+        predictors = list(_default_predictors(known))[: max(2, int(rows.sum()) // EXAMPLES_PER_INPUT)]
     else:
         predictors = list(_spring_predictors(known, settings) if recipe == "spring" else _depth_predictors(known))
         targets = known.later()[:, :1]
@@ -128,14 +128,6 @@ def describe(predictor: Predictor, known: Known, target: str) -> str:
     }.get(predictor.kind, f"season ({predictor.kind})")
 
 
-def _roles(known: Known, settings: Settings) -> list[str]:
-    """The user's word, else the name's, else what the values suggest."""
-    return [
-        settings.roles.get(name) or named_role(name) or inferred
-        for name, inferred in zip(known.names, infer_roles(known), strict=True)
-    ]
-
-
 def _spring_predictors(known: Known, settings: Settings) -> Iterator[Predictor]:
     """Rain on the three days before, and the rest (the paper's pumping and recharge) on the day itself."""
     if not known.names:
@@ -143,7 +135,7 @@ def _spring_predictors(known: Known, settings: Settings) -> Iterator[Predictor]:
             f"The spring paper's recipe forecasts {settings.target} from its drivers alone, and there are none. "
             "Add rain or pumping columns, or leave out --recipe."
         )
-    for driver, role in enumerate(_roles(known, settings)):
+    for driver, role in enumerate(infer_roles(known)):
         is_rain = role == "rain" or driver not in known.foreseen
         yield from (Predictor("value", driver, offset) for offset in ((0, -1, -2) if is_rain else (1,)))
 
@@ -154,9 +146,9 @@ def _depth_predictors(known: Known) -> Iterator[Predictor]:
     yield Predictor()
 
 
-def _default_predictors(known: Known, settings: Settings) -> Iterator[Predictor]:
+def _default_predictors(known: Known) -> Iterator[Predictor]:
     """The most useful first, because a short record is offered only the first few."""
-    roles = _roles(known, settings)
+    roles = infer_roles(known)
     fluxes = [driver for driver, role in enumerate(roles) if role in ("rain", "evaporation")]
     states = [None, *(driver for driver in range(len(roles)) if driver not in fluxes)]
     # The level and the season mislead until the record has been through its cycle twice.

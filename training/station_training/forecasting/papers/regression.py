@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr
 
+from station_agent.forecasting.series import Floats
+
 SIGNIFICANCE = 0.05
-INTERCEPT = "intercept"
 
 # An input is redundant when the inputs before it leave less than this share of its spread unexplained.
 _REDUNDANT = 1e-6
@@ -32,7 +32,7 @@ class Regression(Struct, frozen=True, kw_only=True):
     f: float
     f_p: float
 
-    def coefficients(self, names: Sequence[str]) -> NDArray[np.float64]:
+    def coefficients(self, names: Sequence[str]) -> Floats:
         """One for each of `names`; zero for an input that is not in the equation."""
         kept = {term.name: term.coefficient for term in self.terms}
         return np.array([kept.get(name, 0.0) for name in names])
@@ -54,7 +54,7 @@ def overall_test(r2: float, rows: int, inputs: int) -> tuple[float, float, float
     return 1 - (1 - r2) * (rows - 1) / freedom, f, float(fdtrc(inputs, freedom, f))
 
 
-def select_inputs(inputs: NDArray[np.float64], target: NDArray[np.float64], names: Sequence[str]) -> Selection:
+def select_inputs(inputs: Floats, target: Floats, names: Sequence[str]) -> Selection:
     """Fit on everything, then drop the least significant input and refit until every p is at most 0.05.
 
     Dropping one at a time matters: two related inputs can both look useless while either alone is not.
@@ -74,10 +74,14 @@ def select_inputs(inputs: NDArray[np.float64], target: NDArray[np.float64], name
     return Selection(full=full, chosen=chosen, dropped=tuple(dropped), redundant=redundant)
 
 
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 class _Problem:
     """Centred, scaled data reduced once to a triangle, so that each refit costs nothing per row."""
 
-    def __init__(self, inputs: NDArray[np.float64], target: NDArray[np.float64], names: Sequence[str]) -> None:
+    def __init__(self, inputs: Floats, target: Floats, names: Sequence[str]) -> None:
         data = np.column_stack([inputs, target])
         self.names = names
         self.rows = len(data)
@@ -85,20 +89,20 @@ class _Problem:
         varies = np.ptp(data, axis=0) > 0
         centred = (data - self.mean) * varies
         self.norm = np.where(varies, np.linalg.norm(centred, axis=0), 1.0)
-        self.triangle = np.linalg.qr(centred / self.norm, mode="r")
+        self.triangle = _triangle(centred / self.norm)
 
     def independent_columns(self) -> list[int]:
         kept: list[int] = []
         for column in range(len(self.names)):
             if len(kept) + 2 >= self.rows:  # the tests need a degree of freedom
                 break
-            if abs(np.linalg.qr(self.triangle[:, [*kept, column]], mode="r")[-1, -1]) > _REDUNDANT:
+            if abs(_triangle(self.triangle[:, [*kept, column]])[-1, -1]) > _REDUNDANT:
                 kept.append(column)
         return kept
 
     def solve(self, columns: Sequence[int]) -> Regression:
         columns = list(columns)
-        reduced = np.linalg.qr(self.triangle[:, [*columns, -1]], mode="r")
+        reduced = _triangle(self.triangle[:, [*columns, -1]])
         inverse = np.linalg.inv(reduced[:-1, :-1]) / self.norm[columns, None]
         slopes = inverse @ reduced[:-1, -1] * self.norm[-1]
         explained, unexplained = float(np.sum(reduced[:-1, -1] ** 2)), float(reduced[-1, -1] ** 2)
@@ -113,7 +117,9 @@ class _Problem:
         centre = self.mean[columns]
         adjusted_r2, f, f_p = overall_test(explained, self.rows, len(columns))
         return Regression(
-            intercept=term(INTERCEPT, self.mean[-1] - centre @ slopes, 1 / self.rows + np.sum((centre @ inverse) ** 2)),
+            intercept=term(
+                "intercept", self.mean[-1] - centre @ slopes, 1 / self.rows + np.sum((centre @ inverse) ** 2)
+            ),
             terms=tuple(map(term, [self.names[column] for column in columns], slopes, np.sum(inverse**2, axis=1))),
             rows=self.rows,
             r2=explained,
