@@ -36,6 +36,19 @@ class Skill(Struct, frozen=True, kw_only=True):
     worse_than_persistence: bool  # by more than chance explains
 
 
+class Crossing(Struct, frozen=True, kw_only=True):
+    probability: float  # that at least one step in the window is past the threshold
+    first_likely: str | None  # the first date by which that has become likely
+    likeliest: str  # the date with the highest chance of its own
+    extreme: float  # the forecast value that goes furthest toward the threshold, or past it
+    crosses: bool  # whether that value is past it
+
+
+class Threshold(Crossing, frozen=True, kw_only=True):
+    below: float | None
+    above: float | None
+
+
 class Forecast(Struct, frozen=True, kw_only=True):
     issued: str  # ISO date of the last period used
     model: str
@@ -49,14 +62,7 @@ class Forecast(Struct, frozen=True, kw_only=True):
     stale: bool = False  # the first note then says why
     degraded: list[str] = []  # inputs with recent gaps
     notes: list[str] = []
-
-
-class Crossing(Struct, frozen=True, kw_only=True):
-    probability: float  # that at least one step in the window is past the threshold
-    first_likely: str | None  # the first date by which that has become likely
-    likeliest: str  # the date with the highest chance of its own
-    extreme: float  # the forecast value that goes furthest toward the threshold, or past it
-    crosses: bool  # whether that value is past it
+    thresholds: dict[str, Threshold] = {}  # by alert rule; the daemon fills it in
 
 
 def first_day_needed(manifest: Manifest) -> date:

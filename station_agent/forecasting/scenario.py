@@ -53,7 +53,7 @@ def compare(model: Model, series: Series, plan_days: Mapping[str, Days], issued:
     baseline = np.concatenate([forecast.value[0], projected[model.horizon :] + step_at_join])
     widening = _widening(past.values[:, 0], model.horizon, steps)
     below, above = (
-        np.concatenate([reach, reach[-1] * widening])
+        np.maximum.accumulate(np.concatenate([reach, reach.max() * widening]))
         for reach in (forecast.value[0] - forecast.lower[0], forecast.upper[0] - forecast.value[0])
     )
     value = baseline + effect
