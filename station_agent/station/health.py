@@ -52,6 +52,7 @@ def stored_status(config: Config, db: sqlite3.Connection) -> Status:
         name=config.station.name,
         online=False,
         time=iso(now, config.zone),
+        timezone=config.station.timezone,
         version=__version__,
         clock_verified=Clock(config.station.trust_clock).verified,
         data_age_s=min((each.age_s for each in channels.values() if each.age_s is not None), default=None),

@@ -51,6 +51,7 @@ class Status(Struct, kw_only=True):
     name: str | None
     online: bool
     time: str
+    timezone: str | None = None
     version: str
     next_s: int | None = None  # the next status is due within this time
     uptime_s: int | None = None

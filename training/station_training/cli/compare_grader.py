@@ -10,7 +10,7 @@ from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
 from station_agent.files.table import ReadOptions
-from station_training.cli.survey import ReportPath
+from station_training.cli.outputs import ReportPath
 
 if TYPE_CHECKING:
     from station_training.grading.comparison import Comparison

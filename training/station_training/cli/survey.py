@@ -10,22 +10,11 @@ from typer import Option
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.cli.grade import IndicatorKeys, ModelPath, SampleFile, StandardName, WaterBody, load_samples
-from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
+from station_training.cli.outputs import ReportPath
 
 if TYPE_CHECKING:
     from station_training.grading.survey import Survey
-
-
-def _spare_other_files(path: Path | None) -> Path | None:
-    if path and path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report would overwrite {path}, which is not a page. Give a name that ends in .html.")
-    return path
-
-
-ReportPath = Annotated[
-    Path | None, Option(metavar="FILE.html", help="Also write the results as one page.", callback=_spare_other_files)
-]
 
 
 @reads_files

@@ -1,0 +1,94 @@
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from station_agent.models.bundle import read_manifest
+from station_agent.store.writer import Store
+from station_agent.times import to_ms
+from support.bundles import make_bundle
+from support.programs import run
+from support.station import write_config
+from support.waiting import free_port, is_listening, wait_until
+
+FIRST = date(2022, 1, 1)
+
+
+def add_station(folder, station, days, *, changes_on=None):
+    """A well that rain lifts. From day `changes_on`, a pump that used to do nothing draws it down."""
+    rng, level = np.random.default_rng(3), 10.0
+    shutil.copy(write_config(folder.parent / "empty").parent / "data" / "station.db", folder / f"{station}.db")
+    with closing(Store(folder / f"{station}.db")) as store:
+        store.put("station", {"id": station, "timezone": "Asia/Shanghai"})
+        ids = store.register_channels({"level": ("m", "mean"), "rain": ("mm", "sum"), "pumping": ("m3/d", "mean")})
+        for day in range(days):
+            rain, pumping = rng.exponential(6) * (rng.random() < 0.3), rng.uniform(0, 100)
+            time_ms = to_ms(datetime.combine(FIRST + timedelta(day), time(), ZoneInfo("Asia/Shanghai")))
+            for name, value in (("level", level), ("rain", rain), ("pumping", pumping)):
+                store.new_rows += (time_ms, ids[name], float(value), 1)
+            drawn = 0.004 * (pumping - 50) if changes_on is not None and day >= changes_on else 0
+            level = 10 + (level - 10) * 0.9 + 0.01 * rain - drawn + rng.normal(0, 0.01)
+        store.commit()
+
+
+@pytest.fixture(scope="module")
+def pulled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fleet") / "pulled"
+    folder.mkdir()
+    add_station(folder, "changed.1", 900, changes_on=300)
+    add_station(folder, "same", 360)
+    add_station(folder, "young", 310)
+    (folder / "broken.db").write_bytes(b"not a database" * 100)
+    deployed = folder / "young.models" / "level.bundle"
+    options = ("--target", "level", "--method", "mlr", "--horizon", 2, "--until", FIRST + timedelta(300))
+    run("station-train", "forecast", folder / "young.db", *options, "--out", deployed)
+    for station in ("changed.1", "same"):
+        shutil.copytree(deployed.parent, folder / f"{station}.models")
+    make_bundle(folder / "same.models" / "quality.bundle", kind="grader")
+    return folder
+
+
+def retrain(folder, out, *options):
+    outcomes = json.loads(run("station-train", "fleet", folder, "--out", out, "--json", *options, expect=1).stdout)
+    return {(each["station"], each["model"]): each for each in outcomes}
+
+
+def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
+    make_bundle((tmp_path / "out" / "same").mkdir(parents=True) or tmp_path / "out" / "same" / "level.bundle")
+    outcomes = retrain(pulled, tmp_path / "out", "--jobs", 2)
+    assert {key: each["result"] for key, each in outcomes.items()} == {
+        ("broken", None): "failed",
+        ("changed.1", "level"): "retrained",
+        ("same", "level"): "kept",
+        ("same", "quality"): "kept",
+        ("young", "level"): "kept",
+    }
+    (winner,) = (tmp_path / "out").glob("*/*")
+    manifest, outcome = read_manifest(winner), outcomes["changed.1", "level"]
+    assert winner == tmp_path / "out" / "changed.1" / "level.bundle"
+    assert (manifest.method, manifest.settings["horizon"]) == ("mlr", 2)
+    assert manifest.trained_until == outcome["compared_from"] == str(FIRST + timedelta(720))
+    assert "only 10 days" in outcomes["young", "level"]["reason"]
+
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    script = (
+        "import sys; from distributed import LocalCluster\n"
+        f"with LocalCluster(2, 1, False, host='127.0.0.1', protocol='tcp', scheduler_port={port}, dashboard_address=None):"
+        " sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL):
+        wait_until(lambda: is_listening(port), 60)
+        on_cluster = retrain(pulled, tmp_path / "cluster", "--scheduler", address)
+    assert on_cluster["changed.1", "level"]["new_skill"] == outcome["new_skill"]
+    assert (tmp_path / "cluster" / "changed.1" / "level.bundle").read_bytes() == winner.read_bytes()
+
+
+def test_a_folder_without_databases_says_how_to_get_them(tmp_path):
+    assert "station-deploy pull" in run("station-train", "fleet", tmp_path, expect=2).stderr

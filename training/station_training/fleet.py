@@ -1,0 +1,156 @@
+"""Retraining a fleet's forecasters from pulled databases, and keeping only those that beat the deployed ones."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+import joblib
+import msgspec
+import numpy as np
+from msgspec import Struct, structs
+
+from station_agent.errors import InputError, StationError
+from station_agent.forecasting.model import Model, load_model
+from station_agent.forecasting.periods import counted, first_day
+from station_agent.forecasting.replay import replay
+from station_agent.forecasting.series import Series, from_days
+from station_agent.models.bundle import read_manifest
+from station_agent.models.manifest import Period
+from station_agent.store.daily import read_daily
+from station_agent.store.database import read_state, snapshot
+from station_training.export import write_output
+from station_training.forecasting.settings import Settings
+from station_training.forecasting.train import train
+
+# Half of what the deployed model has not seen is held out, within these bounds.
+_HELD_OUT: dict[Period, tuple[int, int]] = {"day": (14, 180), "month": (6, 36), "year": (3, 10)}
+_WINNING_MARGIN = 0.005  # of skill: less is not worth a push
+
+
+class Outcome(Struct, kw_only=True):
+    station: str
+    model: str | None = None
+    result: Literal["retrained", "kept", "failed"]
+    reason: str = ""
+    compared_from: str | None = None
+    compared: int | None = None  # one-step forecasts
+    deployed_skill: float | None = None  # the mean over the horizons
+    new_skill: float | None = None
+    bundle: str | None = None
+
+
+class _Contest(Struct):
+    """All that a worker needs, so that it need not share the office's files."""
+
+    station: str
+    name: str
+    deployed: bytes
+    series: Series
+
+
+def retrain_fleet(folder: Path, out: Path, *, jobs: int, scheduler: str | None) -> Iterator[Outcome]:
+    """Each outcome as it comes. `out` ends up holding this run's winners, a folder for each station."""
+    databases = sorted(folder.glob("*.db"))
+    if not databases:
+        raise InputError(f"{folder} holds no station database. Fetch them with `station-deploy pull --out {folder}`.")
+    with ExitStack() as stack:
+        backend = _cluster(stack, scheduler) if scheduler else {}
+        # A loser left from an earlier run would be pushed with the winners.
+        for database in databases:
+            for old in (out / database.stem).glob("*.bundle"):
+                old.unlink()
+        prepared = joblib.Parallel(min(jobs, len(databases)))(joblib.delayed(_prepare)(path) for path in databases)
+        entries = [entry for station in prepared for entry in station]
+        yield from (entry for entry in entries if isinstance(entry, Outcome))
+        contests = [joblib.delayed(_hold)(entry) for entry in entries if isinstance(entry, _Contest)]
+        with joblib.parallel_config(**backend):
+            workers = joblib.Parallel(-1 if scheduler else max(1, min(jobs, len(contests))), return_as="generator")
+            for outcome, content in workers(contests):
+                if content:
+                    outcome.bundle = str(out / outcome.station / f"{outcome.model}.bundle")
+                    write_output(Path(outcome.bundle), content)
+                yield outcome
+
+
+def _cluster(stack: ExitStack, scheduler: str) -> dict[str, object]:
+    try:
+        from distributed import Client
+    except ModuleNotFoundError:
+        raise StationError("--scheduler needs Dask. In the project's folder, run: pip install '.[cluster]'") from None
+    try:
+        return {"backend": "dask", "client": stack.enter_context(Client(scheduler, timeout=10))}  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise StationError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+
+
+def _prepare(database: Path) -> list[Outcome | _Contest]:
+    station = database.stem
+    try:
+        with snapshot(database) as db:
+            if not read_state(db, "pull", dict, {}).get("complete", True):
+                raise StationError("its last pull was cut off. Pull it again")
+    except StationError as error:
+        return [_failure(station, None, error)]
+    bundles = sorted(database.with_suffix(".models").glob("*.bundle"))
+    nothing = Outcome(station=station, result="kept", reason="it has no model; train its first one by hand")
+    return [_enter(database, bundle) for bundle in bundles] or [nothing]
+
+
+def _enter(database: Path, bundle: Path) -> Outcome | _Contest:
+    station = database.stem
+    try:
+        manifest = read_manifest(bundle)
+        if manifest.kind != "forecaster":
+            reason = f"a {manifest.kind.replace('_', ' ')} does not learn from a station's own readings"
+            return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
+        days, _ = read_daily(database, [each.name for each in manifest.inputs], manifest.day_starts)
+        return _Contest(
+            station, manifest.name, bundle.read_bytes(), from_days(days, manifest.inputs, manifest.period or "day")
+        )
+    except Exception as error:  # one station's trouble must not stop the rest
+        return _failure(station, bundle.stem, error)
+
+
+def _hold(contest: _Contest) -> tuple[Outcome, bytes | None]:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            return _compare(contest, Path(folder, "model.bundle"))
+    except Exception as error:
+        return _failure(contest.station, contest.name, error), None
+
+
+def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
+    path.write_bytes(contest.deployed)
+    deployed = load_model(path)
+    outcome = Outcome(station=contest.station, model=contest.name, result="kept")
+    unseen = [int(index) for index in contest.series.observed() if index >= deployed.trained_until]
+    fewest, most = _HELD_OUT[deployed.period]
+    if len(unseen) < 2 * fewest:
+        outcome.reason = f"only {counted(len(unseen), deployed.period)} are new to it; a comparison needs {2 * fewest}"
+        return outcome, None
+    until = first_day(unseen[-min(len(unseen) // 2, most)], deployed.period)
+    # The deployed bundle carries the last years of its training data, which a young station may never have stored.
+    history = contest.series.over(deployed.warm_up)
+    settings = msgspec.convert(deployed.manifest.settings, Settings)
+    trained = train(history, structs.replace(settings, until=until), contest.name)
+
+    def skill(model: Model) -> tuple[int, float]:
+        scores = replay(model, history, until).scores()
+        return scores[0].count, round(float(np.mean([score.skill for score in scores if score.count])), 4)
+
+    outcome.compared_from = str(until)
+    (outcome.compared, outcome.deployed_skill), (_, outcome.new_skill) = skill(deployed), skill(trained.model)
+    if not outcome.new_skill >= outcome.deployed_skill + _WINNING_MARGIN:
+        outcome.reason = "the new model is no better"
+        return outcome, None
+    # The very model that was compared. On the station it catches up on the held-out days by rolling correction.
+    trained.save(path)
+    outcome.result = "retrained"
+    return outcome, path.read_bytes()
+
+
+def _failure(station: str, model: str | None, error: Exception) -> Outcome:
+    reason = str(error) if isinstance(error, StationError) else repr(error)
+    return Outcome(station=station, model=model, result="failed", reason=reason)
