@@ -1,6 +1,25 @@
 """Every request that the daemon's socket takes."""
 
 from station_agent.commands.alerts import Acknowledge, SendTestAlert, ShowStatus
+from station_agent.commands.corrections import Correct, RecordDip, UndoCorrection
+from station_agent.commands.importing import ApplyImport, FinishImports
+from station_agent.commands.maintenance import EndMaintenance, StartMaintenance, UndoMaintenance
 from station_agent.commands.models import Activate, RollBack
+from station_agent.commands.probe import Probe
 
-AnyRequest = ShowStatus | Acknowledge | SendTestAlert | Activate | RollBack
+AnyRequest = (
+    ShowStatus
+    | Acknowledge
+    | SendTestAlert
+    | Activate
+    | RollBack
+    | ApplyImport
+    | FinishImports
+    | Probe
+    | StartMaintenance
+    | EndMaintenance
+    | UndoMaintenance
+    | Correct
+    | UndoCorrection
+    | RecordDip
+)

@@ -10,6 +10,7 @@ TYPES = {
     "modbus": "station_agent.sources.modbus",
     "sdi12": "station_agent.sources.sdi12",
     "command": "station_agent.sources.command",
+    "file": "station_agent.sources.file",
 }
 
 

@@ -13,6 +13,8 @@ from station_agent.store import queries
 from station_agent.store.changes import Span, channel_filter
 from station_agent.times import iso
 
+HEADINGS = ("time", "channel", "value", "unit", "flag", "qualifier", "remarks", "uncorrected")
+
 
 def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable[str] | None) -> Span:
     channels = queries.channels(db)
@@ -26,7 +28,7 @@ def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable
 
 def readings_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[str]:
     """`uncorrected` is filled in only where a correction applies."""
-    yield "time,channel,value,unit,flag,qualifier,remarks,uncorrected\n"
+    yield ",".join(HEADINGS) + "\n"
     yield from _lines(db, queries.in_span(db, span), zone)
 
 

@@ -1,0 +1,91 @@
+"""station-agent probe"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from station_agent.cli.app import note
+from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
+from station_agent.cli.tables import print_table, printable
+from station_agent.errors import StationError
+from station_agent.times import Duration, now_ms
+
+if TYPE_CHECKING:
+    from station_agent.config.schema import Config
+    from station_agent.station.probing import Probed
+
+_HEADINGS = ("Channel", "Raw", "Value", "Unit", "Remark")
+
+
+def probe(
+    source: Annotated[str, Argument(metavar="SOURCE")],
+    config: ConfigPath = None,
+    wait: Annotated[str, Option(metavar="DURATION", help="How long to listen to an MQTT source.")] = "1m",
+    as_json: AsJson = False,
+) -> None:
+    """Read a source now, and show the raw bytes, each decoding and the final value.
+
+    Nothing is stored. The agent may be running, and holding the port.
+
+    \b
+    Example:
+      station-agent probe well
+    """
+    loaded = load(config)
+    probed = _ask(loaded, source, Duration.parse(wait))
+    rows = _rows(loaded, source, probed) if probed.values else []
+    if as_json:
+        channels = [dict(zip(map(str.lower, _HEADINGS), row, strict=True)) for row in rows]
+        print_json({"trace": probed.trace, "channels": channels, "problem": probed.problem})
+    else:
+        for line in probed.trace:
+            print(printable(line))
+        if rows:
+            print()
+            print_table(_HEADINGS, rows, right=("Raw", "Value"))
+    if probed.problem or not rows:
+        raise StationError(printable(probed.problem or f"Source {source} has no reading yet."))
+
+
+def _ask(config: "Config", name: str, wait: Duration) -> "Probed":
+    from station_agent.commands.control import NotRunning, ask_daemon
+    from station_agent.commands.probe import Probe, fingerprint, named_source, poll_once
+    from station_agent.station.probing import Probed, listen_once, read_once
+
+    source = named_source(config, name)
+    if source.type == "file":
+        return read_once(config, name)
+    if source.type == "mqtt":
+        note(f"Listening on {source.settings.topic} for up to {wait}.")
+        return listen_once(config, name, wait)
+    try:
+        return ask_daemon(config, Probe(source=name, settings=fingerprint(source)), Probed)
+    except NotRunning:
+        return poll_once(source)
+
+
+def _rows(config: "Config", source: str, probed: "Probed") -> list[tuple[object, ...]]:
+    from station_agent.models.registry import Registry
+    from station_agent.quality.channel import status_point
+    from station_agent.records import FAIL, GOOD
+    from station_agent.station.deriving import SoftSensors, new_deriver
+
+    rows: list[tuple[object, ...]] = []
+    readings = []
+    for name in [name for name, channel in config.channels.items() if channel.source == source]:
+        channel, raw = config.channels[name], probed.values.get(name)
+        value = None if isinstance(raw, str) else channel.calibrate(raw)
+        meaning = channel.status.meaning(probed.values.get(status_point(name))) if channel.status else None
+        if value is None:
+            remark = "not a number" if isinstance(raw, str) else "no value" if name in probed.values else "not read"
+        elif channel.valid and not channel.valid[0] <= value <= channel.valid[1]:
+            remark = f"outside its valid span, {channel.valid[0]:g} to {channel.valid[1]:g}"
+        else:
+            remark = f"the instrument reports {meaning}" if meaning else ""
+        rows.append((name, raw, value, channel.unit, remark))
+        readings.append((name, value, FAIL if remark else GOOD))
+    deriver = new_deriver(config, SoftSensors(Registry(config.models_folder), config.units))
+    derived = deriver.feed(now_ms(), readings)
+    return rows + [
+        (name, None, value, config.units[name], "derived") for name, value, _ in derived if value is not None
+    ]

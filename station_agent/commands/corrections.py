@@ -1,0 +1,122 @@
+"""Tape readings and dated corrections. Raw values never change."""
+
+import math
+
+from msgspec import Struct
+
+from station_agent.commands.request import Request
+from station_agent.errors import InputError
+from station_agent.quality.derived.kinds import Elevation
+from station_agent.records import Reading, usable
+from station_agent.station.lineage import named_channel, slopes
+from station_agent.station.station import Station
+from station_agent.store import corrections, queries
+from station_agent.store.changes import Span
+from station_agent.store.corrections import Correction, Dip
+from station_agent.times import END_OF_TIME_MS, HOUR_MS
+
+
+class Corrected(Struct):
+    correction: Correction
+    slopes: dict[str, float | None]  # of the derived channels; None for one that does not follow
+
+
+class Correct(Request, frozen=True):
+    channel: str
+    start_ms: int
+    stop_ms: int | None = None
+    offset: float = 0.0
+    drift: float = 0.0
+    note: str = ""
+
+    def run(self, station: Station) -> Corrected:
+        named_channel(station.config, self.channel)
+        self._check()
+        wanted = (self.channel, self.start_ms, self.stop_ms, self.offset, self.drift)
+        for old in corrections.corrections(station.store.db):
+            if not old.undone and (old.channel, old.start_ms, old.stop_ms, old.offset, old.drift) == wanted:
+                raise InputError(f"Correction {old.id} already does this, and corrections add up. Nothing was changed.")
+        derived = slopes(station.config, self.channel)
+        following = {name: slope for name, slope in derived.items() if slope}
+        correction = Correction(0, *wanted, self.note, undone=False, followers=list(following))
+        by_id = {station.ids[name]: slope for name, slope in ({self.channel: 1.0} | following).items()}
+        correction.id = corrections.add(station.store, correction, by_id)
+        _changed(station, correction)
+        return Corrected(correction, derived)
+
+    def _check(self) -> None:
+        if not math.isfinite(self.offset + self.drift) or not (self.offset or self.drift):
+            raise InputError("Give --offset or --drift a number other than 0.")
+        if self.drift and self.stop_ms is None:
+            raise InputError("A drift grows from nothing to its full size, so it needs an end. Give --until.")
+        if self.stop_ms is not None and self.stop_ms <= self.start_ms:
+            raise InputError("The correction ends before it begins. Check --from and --until.")
+
+
+class UndoCorrection(Request, frozen=True):
+    id: int
+
+    def run(self, station: Station) -> Correction:
+        in_force = [each for each in corrections.corrections(station.store.db) if not each.undone]
+        correction = next((each for each in in_force if each.id == self.id), None)
+        if correction is None:
+            raise InputError(f"No correction {self.id} is in force. `station-agent correct` lists them.")
+        corrections.undo(station.store, correction.id)
+        _changed(station, correction)
+        return correction
+
+
+def _changed(station: Station, correction: Correction) -> None:
+    ids = [station.ids[name] for name in (correction.channel, *correction.followers)]
+    stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
+    station.store.note_change(correction.start_ms, stop_ms, ids)
+    station.revised()
+
+
+class Dipped(Struct):
+    dip: Dip
+    compared_ms: int | None  # the first of the readings that it was compared with
+    previous_ms: int | None  # the channel's dip before this one
+
+
+class RecordDip(Request, frozen=True):
+    channel: str
+    time_ms: int
+    value: float  # in the channel's own terms
+    note: str = ""
+
+    def run(self, station: Station) -> Dipped:
+        channel = named_channel(station.config, self.channel)
+        nearest = self._nearest(station)
+        sensor = _between(nearest, self.time_ms) if nearest else None
+        if sensor is not None and isinstance(channel.derive, Elevation) and channel.derive.depth:
+            as_depth = abs(channel.derive.reference - self.value - sensor)
+            if 10 * as_depth < abs(self.value - sensor):
+                raise InputError(
+                    f"{self.channel} is an elevation, near {sensor:g}, and {self.value:g} looks like a depth to water. "
+                    "If it is, add --depth."
+                )
+        dip = Dip(self.channel, self.time_ms, self.value, sensor, self.note)
+        corrections.add_dip(station.store, station.ids[self.channel], dip)
+        times = [each.time_ms for each in corrections.dips(station.store.db) if each.channel == self.channel]
+        compared_ms = min(nearest[0].time_ms, self.time_ms) if nearest else None
+        return Dipped(dip, compared_ms, max((each for each in times if each < self.time_ms), default=None))
+
+    def _nearest(self, station: Station) -> list[Reading]:
+        """The usable readings on either side, if they are near enough to tell."""
+        reach_ms = max(HOUR_MS, station.config.expected_ms(self.channel) or 0)
+        span = Span(self.time_ms - reach_ms, self.time_ms + reach_ms + 1, (station.ids[self.channel],))
+        near = [
+            Reading(time_ms, value, status)
+            for time_ms, _, value, status, _ in queries.in_span(station.store.db, span)
+            if value is not None and usable(status)
+        ]
+        before = [each for each in near if each.time_ms <= self.time_ms]
+        return before[-1:] + near[len(before) :][:1]
+
+
+def _between(nearest: list[Reading], time_ms: int) -> float:
+    first, last = nearest[0], nearest[-1]
+    assert first.value is not None and last.value is not None
+    share = 0 if first is last else (time_ms - first.time_ms) / (last.time_ms - first.time_ms)
+    return round(first.value + share * (last.value - first.value), 9)

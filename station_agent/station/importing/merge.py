@@ -1,0 +1,227 @@
+"""One pass in time order over an import and the stored readings around it, which decides every write.
+
+The checks and the deriver see both kinds, so the order in which files are imported makes no difference to the values.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
+from operator import itemgetter
+
+from station_agent.config.schema import Config
+from station_agent.quality.derived.deriver import Deriver
+from station_agent.quality.derived.kinds import Counter
+from station_agent.quality.qartod import Checker
+from station_agent.records import FAIL, FLAG_BITS, GOOD, MAINTENANCE, MISSING, NOT_EVALUATED, QUALIFIER_BITS, SUSPECT
+from station_agent.station.importing.report import Report
+from station_agent.store.changes import BEGINNING_MS
+from station_agent.store.incoming import Row
+from station_agent.store.maintenance import Period
+from station_agent.store.staging import NO_FIGURE, Writes, figure
+from station_agent.times import DAY_MS
+
+FLAGGED = 0x10000  # in an incoming status: it comes from an export, and is final
+
+_FRAME_ROWS = 2000
+_SLOW_ROW = 8  # a replacement or a conflict costs the writer about this many insertions
+
+
+class Lane:
+    """One channel during the pass."""
+
+    def __init__(self, name: str, number: int, config: Config, periods: Iterable[Period]) -> None:
+        self.name = name
+        self.id = number
+        self.channel = channel = config.channels[name]
+        self.inputs = channel.derive.inputs if channel.derive else ()
+        self.checker = Checker(channel.checks, channel.valid, totals=channel.aggregate == "sum")
+        self.fresh = self.was_fresh = False  # whether its latest reading, and the one before, come from this import
+        self.last: tuple[int, object] = (BEGINNING_MS, None)  # of a held channel: when it last said which figure
+        self.edges: list[int] = []  # maintenance starts, stops, starts ...
+        for period in periods:
+            if name in (period.channels or [name]):
+                if self.edges and period.start_ms <= self.edges[-1]:
+                    self.edges[-1] = max(self.edges[-1], period.stop_ms)
+                else:
+                    self.edges += (period.start_ms, period.stop_ms)
+
+    def judge(self, time_ms: int, value: float | None, status: int) -> tuple[int, int | None]:
+        """The status with its flag, no better than any it has, and the time of a spike that this reading reveals."""
+        floor = status & FLAG_BITS
+        serviced = status & MAINTENANCE or bisect_right(self.edges, time_ms) % 2
+        if not (serviced or status & QUALIFIER_BITS):
+            flag, spike_ms = self.checker.check(time_ms, None if floor == FAIL else value)
+            return status - floor + (FAIL if floor == FAIL else max(flag, floor)), spike_ms
+        # Neither says what the water was, so neither is a neighbour for the other tests.
+        valid = self.channel.valid
+        if floor == FAIL or (valid and value is not None and not valid[0] <= value <= valid[1]):
+            flag = FAIL
+        else:
+            flag = MISSING if figure(value, status) == NO_FIGURE else NOT_EVALUATED if serviced else GOOD
+        return status - floor + flag, None
+
+    def repeats(self, time_ms: int, said: object) -> bool:
+        (last_ms, last_said), self.last = self.last, (time_ms, said)
+        return said == last_said and time_ms - last_ms < DAY_MS
+
+
+class Merge:
+    def __init__(
+        self,
+        lanes: Mapping[str, Lane],
+        deriver: Deriver,
+        report: Report,
+        emit: Callable[[Writes], None],
+        *,
+        first_ms: int,
+        revise: bool,
+    ) -> None:
+        """Rows before `first_ms` only prepare the checks and the deriver."""
+        self._by_name = lanes
+        self._lanes = {lane.id: lane for lane in lanes.values()}
+        self._deriver = deriver
+        self._report = report
+        self._emit = emit
+        self._first_ms = first_ms
+        self._revise = revise
+        self._writes = Writes()
+        self._slow_rows = 0
+
+    def run(self, rows: Iterable[Row]) -> None:
+        deriving = bool(self._deriver.inputs)
+        for time_ms, moment in groupby(rows, itemgetter(0)):
+            stored: dict[int, Row] = {}
+            offered: dict[int, tuple[float | None, int]] = {}
+            for row in moment:
+                _, number, turn, value, status = row
+                if not turn:
+                    stored[number] = row
+                elif number in offered:
+                    self._offer_again(row, offered[number])
+                elif number in stored:
+                    offered[number] = self._offer_against(row, stored.pop(number))
+                else:
+                    offered[number] = value, self._add(self._lanes[number], time_ms, value, status)
+            if deriving:
+                self._derive(time_ms, offered, stored)
+            for row in stored.values():
+                self._pass(row)
+            if len(self._writes.added) + len(self._writes.derived) + self._slow_rows >= 4 * _FRAME_ROWS:
+                self._flush()
+        self._writes.counters = self._deriver.state
+        self._flush()
+
+    def _flush(self) -> None:
+        self._report.added += len(self._writes.added) // 4
+        self._emit(self._writes)
+        self._writes, self._slow_rows = Writes(), 0
+
+    def _add(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
+        """Returns the stored status, or 0 for a held result that is only being repeated."""
+        if lane.channel.held and lane.repeats(time_ms, (value, status & ~FLAGGED)) and not status & FLAGGED:
+            self._report.duplicate += 1
+            return 0
+        status = self._judge(lane, time_ms, value, status)
+        self._writes.added += (time_ms, lane.id, value, status)
+        return status
+
+    def _judge(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
+        lane.was_fresh, lane.fresh = lane.fresh, True
+        if status or lane.edges:
+            judged, spike_ms = lane.judge(time_ms, value, status)
+            if status & FLAGGED:
+                return status - FLAGGED
+        else:  # nearly every reading
+            judged, spike_ms = lane.checker.check(time_ms, value)
+        if spike_ms is not None:
+            self._mark_suspect(lane, spike_ms)
+        return judged
+
+    def _pass(self, stored: Row) -> None:
+        """A stored reading stays. Its flag is reconsidered only where the import has given it a new neighbour."""
+        time_ms, number, _, value, status = stored
+        lane = self._lanes[number]
+        if lane.channel.held:
+            lane.repeats(time_ms, (value, status & ~FLAG_BITS))
+        judged, spike_ms = lane.judge(time_ms, value, status)
+        if spike_ms is not None and (lane.fresh or lane.was_fresh):
+            self._mark_suspect(lane, spike_ms)
+        if lane.fresh and status & FLAG_BITS < SUSPECT == judged & FLAG_BITS:
+            self._mark_suspect(lane, time_ms)
+        lane.was_fresh, lane.fresh = lane.fresh, False
+
+    def _mark_suspect(self, lane: Lane, time_ms: int) -> None:
+        self._writes.suspect.append((time_ms, lane.id))
+        self._slow_rows += 4 * _SLOW_ROW
+
+    def _offer_against(self, row: Row, stored: Row) -> tuple[float | None, int]:
+        """Returns the value and status that stand."""
+        time_ms, number, _, value, status = row
+        old, new = figure(stored[3], stored[4]), figure(value, status)
+        if new in (old, NO_FIGURE):
+            self._report.duplicate += 1
+        elif old == NO_FIGURE or self._revise:
+            self._report.added += old == NO_FIGURE
+            self._report.revised += old != NO_FIGURE
+            return value, self._replace(self._lanes[number], time_ms, value, status)
+        else:
+            self._conflict(row)
+        self._pass(stored)
+        return stored[3], stored[4]
+
+    def _offer_again(self, row: Row, standing: tuple[float | None, int]) -> None:
+        """The files themselves give this time twice."""
+        if figure(row[3], row[4]) in (figure(*standing), NO_FIGURE):
+            self._report.duplicate += 1
+        else:
+            self._conflict(row)
+
+    def _conflict(self, row: Row) -> None:
+        time_ms, number, _, value, status = row
+        self._report.conflicting += 1
+        self._writes.conflicting += (
+            time_ms,
+            number,
+            value,
+            status & ~FLAGGED | NOT_EVALUATED * (not status & FLAG_BITS),
+        )
+        self._slow_rows += 4 * _SLOW_ROW
+
+    def _replace(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
+        status = self._judge(lane, time_ms, value, status)
+        self._writes.replacing += (time_ms, lane.id, value, status)
+        self._slow_rows += 4 * _SLOW_ROW
+        return status
+
+    def _derive(self, time_ms: int, offered: dict[int, tuple[float | None, int]], stored: dict[int, Row]) -> None:
+        """Takes out of `stored` the readings that it has dealt with."""
+        lanes = self._lanes
+        readings = [(lanes[number].name, value, status) for number, (value, status) in offered.items() if status]
+        for number, row in list(stored.items()):
+            readings.append((lanes[number].name, row[3], row[4]))
+            if not lanes[number].inputs:
+                self._pass(stored.pop(number))
+        for name, value, status in self._deriver.feed(time_ms, readings):
+            lane = self._by_name[name]
+            if lane.id in offered:
+                continue
+            old = stored.pop(lane.id, None)
+            if time_ms < self._first_ms or (old and not self._improves(lane, old[3], value)):
+                if old:
+                    self._pass(old)
+                continue
+            if old:
+                self._replace(lane, time_ms, value, status)
+            else:
+                self._writes.derived += (time_ms, lane.id, value, self._judge(lane, time_ms, value, status))
+            self._report.derived += 1
+            self._report.derived_missing += value is None
+
+    def _improves(self, lane: Lane, old: float | None, new: float | None) -> bool:
+        """A stored value gives way only to new input, and not to a setting that has been changed since."""
+        if new is None or new == old:
+            return False
+        inputs = [self._by_name[name] for name in lane.inputs]
+        # An amount from a counter reaches back to the reading before, so filling a gap shares it out anew.
+        new_interval = isinstance(lane.channel.derive, Counter) and inputs[0].was_fresh
+        return old is None or new_interval or any(each.fresh for each in inputs)

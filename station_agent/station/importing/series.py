@@ -1,0 +1,152 @@
+"""A file's blocks as series of readings, a channel each. What is left out goes into the file's report."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import compress
+from typing import cast
+
+from msgspec import Struct
+
+from station_agent.config.schema import Config
+from station_agent.errors import InputError, suggestion
+from station_agent.files.table import Table
+from station_agent.quality.channel import status_point
+from station_agent.records import FAIL, MAINTENANCE, RawValue
+from station_agent.sources.payload import raw_value
+from station_agent.station.importing.matching import Link, Matcher, names_column
+from station_agent.station.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
+from station_agent.station.importing.totals import Restamping, restamping
+from station_agent.times import END_OF_TIME_MS, iso, to_ms
+
+_MARKS = {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}
+
+
+class Series(Struct):
+    channel: str
+    times: list[int]
+    values: list[float | None]
+    statuses: list[int]
+    raw: bool = False  # the channel's calibration is still to be applied
+
+    def where(self, kept: list[bool]) -> "Series":
+        times, statuses = list(compress(self.times, kept)), list(compress(self.statuses, kept))
+        return Series(self.channel, times, list(compress(self.values, kept)), statuses, self.raw)
+
+
+def latest_allowed_ms(config: Config, name: str, present_ends_ms: int) -> int:
+    """Only a channel that nothing measures can hold a plan."""
+    channel = config.channels[name]
+    return present_ends_ms if channel.source or channel.derive else END_OF_TIME_MS
+
+
+def dated_ahead(config: Config, name: str, time_ms: int) -> str:
+    return f"{name} is dated {iso(time_ms, config.zone)}, in the future; check the file's zone and the station's clock"
+
+
+class SeriesReader:
+    def __init__(self, config: Config, options: ImportOptions, present_ends_ms: int, source: str | None = None) -> None:
+        self.matcher = Matcher(config, source)
+        self._config = config
+        self._options = options
+        self._present_ends_ms = present_ends_ms
+        self._site_option = "`only_site`" if source else "--only-site"
+        self._sites: dict[str, str] = {}  # of all files, by their folded spelling
+        self._restampings: dict[tuple[str, str], Restamping] = {}
+
+    def read(self, table: Table, report: FileReport) -> Iterator[Series]:
+        report.rows += len(table.lines) + len(table.rejected)
+        for line, reason in table.rejected:
+            report.reject(line, reason)
+        for remark in table.notes:
+            report.note(remark)
+        if not table.lines:
+            return
+        ours = self._our_rows(table, report)
+        links = self.matcher.links(table, report)
+        report.used |= {link.column.heading: link.channel for link in links}
+        labels = [heading for heading in table.labels if heading not in (*table.time_headings, table.site_heading)]
+        headings = dict.fromkeys([*report.unused, *(column.heading for column in table.columns), *labels])
+        report.unused = [heading for heading in headings if heading not in report.used]
+        moments = cast(list[datetime], table.times)
+        times = list(map(to_ms, moments)) if links else []
+        for link in links:
+            yield self._series(table, link, times, ours, report)
+
+    def check_sites(self, path: str) -> None:
+        """After the last block of a file."""
+        for site in self._options.only_sites:
+            if site.strip().casefold() not in self._sites and self._sites:
+                raise InputError(f"{path}: no row is for site '{site}'. {suggestion(site, self._sites.values())}")
+
+    def _our_rows(self, table: Table, report: FileReport) -> list[bool] | None:
+        """None: all of them."""
+        if table.site_heading is None:
+            return None
+        sites = table.labels[table.site_heading]
+        self._sites = {site.casefold(): site for site in dict.fromkeys(sites) if site} | self._sites
+        if wanted := {site.strip().casefold() for site in self._options.only_sites}:
+            ours = [site.casefold() in wanted for site in sites]
+            report.other_sites += ours.count(False)
+            return ours
+        if len(self._sites) > 1:
+            listed = ", ".join(f"'{site}'" for site in sorted(self._sites.values())[:MOST_EXAMPLES])
+            raise InputError(
+                f"{table.path}: column '{table.site_heading}' names several sites ({listed}), and a station is one. "
+                f"Say which rows are its own with {self._site_option} NAME, once for each name that it goes by."
+            )
+        return None
+
+    def _series(
+        self, table: Table, link: Link, times: list[int], ours: list[bool] | None, report: FileReport
+    ) -> Series:
+        column, channel = link.column, self._config.channels[link.channel]
+        for row, text in column.unreadable.items():
+            if ours is None or ours[row]:
+                report.reject(table.lines[row], f"'{text[:60]}' in column '{column.heading}' is not a number")
+        kept = [
+            value == value or qualifier > 0 for value, qualifier in zip(column.values, column.qualifiers, strict=True)
+        ]
+        if ours:
+            kept = [present and own for present, own in zip(kept, ours, strict=True)]
+        latest_ms = latest_allowed_ms(self._config, link.channel, self._present_ends_ms)
+        if max(times) > latest_ms:
+            for row in [row for row in compress(range(len(times)), kept) if times[row] > latest_ms]:
+                report.reject(table.lines[row], dated_ahead(self._config, link.channel, times[row]))
+                kept[row] = False
+        series = Series(link.channel, times, list(column.values), self._statuses(table, link), link.raw)
+        if not all(kept):
+            series = series.where(kept)
+        if channel.aggregate == "sum" and series.times:
+            series.times = self._restamped(table, link, list(compress(cast(list[datetime], table.times), kept)), report)
+        # A sensor's code for "no value" is a raw figure, which a file that needs no calibration also holds.
+        missing = channel.missing if link.raw or (channel.scale == 1 and not channel.offset) else ()
+        if missing or any(series.statuses):
+            series.values = [None if value in missing or value != value else value for value in series.values]
+        if (link.factor, link.offset) != (1, 0):
+            factor, offset = link.factor, link.offset
+            series.values = [
+                None if each is None else float(f"{each * factor + offset:.12g}") for each in series.values
+            ]
+        return series
+
+    def _restamped(self, table: Table, link: Link, moments: list[datetime], report: FileReport) -> list[int]:
+        key = (table.path, link.channel)
+        if key not in self._restampings:
+            expected_ms = self._config.expected_ms(link.channel)
+            self._restampings[key] = restamping(table, moments, self._options.totals, expected_ms)
+            report.note(f"Each total in '{link.column.heading}' {self._restampings[key].remark}.")
+        return self._restampings[key].times_ms(moments)
+
+    def _statuses(self, table: Table, link: Link) -> list[int]:
+        channel, qualifiers = self._config.channels[link.channel], link.column.qualifiers
+        if not (link.raw and channel.status and channel.source):
+            return list(qualifiers)
+        wanted = self._config.sources[channel.source].points[status_point(link.channel)].column
+        words: list[RawValue] = [None] * len(qualifiers)
+        for column in table.columns:
+            if names_column(wanted, column.heading, column.name):
+                words = [column.unreadable.get(row, raw_value(value)) for row, value in enumerate(column.values)]
+        for heading, texts in table.labels.items():
+            if names_column(wanted, heading, heading):
+                words = list(map(raw_value, texts))
+        return [each | _MARKS[channel.status.meaning(word)] for each, word in zip(qualifiers, words, strict=True)]

@@ -1,0 +1,149 @@
+"""Reading files, and deciding against the store as it stands what is to be written. The store is not changed."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from station_agent.clock import present_ends_ms
+from station_agent.config.convert import at
+from station_agent.config.schema import Config
+from station_agent.errors import InputError, StationError
+from station_agent.files import reader
+from station_agent.files.table import ReadOptions
+from station_agent.models.registry import Registry
+from station_agent.quality.derived.deriver import Deriver
+from station_agent.station.deriving import SoftSensors
+from station_agent.station.importing.exported import ExportReader, exported_rows
+from station_agent.station.importing.merge import Lane, Merge
+from station_agent.station.importing.report import FileReport, ImportOptions, Report
+from station_agent.station.importing.series import Series, SeriesReader
+from station_agent.station.lineage import derived_from
+from station_agent.store import maintenance, queries, staging
+from station_agent.store.database import connect_memory, snapshot
+from station_agent.store.incoming import Incoming
+from station_agent.store.staging import Heading, Writes
+from station_agent.store.writer import check_units
+
+_MOST_PRIMING_READINGS = 5000
+
+
+class Stage:
+    def __init__(self, config: Config, db: sqlite3.Connection) -> None:
+        self.db = db
+        self._config = config
+        self._incoming = Incoming(db)
+        with at(f"{config.path}:"):
+            check_units(db, config.units)
+        stored = {name: channel.id for name, channel in queries.channels(db).items()}
+        # A channel that the store has yet to hear of gets a number of its own meanwhile.
+        spare = max(stored.values(), default=0) + 1
+        self.ids = {name: stored.get(name, spare + at) for at, name in enumerate(config.channels)}
+
+    def add(self, series: Series) -> None:
+        channel = self._config.channels[series.channel]
+        values = list(map(channel.calibrate, series.values)) if series.raw and channel.calibrated else series.values
+        self._incoming.add(self.ids[series.channel], series.times, values, series.statuses)
+
+    def write(self, staged: Path | None, report: Report, *, revise: bool = False) -> None:
+        """Without a staging file the readings are only counted."""
+        config, incoming = self._config, self._incoming
+        imported = [name for name, number in self.ids.items() if number in incoming.channels]
+        derivations = {name: kind for name in derived_from(config, imported) if (kind := config.channels[name].derive)}
+        names = {*imported, *derivations, *(name for kind in derivations.values() for name in kind.inputs)}
+        periods = maintenance.periods(self.db)
+        lanes = {name: Lane(name, self.ids[name], config, periods) for name in names}
+        for lane in lanes.values():
+            self._prime(lane)
+        reach_ms = max((kind.max_age.ms for kind in derivations.values()), default=0)
+        until_ms = max([incoming.last_ms + reach_ms, *map(incoming.next_stored_ms, incoming.channels)])
+        valid = {name: channel.valid for name, channel in config.channels.items() if channel.valid}
+        soft_sensors = SoftSensors(Registry(config.models_folder), config.units)
+        deriver = Deriver(derivations, config.units, valid, soft_sensors.estimate)
+        with ExitStack() as stack:
+            file = stack.enter_context(staged.open("wb")) if staged else None
+
+            def emit(frame: Heading | Writes) -> None:
+                if file:
+                    staging.write_frame(file, frame)
+
+            emit(Heading({lane.id: (name, lane.channel.unit) for name, lane in lanes.items()}))
+            merge = Merge(lanes, deriver, report, emit, first_ms=incoming.first_ms, revise=revise)
+            merge.run(incoming.among_stored([lane.id for lane in lanes.values()], until_ms))
+            if file:
+                staging.finish(file)
+
+    def _prime(self, lane: Lane) -> None:
+        count, span_ms = lane.checker.history
+        latest = partial(queries.latest, self.db, lane.id, before_ms=self._incoming.first_ms, raw=True)
+        in_span = latest(_MOST_PRIMING_READINGS, since_ms=self._incoming.first_ms - span_ms)
+        self._incoming.add_earlier(lane.id, in_span if len(in_span) > count else latest(count))
+
+
+@contextmanager
+def staging_area(config: Config) -> Iterator[Stage]:
+    with snapshot(config.database) if config.database.is_file() else closing(connect_memory()) as db:
+        try:
+            yield Stage(config, db)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+                raise
+            raise StationError("There is no room to sort the readings. Point TMPDIR at a folder that has.") from None
+
+
+def stage(config: Config, paths: Sequence[Path], options: ImportOptions, staged: Path | None) -> Report:
+    """Raises InputError if any of the files is refused."""
+    report = Report(files=[FileReport(str(path)) for path in paths])
+    with staging_area(config) as area:
+        tables = SeriesReader(config, options, present_ends_ms())
+        exports = ExportReader(config, area.db, area.ids, options.read, present_ends_ms())
+        for path, account in zip(paths, report.files, strict=True):
+            count = 0
+            if rows := exported_rows(path, options.read):
+                with reader.naming(path):
+                    for series in exports.read(rows, account):
+                        area.add(series)
+                        count += len(series.times)
+            else:
+                for series in _table_series(config, tables, path, options.read, account):
+                    area.add(series)
+                    count += len(series.times)
+            _check_yield(tables, account, count)
+            report.rejected += account.rejected
+        tables.check_sites(", ".join(map(str, paths)))
+        area.write(staged, report, revise=options.revise)
+    return report
+
+
+def stage_for_daemon(pickled: bytes, paths: list[Path], options: ImportOptions, staged: Path) -> Report:
+    return stage(pickle.loads(pickled), paths, options, staged)
+
+
+def _table_series(
+    config: Config, tables: SeriesReader, path: Path, options: ReadOptions, account: FileReport
+) -> Iterator[Series]:
+    if not options.timezone and _is_zoneless(path, options):
+        zone = config.station.timezone
+        account.note(f"It states no time zone, so its times are taken to be the station's, {zone} (see --timezone).")
+    for table in reader.read_blocks(path, structs.replace(options, default_zone=config.station.timezone)):
+        yield from tables.read(table, account)
+
+
+def _is_zoneless(path: Path, options: ReadOptions) -> bool:
+    first = next(table for table in reader.read_blocks(path, options) if table.times)
+    return any(moment and not moment.tzinfo for moment in first.times)
+
+
+def _check_yield(tables: SeriesReader, account: FileReport, readings: int) -> None:
+    if not account.used and account.unused:
+        raise tables.matcher.no_match(account.path, account.unused)
+    if not readings:
+        tables.check_sites(account.path)
+        cause = f" The first that was rejected is on {account.examples[0]}." if account.examples else ""
+        raise InputError(
+            f"{account.path}: it holds no reading for {', '.join(account.used.values()) or 'any channel'}.{cause}"
+        )

@@ -1,0 +1,112 @@
+"""Probing the sources that are not polled: listening for a message, or reading the newest file's last row."""
+
+import secrets
+import select
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from station_agent.clock import Clock
+from station_agent.config.schema import Config
+from station_agent.errors import InputError
+from station_agent.mqtt.client import Message
+from station_agent.mqtt.link import Link
+from station_agent.records import RawValue
+from station_agent.sources import file
+from station_agent.sources.interface import SourceError
+from station_agent.sources.mqtt import Feed
+from station_agent.sources.payload import BadPayload
+from station_agent.times import Duration, iso, now_ms
+
+_SHOWN_BYTES = 2000
+_TURN_S = 0.05
+
+
+class Probed(Struct):
+    trace: list[str] = []
+    values: dict[str, RawValue] = {}  # before calibration, by point
+    problem: str | None = None
+
+
+def listen_once(config: Config, name: str, wait: Duration) -> Probed:
+    """In a session of its own, which the broker does not keep, so the daemon's is not disturbed."""
+    source = config.sources[name]
+    broker = source.broker or config.mqtt
+    assert broker
+    feed = Feed(name, source.settings, source.points, config.zone, Clock(config.station.trust_clock))
+    link = Link(broker, f"probe-{secrets.token_hex(8)}", [feed.topic], persistent=False)
+    probed, deadline_s = Probed(), time.monotonic() + wait.seconds
+    try:
+        while time.monotonic() < deadline_s:
+            if any(_decode(config, name, feed, message, probed) for message in link.turn().messages):
+                return probed
+            if link.problem or link.refused_filters:
+                cause = link.problem or f"it refused the subscription ({link.refused_filters[feed.topic]})"
+                return Probed(problem=f"Cannot listen on {broker.url}: {cause}.")
+            select.select([link.socket] if link.socket else [], [], [], 0 if link.has_more else _TURN_S)
+    finally:
+        link.close()
+    probed.problem = f"No message for its channels came on {feed.topic} within {wait}. Check the topic, or give --wait."
+    return probed
+
+
+def _decode(config: Config, name: str, feed: Feed, message: Message, probed: Probed) -> bool:
+    """False for another device's message."""
+    retained, message.retained = message.retained, False
+    probed.trace = [
+        f"topic    {message.topic.decode(errors='replace')}{' (retained, so it may be old)' * retained}",
+        f"payload  {_shown(message.payload)}",
+    ]
+    try:
+        samples = feed.samples(message, now_ms())
+    except BadPayload as problem:
+        probed.problem = f"The message is unusable: {problem}."
+        return True
+    for sample in samples[-1:]:
+        stamp = "the device's" if sample.device_time else "of arrival"
+        probed.trace.append(f"time     {iso(sample.time_ms, config.zone)} ({stamp})")
+    probed.values = {point: value for sample in samples for point, value in sample.values.items()}
+    for point, value in probed.values.items():
+        field = config.sources[name].points[point].field
+        probed.trace.append(f"{point}: {f'field {field}' if field else 'the payload'} holds {value!r}")
+    return bool(samples)
+
+
+def _shown(content: bytes) -> str:
+    shown = content[:_SHOWN_BYTES].decode(errors="backslashreplace")
+    return shown + (f" ... ({len(content):,} bytes)" if len(content) > _SHOWN_BYTES else "")
+
+
+def read_once(config: Config, name: str) -> Probed:
+    from station_agent.files.growing import Position, read_new
+    from station_agent.station.importing.report import FileReport, Report, describe
+    from station_agent.station.importing.watched import series_reader
+
+    settings, probed = config.sources[name].settings, Probed()
+    try:
+        files = file.look(settings)
+        if not files:
+            raise SourceError(f"{settings.path} holds no file like {settings.pattern}.")
+        path = Path(max(files, key=lambda each: files[each][1]))
+        reader, account = series_reader(config, name, clock_verified=False), FileReport(str(path))
+        newest: dict[str, int] = {}
+        for table, _ in read_new(path, settings.read_options(config.station.timezone), Position()):
+            for series in reader.read(table, account):
+                for time_ms, value in zip(series.times, series.values, strict=True):
+                    if time_ms >= newest.setdefault(series.channel, time_ms):
+                        newest[series.channel], probed.values[series.channel] = time_ms, value
+        if account.unused and not account.used:
+            raise reader.matcher.no_match(str(path), account.unused)
+    except (SourceError, InputError) as error:
+        return Probed(problem=str(error))
+    probed.trace = [*list(describe(Report(files=[account])))[:-1], *_last_line(path)]
+    probed.trace += [f"{channel}: newest at {iso(time_ms, config.zone)}" for channel, time_ms in newest.items()]
+    return probed
+
+
+def _last_line(path: Path) -> list[str]:
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - _SHOWN_BYTES))
+        end = stream.read()
+    return [] if b"\0" in end else [f"last line  {_shown(line)}" for line in end.strip().splitlines()[-1:]]

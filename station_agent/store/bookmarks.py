@@ -1,0 +1,45 @@
+"""How far each watched file has been read."""
+
+import msgspec
+from msgspec import Struct
+
+from station_agent.store.writer import Store
+
+Seen = tuple[int, int, bool]  # size, modification time, and whether it counted as finished
+
+
+class Bookmark(Struct):
+    position: str | None = None  # the reader's own, as JSON
+    seen: Seen | None = None  # set once the file has been read to its end
+    history: bool = False  # it was there before the source was, and is still being read for the first time
+    growing: bool = False
+
+
+def _key(source: str, path: str = "") -> str:
+    return f"file\n{source}\n{path}"  # no source's name holds a newline
+
+
+def seen_by(store: Store, source: str) -> dict[str, tuple[Seen | None, bool]] | None:
+    """Each file's `seen` and `growing`, or None if the source has never looked."""
+    prefix = _key(source)
+    rows = store.db.execute("SELECT key, value FROM state WHERE substr(key, 1, ?) = ?", (len(prefix), prefix))
+    marks = ((key.removeprefix(prefix), msgspec.json.decode(value, type=Bookmark)) for key, value in rows)
+    found = {path: (mark.seen, mark.growing) for path, mark in marks}
+    return found if found.pop("", None) else None
+
+
+def get(store: Store, source: str, path: str) -> Bookmark:
+    return store.get(_key(source, path), Bookmark, Bookmark())
+
+
+def put(store: Store, source: str, path: str, bookmark: Bookmark) -> None:
+    store.put(_key(source, path), bookmark)
+
+
+def note_first_look(store: Store, source: str, paths: list[str]) -> None:
+    for path in ["", *paths]:
+        put(store, source, path, Bookmark(history=True))
+
+
+def forget(store: Store, source: str, path: str) -> None:
+    store.write("DELETE FROM state WHERE key = ?", (_key(source, path),))
