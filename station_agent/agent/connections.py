@@ -1,13 +1,14 @@
-"""The station's brokers: sensors' messages in, and the uplink out."""
+"""The station's brokers: sensors' messages and the office's commands in, and the uplink out."""
 
 import select
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
 from station_agent.agent.intake import Intake, covering
+from station_agent.commands.remote.desk import Desk, commands_filter
 from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.link import Arrivals, Link
 from station_agent.records import Sample
@@ -31,6 +32,7 @@ class Connections:
         self._overheard = overheard
         self.intakes: list[Intake] = []
         self.sender: Sender | None = None
+        self._desk: Desk | None = None
         self._arrivals: list[Arrivals] = []
         self._status_s = 0.0
         self._status_of: object = None
@@ -46,7 +48,8 @@ class Connections:
                 else:
                     shared.append(feed)
         if config.mqtt:
-            link = self._add(config.mqtt, name, shared, will=self._will)
+            link = self._add(config.mqtt, name, shared, [commands_filter(config.station.id)], will=self._will)
+            self._desk = Desk(station, tasks, link)
             settings = msgspec.structs.replace(config.mqtt, send_readings=config.mqtt.send_readings and link.persistent)
             self.sender = Sender(link, station.store, settings, config.station.id, station.zone)
 
@@ -65,11 +68,13 @@ class Connections:
         """What `receive` brought. Call inside the turn's transaction."""
         samples = []
         for intake, arrivals in zip(self.intakes, self._arrivals, strict=True):
-            samples += intake.samples(arrivals)
-            if self.sender and intake.link is self.sender.link:
+            if self.sender and self._desk and intake.link is self.sender.link:
+                samples += intake.samples(self._desk.hear(arrivals))
                 self.sender.hear(arrivals)
                 if arrivals.opened:
                     self._publish_status()
+            else:
+                samples += intake.samples(arrivals)
         return samples
 
     def committed(self) -> None:
@@ -90,6 +95,8 @@ class Connections:
             if published:
                 self.sender.outbox_changed()
             self.sender.send()
+            if self._desk:
+                self._desk.send(may_upload=self.sender.idle)
 
     def tick(self) -> None:
         station = self._station
@@ -136,11 +143,16 @@ class Connections:
             link.close()
 
     def _add(
-        self, broker: Broker, name: str, feeds: list[Feed], will: Callable[[], tuple[str, bytes]] | None = None
+        self,
+        broker: Broker,
+        name: str,
+        feeds: list[Feed],
+        other_filters: Iterable[str] = (),
+        will: Callable[[], tuple[str, bytes]] | None = None,
     ) -> Link:
         persistent = self._station.store.path is not None
         client_id = (broker.client_id or name) + ("" if persistent else "-listening")
-        filters = covering([feed.topic for feed in feeds])
+        filters = covering([feed.topic for feed in feeds] + [*other_filters])
         link = Link(broker, client_id, filters, persistent=persistent, will=will, wake=self._wake)
         self.intakes.append(Intake(link, feeds, self._station, self._overheard))
         return link
@@ -178,4 +190,4 @@ class Connections:
                 f"The broker does not take {topic} ({reason}). Check its access list."
                 for topic, reason in self.sender.refused.items()
             ]
-        station.links.problems = problems
+        station.links.problems = problems + (self._desk.problems if self._desk else [])

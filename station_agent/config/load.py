@@ -2,13 +2,15 @@
 
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from station_agent.alerts.rules import Rule
 from station_agent.config.convert import at, convert, keys_of, only, refuse_unknown
+from station_agent.config.overlay import Changes, Table, apply_what_fits, overlay_path, read_overlay
 from station_agent.config.schema import Config, ForecastTable, Remote, Source, StationTable
 from station_agent.config.web import Web
 from station_agent.errors import InputError, suggestion
@@ -22,7 +24,6 @@ from station_agent.sources.interface import check_shared_buses
 from station_agent.uplink.settings import Mqtt
 
 S = TypeVar("S", bound=Struct)
-Table = dict[str, Any]
 
 DEFAULT_PATHS = (Path("station.toml"), Path("/etc/station-agent/station.toml"))
 
@@ -43,14 +44,24 @@ def find_config(path: Path | None) -> Path:
 
 
 def load_config(path: Path | None) -> Config:
+    """The local file, with what the office has changed."""
     path = find_config(path)
     with at(f"{path}:"):
-        try:
-            with path.open("rb") as file:
-                content = file.read(_LARGEST_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"{error.strerror}. `station-agent init` writes a configuration.") from None
-        return build_config(parse_toml(content), path)
+        document = read_document(path)
+        local = build_config(document, path)
+    try:
+        changes = read_overlay(overlay_path(local.station.data_dir)).changes
+    except InputError as error:
+        return structs.replace(local, set_aside=(f"The office's changes are set aside: {error}",))
+    return apply_what_fits(document, changes, partial(build_config, path=path)) if changes else local
+
+
+def read_document(path: Path) -> Table:
+    try:
+        with path.open("rb") as file:
+            return parse_toml(file.read(_LARGEST_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"{error.strerror}. `station-agent init` writes a configuration.") from None
 
 
 def parse_toml(content: bytes) -> Table:
@@ -105,6 +116,16 @@ def build_config(document: Table, path: Path) -> Config:
                 check_name(grading.model)
     _check_references(config)
     return config
+
+
+def check_tables(changes: Changes) -> None:
+    """What can be checked of the office's changes without knowing the station."""
+    kinds: dict[str, type[Struct]] = {"alerts": Rule, "grading": GradingConfig, "forecasts": ForecastTable}
+    for key, table in changes.items():
+        section = key.partition(".")[0]
+        if table is not None:
+            with at(f"[{key}]"):
+                convert({"standard": ""} | table if section == "grading" else table, kinds[section], Path())
 
 
 def _check_outline(document: Table) -> None:

@@ -8,6 +8,13 @@ READINGS = "readings"
 ALERTS = "alerts/"
 GRADES = "grades/"
 FORECASTS = "forecasts/"
+REMOTE = "remote"
+OUTCOMES = "outcomes/"
+REPLIES = "replies/"
+
+# A tree of its own, so that two lines of an access list keep stations from writing commands and the office from
+# writing anything else.
+COMMANDS_ROOT = "commands"
 
 
 def full(station: str, topic: str) -> str:
@@ -18,3 +25,8 @@ def full(station: str, topic: str) -> str:
 def named(kind: str, name: str) -> str:
     """A user's name as one level, whatever it holds."""
     return kind + "".join(quote(letter, safe="") if letter in "/+#%" else letter for letter in name)
+
+
+def command(station: str, *levels: object) -> str:
+    """A command's id, and below it the number of each part of its payload."""
+    return "/".join([COMMANDS_ROOT, station, *map(str, levels)])

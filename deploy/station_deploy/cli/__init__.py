@@ -1,0 +1,21 @@
+"""The station-deploy command."""
+
+from station_agent.cli.app import run_program
+
+COMMANDS = {
+    "keygen": "station_deploy.cli.keygen:keygen",
+    "push": "station_deploy.cli.models:push",
+    "rollback": "station_deploy.cli.models:rollback",
+    "pull": "station_deploy.cli.pull:pull",
+    "status": "station_deploy.cli.status:status",
+    "watch": "station_deploy.cli.watch:watch",
+    "ack": "station_deploy.cli.operate:ack",
+    "maintenance": "station_deploy.cli.operate:maintenance",
+    "send": "station_deploy.cli.operate:send",
+    "config": "station_deploy.cli.operate:config",
+    "queue": "station_deploy.cli.queue:queue",
+}
+
+
+def main() -> None:
+    run_program("station-deploy", "Look after a fleet of stations through their broker.", COMMANDS, "deploy")

@@ -1,0 +1,194 @@
+"""station-deploy ack, maintenance, send and config"""
+
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from station_agent.cli.file_options import reads_files
+from station_agent.errors import InputError, StationError, suggestion
+from station_agent.files.table import ReadOptions
+from station_agent.mqtt.broker import Broker
+from station_agent.times import Duration, now_ms, parse_instant
+from station_deploy.cli.options import Dispatch, signs
+
+if TYPE_CHECKING:
+    from station_deploy.courier import Errand
+    from station_deploy.health import Report
+
+
+@signs
+def ack(rule: Annotated[str, Argument(metavar="RULE")], *, broker: Broker, dispatch: Dispatch) -> None:
+    """Acknowledge an open alert, which stops its reminders. With --all: wherever it is open.
+
+    \b
+    Example:
+      station-deploy ack low_level --broker mqtts://hub --station spring-01 --key keys/deploy.key
+    """
+    from station_agent.alerts.board import Alert
+    from station_agent.commands.remote.protocol import Ack
+    from station_agent.uplink import topics
+    from station_deploy.cli.session import report, session
+    from station_deploy.courier import just
+    from station_deploy.office import decoded, station_and_topic, station_filters
+
+    def acknowledge(episodes: dict[str, str]) -> "Errand":
+        if rule not in episodes:
+            raise StationError(f"No alert '{rule}' is open. {suggestion(rule, episodes)}")
+        return (yield from just(Ack(rule=rule, episode=episodes[rule])))
+
+    with session(broker, dispatch) as fleet:
+        alerts = {
+            (station, alert.rule): alert
+            for message in fleet.courier.office.retained(station_filters(dispatch.stations, topics.ALERTS + "+"))
+            if (alert := decoded(message, Alert)) and (station := station_and_topic(message)[0])
+        }
+        episodes: dict[str, dict[str, str]] = {station: {} for station in fleet.stations}
+        for (station, name), alert in alerts.items():
+            if alert.state == "firing" and station in episodes:
+                episodes[station][name] = alert.episode
+        stations = dispatch.stations or [station for station in episodes if rule in episodes[station]]
+        if not stations:
+            raise StationError(
+                f"No alert '{rule}' is open on any station. `station-deploy status` lists the open ones."
+            )
+        report(fleet.courier.run({(each, ""): acknowledge(episodes[each]) for each in stations}), fleet, dispatch)
+
+
+@signs
+def maintenance(
+    what: Annotated[Literal["start", "end"], Argument(metavar="[start|end]", show_default=False)] = "start",
+    length: Annotated[str | None, Option("--for", metavar="DURATION", help="How long it lasts. [default: 2h]")] = None,
+    start: Annotated[str | None, Option("--from", metavar="TIME", help="[default: now]")] = None,
+    until: Annotated[str | None, Option("--until", "--to", metavar="TIME", help="When it ends.")] = None,
+    channel: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable. [default: the whole station]")
+    ] = None,
+    remark: Annotated[str, Option("--note", metavar="TEXT", help="What is being done.", show_default=False)] = "",
+    *,
+    broker: Broker,
+    dispatch: Dispatch,
+) -> None:
+    """Mark a period whose readings are kept but raise no alert and feed no model; or end it early.
+
+    A time without an offset is read in each station's own zone.
+
+    \b
+    Example:
+      station-deploy maintenance --for 3h --channel ph --broker mqtts://hub --station spring-01 --key keys/deploy.key
+    """
+    from datetime import UTC
+
+    from station_agent.commands.remote.protocol import Maintenance
+    from station_deploy.cli.session import report, session
+    from station_deploy.courier import just
+
+    if length and until:
+        raise InputError("Give --for or --until, not both.")
+    if what == "end" and (length or start or remark):
+        raise InputError("`maintenance end` takes only --channel, and --until for a time other than now.")
+    now, length_ms = now_ms(), Duration.parse(length or "2h").ms
+    for text in filter(None, (start, until)):
+        if parse_instant(text, UTC) < 0:
+            raise InputError(f"'{text}' is before 1970. Check the year.")
+
+    def errand(status: "Report | None") -> "Errand":
+        start_ms = _instant_ms(start, status) if start else now
+        stop_ms = _instant_ms(until, status) if until else now if what == "end" else start_ms + length_ms
+        action = Maintenance(
+            start_ms=None if what == "end" else start_ms, stop_ms=stop_ms, channels=tuple(channel or ()), note=remark
+        )
+        return (yield from just(action))
+
+    with session(broker, dispatch) as fleet:
+        errands = {(station, ""): errand(fleet.reports.get(station)) for station in fleet.stations}
+        report(fleet.courier.run(errands), fleet, dispatch)
+
+
+def _instant_ms(text: str, status: "Report | None") -> int:
+    from datetime import UTC, datetime
+
+    from station_agent.times import parse_zone
+
+    if datetime.fromisoformat(text.strip()).tzinfo:
+        return parse_instant(text, UTC)
+    if status is None or status.timezone is None:
+        raise StationError(f"Its time zone is not known. Write the time with an offset, like {text.strip()}+08:00.")
+    return parse_instant(text, parse_zone(status.timezone))
+
+
+@signs
+@reads_files
+def send(
+    file: Annotated[Path, Argument(metavar="FILE", help="Any table that `station-agent import` reads.")],
+    revise: Annotated[bool, Option("--revise", help="Let its figures replace different ones already stored.")] = False,
+    only_site: Annotated[list[str] | None, Option(metavar="NAME", help="Take this site's rows. Repeatable.")] = None,
+    totals: Annotated[
+        Literal["start", "end"] | None, Option(help="Whether a total is dated by the start or the end of its period.")
+    ] = None,
+    *,
+    options: ReadOptions,
+    broker: Broker,
+    dispatch: Dispatch,
+) -> None:
+    """Import an office table, such as yesterday's pumping or a lab sheet, on a station.
+
+    \b
+    Example:
+      station-deploy send pumping.csv --broker mqtts://hub --station spring-01 --key keys/deploy.key
+    """
+    from msgspec import structs
+
+    from station_agent.commands.remote.protocol import LARGEST_PAYLOAD_BYTES, LARGEST_TABLE_BYTES, Send
+    from station_agent.files.reader import read_blocks
+    from station_deploy.cli.session import tell_each
+
+    with file.open("rb") as opened:
+        content = opened.read(LARGEST_TABLE_BYTES + 1)
+    if len(content) > LARGEST_TABLE_BYTES or len(packed := zlib.compress(content)) > LARGEST_PAYLOAD_BYTES:
+        raise InputError(
+            f"{file}: a table may have {LARGEST_TABLE_BYTES >> 20} MiB, and {LARGEST_PAYLOAD_BYTES >> 20} MiB once "
+            "compressed. Send it in pieces."
+        )
+    # Read here first, because a station that is offline might refuse it only days from now.
+    for _ in read_blocks(file, structs.replace(options, default_zone="UTC")):
+        pass
+    action = Send(file_name=file.name, options=options, revise=revise, only_sites=tuple(only_site or ()), totals=totals)
+    tell_each(broker, dispatch, action, packed)
+
+
+@signs
+def config(
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="TOML: [alerts.NAME], [grading.NAME], [forecasts.NAME].")
+    ] = None,
+    undo: Annotated[bool, Option("--undo", help="Take back the last change.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Take back all changes, leaving the station's own file.")] = False,
+    *,
+    broker: Broker,
+    dispatch: Dispatch,
+) -> None:
+    """Change a station's alert rules, grades and forecasts.
+
+    Each table in FILE takes the place of the one with its name; `remove = ["alerts.NAME"]` removes one.
+
+    \b
+    Example:
+      station-deploy config dry-season.toml --broker mqtts://hub --all --key keys/deploy.key
+    """
+    from station_agent.commands.remote.protocol import LARGEST_PAYLOAD_BYTES, Configure
+    from station_agent.config.convert import at
+    from station_agent.config.load import check_tables, parse_toml
+    from station_agent.config.overlay import changes_in
+    from station_deploy.cli.session import tell_each
+
+    if [bool(file), undo, reset].count(True) != 1:
+        raise InputError("Give one of FILE, --undo and --reset.")
+    if file is None:
+        tell_each(broker, dispatch, Configure(change="undo" if undo else "reset"))
+        return
+    with file.open("rb") as opened, at(f"{file}:"):
+        content = opened.read(LARGEST_PAYLOAD_BYTES)
+        check_tables(changes_in(parse_toml(content)))
+    tell_each(broker, dispatch, Configure(change="apply"), content)

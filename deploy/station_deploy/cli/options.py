@@ -1,0 +1,131 @@
+"""The options that commands share, declared once: where the broker is, and which stations to command."""
+
+import functools
+import inspect
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Struct
+from typer import Option
+
+from station_agent.errors import InputError
+from station_agent.times import Duration
+
+if TYPE_CHECKING:
+    from station_agent.mqtt.broker import Broker
+
+PASSWORD_VARIABLE = "STATION_BROKER_PASSWORD"
+
+Command = Callable[..., None]
+Stations = Annotated[list[str] | None, Option("--station", metavar="ID", help="A station's id. Repeatable.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+class Dispatch(Struct, frozen=True):
+    """Whom a signed command goes to, and how."""
+
+    stations: list[str] | None  # None: none were named
+    every_station: bool
+    key: Path
+    timeout: Duration
+    expires: Duration
+    as_json: bool
+
+
+def _broker(
+    *,
+    url: Annotated[
+        str, Option("--broker", metavar="URL", envvar="STATION_BROKER", help="mqtt://host, or mqtts://host for TLS.")
+    ],
+    username: Annotated[str | None, Option(metavar="NAME", envvar="STATION_BROKER_USERNAME", help="The login.")] = None,
+    password_file: Annotated[
+        Path | None, Option(metavar="FILE", help=f"Holds the password. Or set {PASSWORD_VARIABLE}.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None,
+        Option(metavar="FILE", envvar="STATION_BROKER_CA_FILE", help="Who signed the broker's certificate."),
+    ] = None,
+    cert_file: Annotated[
+        Path | None, Option(metavar="FILE", envvar="STATION_BROKER_CERT_FILE", help="A client certificate.")
+    ] = None,
+    key_file: Annotated[
+        Path | None, Option(metavar="FILE", envvar="STATION_BROKER_KEY_FILE", help="The client certificate's key.")
+    ] = None,
+) -> "Broker":
+    from station_agent.mqtt.broker import Broker
+
+    try:
+        broker = Broker(
+            url=url,
+            username=username,
+            password_file=password_file,
+            password_env=PASSWORD_VARIABLE if username and PASSWORD_VARIABLE in os.environ else None,
+            ca_file=ca_file,
+            cert_file=cert_file,
+            key_file=key_file,
+        )
+    except ValueError as error:
+        text = str(error).replace("`url`", "--broker")
+        for key in ("username", "password_file", "cert_file", "key_file"):
+            text = text.replace(f"`{key}`", f"--{key.replace('_', '-')}")
+        raise InputError(f"{text}.") from None
+    broker.password()
+    broker.tls_context()
+    return broker
+
+
+def _dispatch(
+    *,
+    stations: Stations = None,
+    every_station: Annotated[bool, Option("--all", help="Every station that has a status on the broker.")] = False,
+    key: Annotated[Path, Option(metavar="FILE", envvar="STATION_DEPLOY_KEY", help="The private key, deploy.key.")],
+    timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait for a station.")] = "60s",
+    expires: Annotated[str, Option(metavar="DURATION", help="How long the command stays valid.")] = "30d",
+    as_json: AsJson = False,
+) -> Dispatch:
+    if stations and every_station:
+        raise InputError("Give --station or --all, not both.")
+    return Dispatch(checked(stations), every_station, key, Duration.parse(timeout), Duration.parse(expires), as_json)
+
+
+def checked(stations: list[str] | None) -> list[str] | None:
+    from station_deploy.office import STATION_ID
+
+    for station in stations or ():
+        if not STATION_ID.fullmatch(station):
+            raise InputError(f"--station {station!r}: an id is ASCII letters, digits, - _ and . Repeat it for several.")
+    return list(dict.fromkeys(stations)) if stations else None
+
+
+def print_json(content: object) -> None:
+    """In ASCII, so that no station can put a control character on the terminal."""
+    print(json.dumps(content))
+
+
+def _takes(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of `build`. It receives the result as its keyword-only parameter `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            built = build(**{key: arguments.pop(key) for key in shared})
+            command(**{name: built}, **arguments)
+
+        own = [parameter for key, parameter in inspect.signature(command).parameters.items() if key != name]
+        parameters = [*own, *shared.values()]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_options
+
+    return decorate
+
+
+connects = _takes("broker", _broker)
+
+
+def signs(command: Command) -> Command:
+    return connects(_takes("dispatch", _dispatch)(command))

@@ -1,0 +1,70 @@
+"""station-deploy queue"""
+
+from typing import Annotated
+
+from typer import Option
+
+from station_agent.cli.app import note
+from station_agent.errors import InputError, StationError
+from station_agent.mqtt.broker import Broker
+from station_agent.times import iso
+from station_deploy.cli.options import AsJson, Stations, checked, connects, print_json
+
+_SHORT_ID = 8
+_FLUSH_S = 60
+_HEADINGS = ("station", "id", "command", "issued", "state", "message")
+
+
+@connects
+def queue(
+    stations: Stations = None,
+    cancel: Annotated[list[str] | None, Option(metavar="ID", help="Withdraw a queued command. Repeatable.")] = None,
+    as_json: AsJson = False,
+    *,
+    broker: Broker,
+) -> None:
+    """List the commands that wait for a station, and what became of the latest ones.
+
+    \b
+    Example:
+      station-deploy queue --broker mqtts://hub --station spring-01
+    """
+    from station_agent.cli.tables import print_table
+    from station_agent.commands.remote.protocol import action_name, command_id
+    from station_agent.uplink import topics
+    from station_deploy.office import Office, station_filters
+    from station_deploy.queue import clear, commands_filters, entries, remote_states
+
+    stations = checked(stations)
+    with Office(broker) as office:
+        found = office.retained(station_filters(stations, topics.REMOTE) + commands_filters(stations))
+        held = entries(found)
+        waiting = [(command_id(entry.message)[:_SHORT_ID], entry) for entry in held if entry.outcome is None]
+        if unknown := set(cancel or ()) - {key for key, _ in waiting}:
+            raise InputError(f"--cancel: no command {min(unknown)} is queued. Without --cancel, this lists them.")
+        withdrawn = [entry for key, entry in waiting if key in (cancel or ())]
+        for entry in withdrawn:
+            clear(office, entry.topic, entry.message)
+        office.flush(_FLUSH_S)
+    if not all(office.confirmed(entry.topic) for entry in withdrawn):
+        raise StationError("The broker has not confirmed the withdrawal. Run this again.")
+
+    rows: list[tuple[str, str, str | None, str, str, str]] = [
+        (station, each.id[:_SHORT_ID], each.action, iso(each.issued_ms or 0), each.state, each.message)
+        for station, state in remote_states(found).items()
+        for each in state.outcomes
+    ]
+    for key, entry in waiting:
+        state = "withdrawn" if entry in withdrawn else "expired" if entry.is_spent else "queued"
+        if command := entry.command:
+            what = action_name(command.action), iso(command.issued_ms)
+            rows.append((entry.station, key, *what, state, f"Valid until {iso(command.expires_ms)}."))
+        else:
+            rows.append((entry.station, key, None, "", state, "This is not a command."))
+    rows.sort(key=lambda row: (row[0], row[3]))
+    if as_json:
+        print_json([dict(zip(_HEADINGS, row, strict=True)) for row in rows])
+    elif rows:
+        print_table(_HEADINGS, rows)
+    else:
+        note("Nothing is queued, and no station has reported a command.")

@@ -1,0 +1,136 @@
+"""The office's connection to the broker."""
+
+import re
+import secrets
+import select
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Self, TypeVar
+
+import msgspec
+
+from station_agent.errors import StationError
+from station_agent.mqtt.broker import Broker
+from station_agent.mqtt.client import Message
+from station_agent.mqtt.link import Arrivals, Link
+from station_agent.uplink import topics
+
+T = TypeVar("T")
+
+STATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+_ANSWER_WITHIN_S = 60
+_QUIET_S = 0.15
+_POLL_S = 0.05
+
+
+def station_and_topic(message: Message) -> tuple[str, str]:
+    """The station is taken from the topic, which the broker's access list vouches for. Empty if it is no id."""
+    _, station, rest = [*message.topic.decode(errors="replace").split("/", 2), "", ""][:3]
+    return (station, rest) if STATION_ID.fullmatch(station) else ("", "")
+
+
+def decoded(message: Message, kind: type[T]) -> T | None:
+    """None for what is not of that kind. A station may send anything."""
+    try:
+        return msgspec.json.decode(message.payload, type=kind)
+    except (ValueError, RecursionError):
+        return None
+
+
+def station_filters(stations: Iterable[str] | None, *endings: str) -> list[str]:
+    """None: every station."""
+    return [topics.full(station, ending) for station in stations or ["+"] for ending in endings]
+
+
+def wait_for(link: Link) -> None:
+    if link.socket is None:
+        time.sleep(_POLL_S / 5)
+    elif not link.has_more:
+        select.select([link.socket], [link.socket] * link.wants_write, [], _POLL_S)
+
+
+class Office:
+    """One short session. What is published is sent in order, and again after a reconnect until it is confirmed."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.link = Link(broker, f"station-deploy-{secrets.token_hex(4)}", (), persistent=False)
+        self._unsent: deque[tuple[str, bytes]] = deque()
+        self._in_flight: dict[int, tuple[str, bytes]] = {}
+        self._unconfirmed: dict[str, int] = {}
+        self._round_trip_s = 0.0
+
+    def __enter__(self) -> Self:
+        while not self.link.connected:
+            self.turn()
+            if self.link.problem:
+                self.link.close()
+                raise StationError(f"No connection to {self.link.broker.url}: {self.link.problem}.")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.link.close()
+
+    def retained(self, filters: list[str]) -> list[Message]:
+        """Subscribe, and return the retained messages with any that come meanwhile."""
+        self.link.filters += tuple(filters)
+        found = self._until_answered(filters)
+        if refused := self.link.refused_filters:
+            topic, reason = next(iter(refused.items()))
+            raise StationError(f"The broker refused to let {topic} be read ({reason}). Check its access list.")
+        # MQTT marks no end of retained messages. Most brokers have sent them all before they answer a later request;
+        # a short silence stands in for the rest.
+        found += self._until_answered([topics.full("-", "none")])
+        started_s = heard_s = time.monotonic()
+        while (now_s := time.monotonic()) < min(heard_s + _QUIET_S + self._round_trip_s, started_s + _ANSWER_WITHIN_S):
+            found += (arrived := self.turn().messages)
+            heard_s = now_s if any(message.retained for message in arrived) else heard_s
+        return found
+
+    def forget(self, filters: list[str]) -> None:
+        self.link.filters = tuple(topic for topic in self.link.filters if topic not in filters)
+        self.link.unsubscribe(filters)
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        """Retained. An empty payload clears the topic."""
+        self._unsent.append((topic, payload))
+        self._unconfirmed[topic] = self._unconfirmed.get(topic, 0) + 1
+
+    def confirmed(self, topic: str) -> bool:
+        return not self._unconfirmed.get(topic)
+
+    def flush(self, limit_s: float) -> None:
+        """Wait until the broker has everything, or has confirmed nothing for this long."""
+        deadline_s = time.monotonic() + limit_s
+        while (self._unsent or self._in_flight) and time.monotonic() < deadline_s:
+            if self.turn().confirmed:
+                deadline_s = time.monotonic() + limit_s
+
+    def turn(self) -> Arrivals:
+        link = self.link
+        while link.connected and self._unsent and len(self._in_flight) < link.window:
+            message = self._unsent.popleft()
+            self._in_flight[link.publish(*message, retain=True)] = message
+        wait_for(link)
+        arrivals = link.turn()
+        if arrivals.opened:
+            self._unsent.extendleft(reversed(self._in_flight.values()))
+            self._in_flight.clear()
+        for packet_id, refusal in arrivals.confirmed.items():
+            if sent := self._in_flight.pop(packet_id, None):
+                if refusal:
+                    raise StationError(f"The broker does not take {sent[0]} ({refusal}). Check its access list.")
+                self._unconfirmed[sent[0]] -= 1
+        return arrivals
+
+    def _until_answered(self, filters: list[str]) -> list[Message]:
+        found: list[Message] = []
+        asked_s = time.monotonic()
+        self.link.subscribe(filters)
+        while not self.link.subscribed:
+            found += self.turn().messages
+            if not self.link.connected or time.monotonic() > asked_s + _ANSWER_WITHIN_S:
+                raise StationError(f"{self.link.broker.url} stopped answering. Check its access list, and try again.")
+        self._round_trip_s = min(time.monotonic() - asked_s, self._round_trip_s or _ANSWER_WITHIN_S)
+        return found

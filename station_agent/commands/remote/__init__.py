@@ -1,0 +1,1 @@
+"""Signed commands from the office. docs/remote-protocol.md describes the exchange."""

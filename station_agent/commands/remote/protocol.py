@@ -1,0 +1,182 @@
+"""What the office and a station say to each other. Both sides use these definitions."""
+
+import hashlib
+import re
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from station_agent.errors import InputError
+from station_agent.files.table import ReadOptions
+from station_agent.store.pull_format import Holdings
+
+LARGEST_COMMAND_BYTES = 8 * 1024
+LARGEST_PAYLOAD_BYTES = 16 * 2**20
+LARGEST_TABLE_BYTES = 64 * 2**20  # before it is compressed
+PART_BYTES = 32 * 1024  # a reading or an alert never waits long behind one, even on a slow link
+
+_SIGNED_PREFIX = b"station-agent command 1\n"  # a signature made for anything else never fits a command
+_SIGNATURE = re.compile(rb"[0-9a-f]{128}")
+
+Instant = Annotated[int, Meta(ge=0, le=250 * 10**12)]  # UTC milliseconds
+
+
+class Action(Struct, frozen=True, kw_only=True, tag_field="do", forbid_unknown_fields=True):
+    lane: ClassVar[str]  # the commands of one lane run one at a time, in the order they were issued
+
+    @property
+    def subject(self) -> str | None:
+        """What an older command must not change once this one has."""
+        return None
+
+
+class _OnModel(Action, frozen=True):
+    lane: ClassVar[str] = "models"
+
+    name: str
+    version: str
+
+    @property
+    def subject(self) -> str:
+        return f"the model '{self.name}'"
+
+
+class Push(_OnModel, frozen=True, tag="push"):
+    """The payload is the bundle."""
+
+
+class Rollback(_OnModel, frozen=True, tag="rollback"):
+    """`version` is the one to go back to."""
+
+
+class Ack(Action, frozen=True, tag="ack"):
+    lane: ClassVar[str] = "operator"
+
+    rule: str
+    episode: str
+
+
+class Maintenance(Action, frozen=True, tag="maintenance"):
+    lane: ClassVar[str] = "operator"
+
+    start_ms: Instant | None  # None: end the periods that are open at `stop_ms`
+    stop_ms: Instant
+    channels: tuple[str, ...] = ()  # none: the whole station
+    note: str = ""
+
+
+class Send(Action, frozen=True, tag="send"):
+    """The payload is the file, compressed with zlib."""
+
+    lane: ClassVar[str] = "tables"
+
+    file_name: str
+    options: ReadOptions
+    revise: bool = False
+    only_sites: tuple[str, ...] = ()
+    totals: Literal["start", "end"] | None = None
+
+
+class Configure(Action, frozen=True, tag="config"):
+    """To apply, the payload is TOML."""
+
+    lane: ClassVar[str] = "config"
+
+    change: Literal["apply", "undo", "reset"]
+
+    @property
+    def subject(self) -> str:
+        return "the configuration"
+
+
+class Pull(Action, frozen=True, tag="pull"):
+    lane: ClassVar[str] = "pulls"
+
+    holdings: Holdings
+
+
+AnyAction = Push | Rollback | Ack | Maintenance | Send | Configure | Pull
+
+
+class Blob(Struct, frozen=True):
+    """Bytes that travel in numbered parts."""
+
+    size: Annotated[int, Meta(ge=1, le=LARGEST_PAYLOAD_BYTES)]
+    sha256: str
+
+    @classmethod
+    def of(cls, content: bytes) -> "Blob":
+        return cls(len(content), hashlib.sha256(content).hexdigest())
+
+    @property
+    def part_count(self) -> int:
+        return -(-self.size // PART_BYTES)
+
+
+class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    station: str
+    nonce: str
+    issued_ms: Instant
+    expires_ms: Instant
+    action: AnyAction
+    payload: Blob | None = None
+
+
+class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The message on outcomes/<id>."""
+
+    id: str
+    state: Literal["done", "refused"]
+    message: str
+    time: str
+    action: str | None = None  # these two only where the signature held
+    issued_ms: Instant | None = None
+    reply: Blob | None = None  # sent on replies/<id>/<part> before this
+    repeated: bool = False  # it came again and was not run again
+
+
+class RemoteState(Struct, frozen=True, kw_only=True):
+    """The retained message on `remote`."""
+
+    versions: dict[str, list[str]] = {}  # of each model: the active one, then those it can go back to
+    outcomes: list[Outcome] = []  # the latest, newest last
+
+
+def parts_of(content: bytes) -> list[bytes]:
+    return [content[at : at + PART_BYTES] for at in range(0, len(content), PART_BYTES)]
+
+
+def command_id(message: bytes) -> str:
+    """It covers the signature too, so a forgery can never take a real command's id."""
+    return hashlib.sha256(message).hexdigest()[:32]
+
+
+def signed_bytes(body: bytes) -> bytes:
+    return _SIGNED_PREFIX + body
+
+
+def join(body: bytes, signature: bytes) -> bytes:
+    return body + b"\n" + signature.hex().encode()
+
+
+def split(message: bytes) -> tuple[bytes, bytes]:
+    """The body and its signature."""
+    if len(message) > LARGEST_COMMAND_BYTES:
+        raise InputError(f"It is larger than any command ({LARGEST_COMMAND_BYTES // 1024} KiB).")
+    body, _, signature = message.rpartition(b"\n")
+    if not body or not _SIGNATURE.fullmatch(signature):
+        raise InputError("It is not signed.")
+    return body, bytes.fromhex(signature.decode())
+
+
+def read_command(message: bytes) -> Command:
+    """This does not check the signature."""
+    try:
+        return msgspec.json.decode(split(message)[0], type=Command)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"This station-agent does not know the command ({error}). Upgrade it.") from None
+
+
+def action_name(action: Action) -> str:
+    return str(action.__struct_config__.tag)

@@ -1,0 +1,95 @@
+"""Telling the office, and the log, what became of each command."""
+
+import logging
+import time
+from contextlib import suppress
+
+import msgspec
+from msgspec import structs
+
+from station_agent.commands.remote.protocol import Command, Outcome, RemoteState, action_name
+from station_agent.errors import StationError
+from station_agent.station.station import Station
+from station_agent.store import messages
+from station_agent.times import iso, now_ms
+from station_agent.uplink import topics
+
+log = logging.getLogger(__name__)
+
+OUTCOMES_RETAINED = 10
+BURST = 20  # reports about junk and repeats; after these ...
+_REFILL_S = 60.0  # ... one in this time. Each costs card wear and mobile data
+_SHOWN_FOR_S = 24 * 3600
+_LONGEST_MESSAGE = 1000
+
+
+class Reports:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._allowance = float(BURST)
+        self._allowance_s = time.monotonic()
+        self._rejected: tuple[float, str] | None = None
+
+    @property
+    def problems(self) -> list[str]:
+        recent = self._rejected and time.monotonic() < self._rejected[0] + _SHOWN_FOR_S
+        return [self._rejected[1]] if self._rejected and recent else []
+
+    def retained(self) -> RemoteState:
+        payload = messages.retained(self._station.store.db, topics.REMOTE).get(topics.REMOTE)
+        return msgspec.json.decode(payload, type=RemoteState) if payload else RemoteState()
+
+    def retain(self, outcomes: list[Outcome]) -> None:
+        registry, versions = self._station.registry, {}
+        for name in registry.names():
+            with suppress(StationError):  # a damaged history, which the status names
+                history = registry.history(name)
+                versions[name] = [version for version in (history.active, *history.earlier) if version]
+        if (state := RemoteState(versions=versions, outcomes=outcomes)) != self.retained():
+            self._station.publish(topics.REMOTE, msgspec.json.encode(state))
+
+    def outcome(self, command_id: str, message: str, *, done: bool, command: Command | None = None) -> Outcome:
+        return Outcome(
+            id=command_id,
+            state="done" if done else "refused",
+            message=message[:_LONGEST_MESSAGE],
+            time=iso(now_ms(), self._station.zone),
+            action=action_name(command.action) if command else None,
+            issued_ms=command.issued_ms if command else None,
+        )
+
+    def finished(self, outcome: Outcome) -> None:
+        level = logging.INFO if outcome.state == "done" else logging.WARNING
+        log.log(
+            level, "Command %s from the office (%s) %s: %s", outcome.id, outcome.action, outcome.state, outcome.message
+        )
+        self._station.counters[f"commands_{outcome.state}"] += 1
+        self._publish(outcome)
+
+    def rejected(self, command_id: str, why: str) -> None:
+        """For what the office did not sign for this station. Anyone who can reach the topic may send any amount."""
+        self._station.counters["commands_refused"] += 1
+        if self._allowed():
+            log.warning("Command %s was refused: %s", command_id, why)
+            self._rejected = (time.monotonic(), f"A command was refused: {why}")
+            self._publish(self.outcome(command_id, why, done=False))
+
+    def repeated(self, outcome: Outcome, *, expected: bool) -> None:
+        """`expected`: the broker repeats a retained command at each connection, until the office clears it."""
+        self._station.counters["commands_replayed"] += not expected
+        if self._allowed():
+            if not expected:
+                log.warning("Command %s was replayed, and was refused: it has been dealt with before.", outcome.id)
+            self._publish(structs.replace(outcome, repeated=True))
+
+    def _publish(self, outcome: Outcome) -> None:
+        self._station.publish(topics.OUTCOMES + outcome.id, msgspec.json.encode(outcome), retain=False)
+
+    def _allowed(self) -> bool:
+        now_s = time.monotonic()
+        self._allowance = min(BURST, self._allowance + (now_s - self._allowance_s) / _REFILL_S)
+        self._allowance_s = now_s
+        if self._allowance < 1:
+            return False
+        self._allowance -= 1
+        return True

@@ -1,0 +1,130 @@
+"""What the office has changed in the configuration: alert rules, grades and forecasts, laid over station.toml.
+
+The service cannot write its own configuration, so the changes are a file in the data folder.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from station_agent.config.schema import Config
+from station_agent.errors import InputError
+from station_agent.grading.limit_tables import BUILT_IN
+
+Table = dict[str, Any]
+Changes = dict[str, Table | None]  # by "section.name": the table that takes its place, or None to remove it
+
+SECTIONS = ("forecasts", "grading", "alerts")  # each may refer to those before it
+MOST_TABLES = 200
+UNDOS_KEPT = 10
+
+
+class Overlay(Struct, frozen=True):
+    changes: Changes = {}
+    earlier: list[Changes] = []  # newest last
+    command: str = ""  # the one that made it
+
+    def then(self, changes: Changes, command: str) -> "Overlay":
+        return Overlay(changes, [*self.earlier, self.changes][-UNDOS_KEPT:], command)
+
+
+def overlay_path(data_dir: Path) -> Path:
+    return data_dir / "remote" / "overlay.json"
+
+
+def read_overlay(path: Path) -> Overlay:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), Overlay)
+    except (FileNotFoundError, NotADirectoryError):
+        return Overlay()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is damaged. `station-deploy config --reset` replaces it.") from None
+
+
+def encode_overlay(overlay: Overlay) -> bytes:
+    # The standard library's JSON keeps TOML's inf and nan, which would otherwise turn into "no limit".
+    return json.dumps(msgspec.to_builtins(overlay), indent=1).encode()
+
+
+def changes_in(document: Table) -> Changes:
+    """From the TOML that the office sends: whole tables, and `remove = ["alerts.NAME"]`."""
+    removed = document.get("remove", [])
+    if not isinstance(removed, list) or not all(isinstance(key, str) for key in removed):
+        raise InputError('`remove` must be a list like ["alerts.low_level"].')
+    changes: Changes = dict.fromkeys(removed)
+    for section, tables in document.items():
+        if section != "remove":
+            _check_section(section)
+            if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+                raise InputError(f"[{section}] holds only tables with a name: [{section}.NAME].")
+            changes |= {f"{section}.{name}": table for name, table in tables.items()}
+    if not 0 < len(changes) <= MOST_TABLES:
+        raise InputError(f"it must change 1 to {MOST_TABLES} tables, such as [alerts.low_level].")
+    for key, table in changes.items():
+        _check_change(key, table)
+    return changes
+
+
+def lay_over(document: Table, changes: Changes) -> Table:
+    result = document | {section: dict(document.get(section, {})) for section in SECTIONS}
+    for key, table in changes.items():
+        _check_change(key, table)
+        section, _, name = key.partition(".")
+        local = result[section].pop(name, {})
+        if table is not None:
+            # The office cannot name a file of limits, but may leave the station's own in place.
+            result[section][name] = ({"standard": local["standard"]} if "standard" in local else {}) | table
+    return result
+
+
+def apply_what_fits(document: Table, changes: Changes, build: Callable[[Table], Config]) -> Config:
+    """A change that no longer fits the local file is set aside, so that it never keeps a station from starting."""
+    fitting, set_aside = changes, []
+    try:
+        config = build(lay_over(document, changes))
+    except InputError:
+        fitting, config = {}, build(document)
+        for key in sorted(changes, key=lambda key: _order(key, changes[key])):
+            try:
+                config = build(lay_over(document, fitting | {key: changes[key]}))
+                fitting[key] = changes[key]
+            except InputError as error:
+                set_aside.append(f"The office's change to [{key}] is set aside: {error}")
+    in_force = tuple(described(key, fitting[key]) for key in sorted(fitting))
+    return structs.replace(config, from_office=in_force, set_aside=tuple(set_aside))
+
+
+def described(key: str, table: Table | None) -> str:
+    return f"[{key}] is {'removed' if table is None else 'set'}"
+
+
+def _order(key: str, table: Table | None) -> tuple[bool, int]:
+    """A table is added before those that refer to it, and removed after them."""
+    section = key.partition(".")[0]
+    rank = SECTIONS.index(section) if section in SECTIONS else 0
+    return table is None, -rank if table is None else rank
+
+
+def _check_section(section: str) -> None:
+    if section not in SECTIONS:
+        raise InputError(
+            f"[{section}] cannot be changed from the office, only [alerts.NAME], [grading.NAME] and [forecasts.NAME]. "
+            "Edit station.toml on the station."
+        )
+
+
+def _check_change(key: str, table: Table | None) -> None:
+    _check_section(key.partition(".")[0])
+    if table and "remove" in table:
+        raise InputError(f"[{key}] remove: put this line at the top of the file, above the first table.")
+    if table and "standard" in table and str(table["standard"]).lower() not in BUILT_IN:
+        raise InputError(
+            f"[{key}] standard: the office can name only {', '.join(BUILT_IN)}, never a file on the station. "
+            "Leave `standard` out to keep the station's own."
+        )

@@ -1,0 +1,103 @@
+"""The station's side of a pull: the next stretch of what the office lacks. It runs in a child process."""
+
+import hashlib
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from station_agent.errors import StationError
+from station_agent.models.registry import Registry
+from station_agent.store import changes
+from station_agent.store.changes import Cursor, Span
+from station_agent.store.database import read_state, snapshot
+from station_agent.store.pull_codec import Row, pack
+from station_agent.store.pull_format import (
+    NOTEBOOK_TABLES,
+    PAGE_READINGS,
+    REPLY_BYTES,
+    ActiveBundle,
+    History,
+    Holdings,
+    Page,
+)
+from station_agent.times import END_OF_TIME_MS
+
+_MOST_PAGES = 10  # bounds the time that one reply takes, however well its readings compress
+_MOST_SPANS = 2000
+
+
+def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
+    with snapshot(database) as db:
+        store_id = read_state(db, "store_id", str, "")
+        cursor = holdings.cursor if holdings.store_id == store_id else Cursor(change=changes.last_change(db))
+        pages, cursor, caught_up = _pages(db, cursor)
+        tables = {table: _rows(db, table) for table in NOTEBOOK_TABLES}
+        digest = hashlib.sha256(msgspec.msgpack.encode([store_id, tables])).hexdigest()[:16]
+        room = REPLY_BYTES - sum(len(page.readings) for page in pages) if caught_up else 0
+        bundles = _bundles(Registry(models), holdings.bundle_bytes, room)
+        history = History(
+            store_id=store_id,
+            timezone=read_state(db, "station", dict[str, str], {}).get("timezone", "UTC"),
+            channels=db.execute("SELECT id, name, unit, aggregate FROM channels").fetchall(),
+            pages=pages,
+            cursor=cursor,
+            notebook=None if digest == holdings.notebook else tables,
+            notebook_digest=digest,
+            bundles=bundles,
+            complete=caught_up and all(each.offset + len(each.piece) == each.size for each in bundles),
+        )
+    return msgspec.msgpack.encode(history)
+
+
+def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Any]]:
+    rows = db.execute(f"SELECT * FROM {table}")
+    return [{column[0]: value for column, value in zip(rows.description, row, strict=True)} for row in rows]
+
+
+def _pages(db: sqlite3.Connection, cursor: Cursor) -> tuple[list[Page], Cursor, bool]:
+    """The pages, the cursor after them, and whether they are the last."""
+    settled_ms = changes.settled_ms(db)
+    pages: list[Page] = []
+    while len(pages) < _MOST_PAGES and sum(len(page.readings) for page in pages) < REPLY_BYTES:
+        spans: list[Span] = []
+        rows: list[Row] = []
+        caught_up = False
+        while len(rows) < PAGE_READINGS * 0.9 and len(spans) < _MOST_SPANS and not caught_up:
+            step = changes.next_span(db, cursor, settled_ms, PAGE_READINGS - len(rows))
+            caught_up = step is None
+            # What is dated in the future, such as planned pumping, has no change log and is sent every time.
+            span, cursor = step or (_unsettled(db, cursor), cursor)
+            if span.start_ms < span.stop_ms:
+                spans.append(span)
+                rows += db.execute(
+                    f"""SELECT time, channel, value, status FROM raw_readings
+                    WHERE time >= ? AND time < ? AND {changes.channel_filter(span.channels)}""",
+                    (span.start_ms, span.stop_ms),
+                )
+        pages.append(Page([(span.start_ms, span.stop_ms, span.channels) for span in spans], pack(rows)))
+        if caught_up:
+            return pages, cursor, True
+    return pages, cursor, False
+
+
+def _unsettled(db: sqlite3.Connection, cursor: Cursor) -> Span:
+    step = changes.next_span(db, cursor, END_OF_TIME_MS, PAGE_READINGS)
+    assert step
+    return step[0]
+
+
+def _bundles(registry: Registry, held: dict[str, int], room: int) -> list[ActiveBundle]:
+    bundles = []
+    for name in registry.names():
+        # A damaged model, which the status names, must not keep the readings from the office.
+        with suppress(StationError, OSError):
+            if manifest := registry.active(name):
+                content = registry.path(name, manifest.version).read_bytes()
+                offset = min(held.get(manifest.version, 0), len(content))
+                piece = content[offset : offset + max(0, room)]
+                room -= len(piece)
+                bundles.append(ActiveBundle(name, manifest.version, len(content), offset, piece))
+    return bundles

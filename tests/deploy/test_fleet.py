@@ -1,0 +1,161 @@
+"""The installed commands, a real daemon and a real broker."""
+
+import json
+import random
+import shutil
+import subprocess
+from contextlib import closing
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from station_agent.models.bundle import read_manifest
+from station_agent.models.registry import Registry
+from support.broker import Broker, needs_mosquitto
+from support.bundles import make_bundle
+from support.office import FlakyLink, store_levels, trusted
+from support.programs import run
+from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Agent, query, write_config
+from support.waiting import wait_until
+
+PUMPING = '[channels.pumping]\nunit = "m3/d"\n'
+FORECAST = '[forecasts.level]\nmodel = "level"\n'
+
+
+def bundle_of(path, kib):
+    return make_bundle(path, kind="soft_sensor", details={"padding": random.Random(0).randbytes(kib * 1024).hex()})
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fleet")
+    key, remote = trusted(folder / "keys")
+    with Broker(folder) as broker:
+        agent = Agent(write_config(folder / "s1", SONDE, LEVEL, PUMPING, LOW_LEVEL, FORECAST, remote, broker=broker))
+        store_levels(agent.database, days=500)
+
+        def deploy(*arguments, to=("--station", "s1"), **options):
+            return run("station-deploy", *arguments, *to, "--broker", broker.url, "--key", key, **options).stdout
+
+        office = broker.client("stations/#")
+        try:
+            agent.start()
+            office.expect("s1/status", online=True)
+            yield SimpleNamespace(broker=broker, agent=agent, office=office, deploy=deploy, remote=remote, key=key)
+            agent.stop()
+        finally:
+            agent.kill()
+
+
+def retained_commands(broker, station):
+    client = broker.client(f"commands/{station}/#", "end")
+    client.publish("end", b"1")
+    wait_until(lambda: any(message.topic == "end" for message in client.received))
+    return [message.topic for message in client.received if message.topic != "end"]
+
+
+def test_pull_retrain_push_forecast_and_roll_back(fleet, tmp_path):
+    fleet.deploy("pull", "--out", tmp_path)
+    assert query(tmp_path / "s1.db", "SELECT * FROM readings") == fleet.agent.query("SELECT * FROM readings")
+    versions, bundle = [], tmp_path / "level.bundle"
+    for until in (date.today() - timedelta(days=100), date.today()):
+        training = ("--target", "level", "--method", "mlr", "--until", until, "--out", bundle)
+        run("station-train", "forecast", tmp_path / "s1.db", *training)
+        versions.append(read_manifest(bundle).version)
+        assert fleet.deploy("push", bundle).split()[:2] == ["s1", "active"]
+        assert fleet.office.expect("forecasts/level", model="level", version=versions[-1])["steps"]
+    assert versions[0] != versions[1]
+
+    fleet.office.received.clear()
+    assert versions[0] in fleet.deploy("rollback", "level")
+    fleet.office.expect("forecasts/level", version=versions[0])
+    assert retained_commands(fleet.broker, "s1") == []
+    loaded = " ".join(each.path for each in psutil.Process(fleet.agent.process.pid).memory_maps())
+    assert "cryptography" not in loaded and "numpy" not in loaded
+
+
+def test_a_refused_canary_says_why_and_stops_the_rest(fleet, tmp_path):
+    for station in ("a-offline", "s1"):
+        (tmp_path / station).mkdir()
+        make_bundle(tmp_path / station / "other.bundle", inputs=("salinity",))
+    results = json.loads(fleet.deploy("push", tmp_path, "--canary", 1, "--json", to=(), expect=1))
+    assert [(each["station"], each["state"]) for each in results] == [("s1", "refused"), ("a-offline", "skipped")]
+    assert "salinity" in results[0]["message"] and retained_commands(fleet.broker, "a-offline") == []
+
+
+def test_ack_config_maintenance_and_send(fleet, tmp_path):
+    fleet.office.publish(TOPIC, {"level": 27.0})
+    episode = fleet.office.expect("alerts/low_level", state="firing")["episode"]
+    fleet.deploy("ack", "low_level", to=["--all"])
+    fleet.office.expect("alerts/low_level", episode=episode, acknowledged=True)
+
+    (tmp_path / "rules.toml").write_text('[alerts.very_low]\nchannel = "level"\nbelow = 20\n')
+    fleet.deploy("config", tmp_path / "rules.toml")
+    fleet.office.expect("s1/status", from_office=["[alerts.very_low] is set"])
+    fleet.office.publish(TOPIC, {"level": 19.0})
+    fleet.office.expect("alerts/very_low", state="firing")
+    fleet.deploy("config", "--undo")
+    fleet.office.expect("alerts/very_low", state="resolved")
+
+    fleet.deploy("maintenance", "--from", "2026-03-01T08:00", "--for", "1h", "--channel", "level", "--note", "清洗")
+    assert fleet.agent.query("SELECT start, stop - start, note FROM maintenance") == [(1772323200000, 3600000, "清洗")]
+
+    (tmp_path / "抽水.csv").write_text("date;pumping (m3/d)\n2026-03-01;1200,5\n2026-03-02;900\n")
+    fleet.deploy("send", tmp_path / "抽水.csv")
+    assert fleet.agent.values("pumping") == [1200.5, 900]
+
+
+def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet, tmp_path, make_agent):
+    bundle = bundle_of(tmp_path / "big.bundle", 450)
+    assert "queued" in fleet.deploy("push", bundle, "--timeout", "100ms", to=("--station", "s2"), expect=1)
+    with closing(FlakyLink(fleet.broker.port, 250_000)) as link:
+        tables = '[channels.level]\nunit = "m"\n', fleet.remote
+        agent = make_agent(*tables, broker=link, station_id="s2", mqtt='protocol = "3.1.1"').start()
+        wait_until(lambda: link.cuts)
+        agent.kill()
+        agent.start()
+        wait_until(Registry(agent.database.with_name("models")).names, what=lambda: agent.log)
+        assert link.carried < 1.4 * bundle.stat().st_size  # it went on from where it was
+
+        listed = run("station-deploy", "queue", "--broker", fleet.broker.url, "--station", "s2", "--json").stdout
+        assert [(each["command"], each["state"]) for each in json.loads(listed)] == [("push", "done")]
+        cuts = link.cuts
+        fleet.deploy("pull", "--out", tmp_path / "out", to=("--station", "s2"))
+        assert link.cuts > cuts and (tmp_path / "out" / "s2.models" / "big.bundle").read_bytes() == bundle.read_bytes()
+        assert retained_commands(fleet.broker, "s2") == []
+        agent.stop()
+
+
+def test_a_queued_command_can_be_withdrawn(fleet, tmp_path):
+    fleet.deploy("push", bundle_of(tmp_path / "m.bundle", 1), "--timeout", "50ms", to=("--station", "s3"), expect=1)
+    command, _part = sorted(retained_commands(fleet.broker, "s3"))
+    run("station-deploy", "queue", "--broker", fleet.broker.url, "--cancel", command.split("/")[2][:8])
+    assert retained_commands(fleet.broker, "s3") == []
+
+
+@needs_mosquitto
+def test_two_patterns_of_an_access_list_are_enough_and_no_secret_is_shown(tmp_path, make_agent):
+    (tmp_path / "users").write_text("office:office-secret\ns1:station-secret\n")
+    subprocess.run([shutil.which("mosquitto_passwd"), "-U", tmp_path / "users"], check=True)
+    rules = "pattern write stations/%u/#\npattern read commands/%u/#\n"
+    (tmp_path / "acl").write_text(rules + "user office\ntopic read stations/#\ntopic readwrite commands/#\n")
+    key, remote = trusted(tmp_path / "keys")
+    with Broker(tmp_path, f"password_file {tmp_path}/users", f"acl_file {tmp_path}/acl", anonymous=False) as broker:
+        login = 'username = "s1"\npassword_env = "SECRET"'
+        agent = make_agent('[channels.level]\nunit = "m"\n', remote, broker=broker, mqtt=login)
+        agent.start(env={"SECRET": "station-secret"})
+        options = "--broker", broker.url, "--username", "office", "--station", "s1", "--key", key
+        push = "station-deploy", "push", bundle_of(tmp_path / "m.bundle", 1), *options
+        run(*push, env={"STATION_BROKER_PASSWORD": "office-secret"})
+        refused = run(*push, env={"STATION_BROKER_PASSWORD": "wrong-secret"}, expect=1)
+        assert "refused the login" in refused.stderr and "-secret" not in refused.stderr + agent.log
+
+
+def test_the_embedded_broker_carries_a_push(tmp_path, make_agent):
+    key, remote = trusted(tmp_path / "keys")
+    with Broker(tmp_path, embedded=True) as broker:
+        make_agent('[channels.level]\nunit = "m"\n', remote, broker=broker).start()
+        bundle = bundle_of(tmp_path / "m.bundle", 70)
+        run("station-deploy", "push", bundle, "--broker", broker.url, "--station", "s1", "--key", key)

@@ -1,0 +1,140 @@
+"""Both ends of a pull, joined without a broker."""
+
+import lzma
+import struct
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from station_agent.errors import StationError
+from station_agent.store import pull, pull_codec
+from station_agent.store.daily import read_daily
+from station_agent.store.pull_format import ActiveBundle, History, Page
+from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_deploy.courier import Answer
+from station_deploy.pull import fetch
+from support.bundles import make_bundle
+from support.office import store_levels
+from support.station import LEVEL, SONDE, query
+
+EVERYTHING = "SELECT * FROM corrected ORDER BY time, channel"
+whole = st.integers(-(2**62), 2**62)
+values = (
+    st.none() | st.floats(allow_nan=False) | st.floats(width=32, allow_nan=False) | whole.map(lambda n: n % 999 / 10)
+)
+
+
+@given(st.lists(st.tuples(whole, st.integers(1, 3), values, st.integers(0, 511)), unique_by=lambda row: row[:2]))
+def test_any_readings_come_back_bit_for_bit(rows):
+    def bits(rows):
+        return [
+            (time, channel, value is None or struct.pack("d", value), status) for time, channel, value, status in rows
+        ]
+
+    assert bits(pull_codec.unpack(pull_codec.pack(rows), 1000)) == bits(sorted(rows, key=lambda row: row[:2]))
+
+
+@pytest.fixture
+def writer(make_writer):
+    writer = make_writer(SONDE, LEVEL)
+    store_levels(writer.station.config.database, days=100)
+    writer.restart()
+    return writer
+
+
+def run_pull(writer, folder, *, replies=1000, tamper=lambda history: history):
+    """The size of each reply."""
+    folder.mkdir(exist_ok=True)
+    config, errand, sizes = writer.station.config, fetch("s1", folder), []
+    try:
+        order = next(errand)
+        while len(sizes) < replies:
+            writer.station.store.settle()
+            writer.station.commit()
+            reply = pull.next_reply(config.database, config.models_folder, order.action.holdings)
+            sizes.append(len(reply))
+            order = errand.send(Answer("", msgspec.msgpack.encode(tamper(msgspec.msgpack.decode(reply, type=History)))))
+    except StopIteration:
+        pass
+    errand.close()
+    return sizes
+
+
+def test_the_copy_follows_late_moved_corrected_and_planned_readings(writer, tmp_path):
+    store, copy, now = writer.station.store, tmp_path / "out" / "s1.db", now_ms()
+    [whole_size] = run_pull(writer, copy.parent)
+    assert query(copy, EVERYTHING) == writer.query(EVERYTHING)
+
+    [(first_ms,)] = writer.query("SELECT min(time) FROM raw_readings")
+    store.move(first_ms, 1, HOUR_MS, verified=True)
+    store.new_rows += [now - 50 * DAY_MS + 7, 1, None, 9, now + 3 * DAY_MS, 1, 30.0, 1]
+    store.mark_suspect(first_ms + 6 * HOUR_MS, 1)
+    store.write("INSERT INTO maintenance (start, stop, note) VALUES (?, ?, ?)", (now - DAY_MS, now, "x'); DROP --"))
+    store.write(
+        "INSERT INTO corrections (channel, start, stop, shift, drift, note, made) VALUES (1, ?, ?, 0.5, 0, '', 0)",
+        (now - 9 * DAY_MS, now - 5 * DAY_MS),
+    )
+    [changes_size] = run_pull(writer, copy.parent)
+    assert query(copy, EVERYTHING) == writer.query(EVERYTHING)
+    assert read_daily(copy, None, "00:00") == read_daily(writer.station.config.database, None, "00:00")
+
+    store.write("DELETE FROM maintenance")
+    store.move(now + 3 * DAY_MS, 1, DAY_MS, verified=True)
+    run_pull(writer, copy.parent)
+    assert query(copy, EVERYTHING) == writer.query(EVERYTHING)
+    assert run_pull(writer, copy.parent)[0] < min(300, changes_size, whole_size / 2)
+
+
+def test_a_cut_pull_resumes_readings_and_bundles_and_says_that_it_is_incomplete(writer, tmp_path, monkeypatch):
+    monkeypatch.setattr(pull, "PAGE_READINGS", 50)
+    monkeypatch.setattr(pull, "REPLY_BYTES", 300)
+    bundle, folder = make_bundle(tmp_path / "level.bundle"), tmp_path / "out"
+    writer.station.registry.install(bundle)
+    at_once = run_pull(writer, tmp_path / "at_once")
+    for _ in at_once[1:]:
+        run_pull(writer, folder, replies=1)
+        assert query(folder / "s1.db", "SELECT value ->> 'complete' FROM state WHERE key = 'pull'") == [(0,)]
+    run_pull(writer, folder, replies=1)
+    assert len(at_once) > 5 and query(folder / "s1.db", EVERYTHING) == writer.query(EVERYTHING)
+    assert [path.read_bytes() for path in (folder / "s1.models").iterdir()] == [bundle.read_bytes()]
+
+
+def test_a_replaced_database_starts_afresh_and_the_old_copy_is_kept(writer, tmp_path):
+    run_pull(writer, tmp_path / "out")
+    before = writer.query(EVERYTHING)
+    writer.station.store.write("DELETE FROM raw_readings WHERE time < ?", (now_ms() - DAY_MS,))
+    writer.station.store.renew_identity()
+    run_pull(writer, tmp_path / "out")
+    assert query(tmp_path / "out" / "s1.db", EVERYTHING) == writer.query(EVERYTHING) != before
+    assert [query(path, EVERYTHING) for path in (tmp_path / "out" / "earlier").iterdir()] == [before]
+
+
+def test_a_database_that_no_pull_made_is_left_alone(writer, tmp_path):
+    (tmp_path / "s1.db").write_bytes(content := writer.station.config.database.read_bytes())
+    with pytest.raises(StationError, match="not made by a pull"):
+        run_pull(writer, tmp_path)
+    assert (tmp_path / "s1.db").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"bundles": [ActiveBundle("../../x", "0" * 12, 1, 0, b"x")]},
+        {"bundles": [ActiveBundle("x", "/../../../x", 2, 0, b"x")]},
+        {"bundles": [ActiveBundle("x", "0" * 12, 2**40, 0, b"x")]},
+        {"bundles": [ActiveBundle("x", "0" * 12, 1, 0, b"x")]},
+        {"pages": [Page([], lzma.compress(bytes(20_000_000), lzma.FORMAT_RAW, filters=pull_codec._FILTERS))]},
+        {"pages": [Page([], b"not compressed")]},
+        {"pages": [Page([(0, 1, ("1); DROP TABLE state; --",))], b"")]},
+        {"timezone": "../../etc/localtime"},
+        {"channels": [(1, "a", "m", "mean"), (1, "b", "m", "mean")]},
+        {"complete": False},
+    ],
+)
+def test_a_bad_reply_fails_that_station_and_writes_nothing_else(writer, tmp_path, fields):
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(StationError):
+        run_pull(writer, tmp_path / "out", tamper=lambda history: msgspec.structs.replace(history, **fields))
+    assert {path.name for path in set(tmp_path.rglob("*")) - before} <= {"out", "s1.db", "s1.models"}

@@ -1,0 +1,164 @@
+"""`status` and `watch`, with stations played by a plain client."""
+
+import json
+import subprocess
+import threading
+from datetime import UTC
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from station_agent.mqtt.client import Message
+from station_agent.times import HOUR_MS, iso, now_ms
+from station_deploy.cli.status import _cells
+from station_deploy.health import Report, assess, read_report
+from station_deploy.journal import Journal, Letter
+from station_deploy.lookout import Lookout
+from support.programs import command_line, run
+from support.waiting import wait_until
+
+
+def status(**fields):
+    return {"online": True, "time": iso(now_ms()), "next_s": 900, "clock_verified": True} | fields
+
+
+def alert(number, **fields):
+    return {"id": f"id{number}", "rule": "low", "state": "firing", "message": f"notice {number}"} | fields
+
+
+def message(topic, content, retained=False):
+    return Message(f"stations/{topic}".encode(), json.dumps(content).encode(), 1, False, retained)
+
+
+def test_status_puts_the_visits_first_and_says_why(broker):
+    stations = broker.client()
+    for station, content in {
+        "a-fine": status(battery=12.64, data_age_s=40, models={"level": {"version": "abc", "skill": 0.31}}),
+        "b-alert": status(open_alerts=[{"rule": "\x1b[2Jlow\n", "severity": "critical"}]),
+        "c-garbled": {"online": True, "disk": "full"},
+        "d-offline": status(online=False),
+        "e-silent": status(time=iso(now_ms() - 5 * HOUR_MS)),
+        "f-sensor": status(channels={"ph": {"stale": True}, "do": {"stale": True, "maintenance": True}}),
+        "g-disk": status(disk={"free_mb": 5000, "days_left": 3}),
+    }.items():
+        stations.publish(f"stations/{station}/status", content, retain=True)
+    listed = json.loads(run("station-deploy", "status", "--broker", broker.url, "--json").stdout)
+    assert [(each["station"], each["needs"], each["reasons"]) for each in listed] == [
+        ("d-offline", "visit", ["offline"]),
+        ("e-silent", "visit", ["silent for 5h"]),
+        ("f-sensor", "visit", ["no data from ph"]),
+        ("g-disk", "visit", ["disk nearly full"]),
+        ("b-alert", "look", ["critical \x1b[2Jlow\n"]),
+        ("c-garbled", "look", ["Its status cannot be read"]),
+        ("a-fine", "ok", []),
+    ]
+    lines = run("station-deploy", "status", "--broker", broker.url).stdout.splitlines()
+    assert len(lines) == 8 and all(line.isprintable() for line in lines)
+    assert "12.6" in lines[-1] and "level@abc (skill 0.31)" in lines[-1]
+
+
+leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+times = st.sampled_from(["0001-01-01T00:00+23:00", "9999-12-31T23:59-23:00", "2026-01-01T00:00"])
+
+
+@given(st.dictionaries(st.sampled_from(Report.__struct_fields__), leaves | times, max_size=2))
+def test_no_status_breaks_the_office(fields):
+    heard = message("s/status", status() | fields, retained=True)
+    assert assess(read_report(heard), now_ms())[0] in ("visit", "look", "ok")
+    assert len(_cells(read_report(heard), now_ms())) == 9
+    assert len(Lookout(Journal(None), 60, UTC, None).hear(heard, 0, now_ms())) <= 1
+
+
+def test_silence_is_reported_once_after_the_grace_and_never_while_the_broker_is_away():
+    lookout, now = Lookout(Journal(None), 600, UTC, None), now_ms()
+
+    def said(notices):
+        return [(notice.station, notice.state) for notice in notices]
+
+    assert lookout.hear(message("quiet/status", status()), 0, now) == []
+    assert said(lookout.hear(message("blip/status", status(online=False)), 0, now)) == [("blip", "offline")]
+    assert lookout.hear(message("blip/status", status(next_s=9000)), 30, now) == []
+    lookout.hear(message("dead/status", status(online=False)), 0, now)
+    assert lookout.overdue(599, now) == []
+    assert said(lookout.overdue(601, now)) == [("dead", "firing")]
+
+    lookout.link_is(False, 1000, now)
+    assert said(lookout.overdue(5000, now)) == [("(broker)", "firing")]
+    lookout.link_is(True, 5000, now)
+    assert said(lookout.link_is(True, 5000, now) + lookout.overdue(5000, now)) == [("(broker)", "resolved")]
+    assert said(lookout.overdue(5601, now) + lookout.overdue(9000, now)) == [("quiet", "firing")]
+    assert said(lookout.hear(message("dead/status", status()), 9000, now)) == [("dead", "resolved")]
+
+
+def test_one_station_cannot_speak_for_another_or_use_up_its_ids():
+    lookout = Lookout(Journal(None), 600, UTC, None)
+    assert lookout.hear(message("a/alerts/low", alert(1, station="b")), 0, 0)[0].station == "a"
+    assert lookout.hear(message("b/alerts/low", alert(1)), 0, 0)
+    assert not lookout.hear(message("c/alerts/low", alert(2, state="resolved"), retained=True), 0, 0)
+    assert lookout.hear(message("b/alerts/low", alert(3, state="resolved"), retained=True), 0, 0)
+
+
+def test_a_refused_letter_holds_up_only_its_thread_and_letters_follow_a_corrected_address():
+    journal = Journal(None)
+    journal.readdress(["wrong", "other"])
+    for thread, body in (("a", "1"), ("a", "2"), ("b", "3")):
+        journal.post(Letter(thread, "info", "", body), ["wrong"])
+    journal.readdress(["right", "other"])
+    journal.tried(journal.next_letter("right")[0], delivered=False)
+    sent = []
+    while found := journal.next_letter("right"):
+        sent.append(found[1].body)
+        journal.tried(found[0], delivered=True)
+    assert sent == ["3", "1", "2"] and journal.next_letter("other") is None
+
+
+@pytest.fixture
+def webhook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            content = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            (server.taken if server.up else server.refused).append(content["message"].partition(" (")[0])
+            self.send_response(200 if server.up else 503)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.up, server.taken, server.refused = False, [], []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_watch_loses_and_repeats_nothing_across_a_dead_service_and_its_own_death(broker, webhook, tmp_path):
+    (tmp_path / "notify.txt").write_text(
+        f"# on call\njson://me:top-secret@127.0.0.1:{webhook.server_port}/top-secret\n"
+    )
+    options = "--broker", broker.url, "--notify", tmp_path / "notify.txt", "--state", tmp_path / "watch.db"
+    output, station = tmp_path / "output", broker.client()
+
+    def start():
+        with output.open("a") as file:
+            return subprocess.Popen(command_line("station-deploy", "watch", *options), stdout=file, stderr=file)
+
+    station.publish("stations/s1/alerts/low", alert(1), retain=True)
+    watcher = start()
+    try:
+        wait_until(lambda: webhook.refused, what=output.read_text)
+        watcher.kill()
+        watcher.wait()
+        for content in (alert(1), alert(2, state="resolved"), alert(3), alert(3)):
+            station.publish("stations/s1/alerts/low", content, retain=True)
+        webhook.up = True
+        watcher = start()
+        wait_until(lambda: len(webhook.taken) >= 3, what=output.read_text)
+        watcher.terminate()
+        assert watcher.wait(20) == 0
+    finally:
+        watcher.kill()
+    assert webhook.taken == ["notice 1", "notice 2", "notice 3"]
+    assert [output.read_text().count(notice) for notice in webhook.taken] == [1, 1, 1]
+    assert b"top-secret" not in output.read_bytes() + (tmp_path / "watch.db").read_bytes()

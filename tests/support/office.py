@@ -1,0 +1,62 @@
+"""What tests of remote commands share: a trusted key, a history to pull, and a link that can be cut."""
+
+import math
+import random
+import select
+import socket
+import threading
+from contextlib import closing, suppress
+
+from station_agent.store.writer import Store
+from station_agent.times import DAY_MS, now_ms
+from station_deploy.keys import write_keys
+
+
+def trusted(folder):
+    """The private key, and the [remote] table that trusts it."""
+    private, public = write_keys(folder)
+    return private, f'[remote]\ntrusted_keys = ["{public}"]\n'
+
+
+def store_levels(database, days, per_day=4):
+    """A spring's level up to now, in a station that is not running."""
+    rng, level, step_ms = random.Random(1), 28.0, DAY_MS // per_day
+    with closing(Store(database)) as store:
+        channel = store.register_channels({"level": ("m", "mean")})["level"]
+        for time_ms in range(now_ms() - days * DAY_MS, now_ms(), step_ms):
+            level += 0.02 * (28 + math.sin(time_ms / DAY_MS / 58) - level) + rng.gauss(0, 0.01)
+            store.new_rows += [time_ms, channel, round(level, 3), 1]
+        store.commit()
+
+
+class FlakyLink:
+    """A relay to a broker on this machine that hangs up each time it has carried `bytes_each` in one direction."""
+
+    def __init__(self, port, bytes_each):
+        self.carried = self.cuts = 0
+        self._port, self._bytes_each = port, bytes_each
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"mqtt://127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _serve(self):
+        with suppress(OSError):
+            while True:
+                with self._listener.accept()[0] as near, socket.create_connection(("127.0.0.1", self._port)) as far:
+                    self._relay(near, far)
+
+    def _relay(self, near, far):
+        left = {near: self._bytes_each, far: self._bytes_each}
+        with suppress(OSError):
+            while all(left.values()):
+                source = select.select([near, far], [], [])[0][0]
+                if not (data := source.recv(min(65536, left[source]))):
+                    return
+                (far if source is near else near).sendall(data)
+                left[source] -= len(data)
+                self.carried += len(data)
+            self.cuts += 1
