@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from station_agent.errors import InputError
@@ -25,6 +26,7 @@ class Details(Struct, frozen=True, kw_only=True):
     warm_up_from: str  # ISO date of the first row of the arrays `history` and `hindcasts`
     usual_change: float  # the target's root mean square change in one period
     level_range: tuple[float, float]  # in training
+    dries_up: bool  # the target is a flow or the like, which stops at zero
     rain: dict[str, float]  # the mean of each driver that is rain; intervals widen after it
     method: dict[str, Any]  # whatever the method needs beside its programs and arrays
 
@@ -56,6 +58,10 @@ class Model(Struct, frozen=True):
         start = ordinal(date.fromisoformat(self.details.warm_up_from), self.period)
         names = tuple(each.name for each in self.manifest.inputs)
         return Series(self.period, start, names, self.bundle.arrays["history"])
+
+    def floor(self, level: Floats) -> Floats:
+        """The lowest that a forecast from each level can be."""
+        return np.where(self.details.dries_up & (level >= 0), 0, -np.inf)
 
     def rounded(self, levels: Floats) -> Floats:
         """Without the digits that differ between runtimes and machines, and mean nothing."""

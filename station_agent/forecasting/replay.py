@@ -141,6 +141,8 @@ def _finished(model: Model, known: Known, levels: Floats, notes: list[str]) -> R
     tested = np.where(np.isnan(levels), np.nan, values)
     quantiles = intervals.quantiles(known, values, tested, rain, model.details.usual_change)
     rows = ~np.isnan(known.level)
+    floor = model.floor(known.level)[:, None]
+    values, quantiles = np.maximum(values, floor), np.maximum(quantiles, floor[:, :, None])
     return Replay(
         period=known.period,
         issued=known.index[rows],

@@ -56,13 +56,13 @@ def compare(model: Model, series: Series, plan_days: Mapping[str, Days], issued:
         np.maximum.accumulate(np.concatenate([reach, reach.max() * widening]))
         for reach in (forecast.value[0] - forecast.lower[0], forecast.upper[0] - forecast.value[0])
     )
-    value = baseline + effect
+    value, floor = baseline + effect, model.floor(forecast.level)
     return Scenario(
         issued=issued,
-        value=model.rounded(value),
-        lower=model.rounded(value - below),
-        upper=model.rounded(value + above),
-        baseline=model.rounded(baseline),
+        value=model.rounded(np.maximum(value, floor)),
+        lower=model.rounded(np.maximum(value - below, floor)),
+        upper=model.rounded(np.maximum(value + above, floor)),
+        baseline=model.rounded(np.maximum(baseline, floor)),
         notes=[*forecast.notes, *_notes(model, given, effect, value)],
     )
 

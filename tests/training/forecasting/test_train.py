@@ -64,6 +64,23 @@ def test_ninety_days_without_drivers_are_enough_to_start():
     assert replay(model, alone, day(90)).scores()[0].skill > -0.05
 
 
+def test_a_dropout_to_zero_is_not_learnt_from():
+    told = []
+    result = train(
+        changed(SERIES, "level", [50, 51], 0), Settings(target="level", until=day(200)), "level", told.append
+    )
+    assert "Left out 2 of the values of 'level' as glitches; the first is 0 on 2019-02-20." in told
+    assert replay(result.model, SERIES, day(200)).scores()[0].skill > 0.7
+
+
+@pytest.mark.parametrize("dries_up", [True, False])
+def test_a_flow_stops_at_zero_but_a_level_does_not(dries_up):
+    level = SERIES.values[:300, 0] - SERIES.values[:300, 0].min()
+    series = changed(SERIES.until(day(300)), "level", slice(None), np.maximum(level - 0.4, 0) if dries_up else level)
+    lowest = replay(train(series, Settings(target="level"), "flow").model, series, day(0)).lower.min()
+    assert lowest == 0 if dries_up else lowest < 0
+
+
 def test_retraining_keeps_the_settings(tmp_path):
     table = write_table(tmp_path / "well.csv", SERIES.until(day(100)))
     settings = Settings(target="level", until=day(60), horizon=2, drivers=("rain",), late={"rain": 1})

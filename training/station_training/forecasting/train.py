@@ -50,7 +50,7 @@ class Trained(Struct, frozen=True, kw_only=True):
 def train(series: Series, settings: Settings, name: str, progress: Callable[[str], None] | None = None) -> Trained:
     """Validate by rolling origin, then fit on everything before `settings.until`."""
     tell = progress or (lambda _: None)
-    series = usable(series, settings)
+    series = usable(_without_glitches(usable(series, settings), tell), settings)
     observed = series.observed()
     held_back = min(int(len(observed) * _VALIDATED_SHARE), _WARM_UP)
     origins = sorted({int(observed[-held_back * fold // FOLDS]) for fold in range(1, FOLDS + 1)})
@@ -120,14 +120,16 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
     known = know(series, inputs, climates, settings.horizon, sorted(foreseen))
     fit = method.fit(known, settings)
     warm_up = series.between(max(series.start, series.end - _WARM_UP), series.end)
+    level = known.level[~np.isnan(known.level)]
     means = zip(known.names, infer_roles(known), known.drivers.mean(axis=0).tolist(), strict=True)
     details = Details(
         horizon=settings.horizon,
         climates=climates,
         foreseen=sorted(foreseen),
         warm_up_from=str(first_day(warm_up.start, series.period)),
-        usual_change=float(np.sqrt(np.mean(np.diff(known.level[~np.isnan(known.level)]) ** 2))),
-        level_range=(float(np.nanmin(known.level)), float(np.nanmax(known.level))),
+        usual_change=float(np.sqrt(np.mean(np.diff(level) ** 2))),
+        level_range=(float(level.min()), float(level.max())),
+        dries_up=_dries_up(level),
         rain={driver: mean for driver, role, mean in means if role == "rain" and mean > 0},
         method=fit.details,
     )
@@ -144,6 +146,27 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
     )
     arrays = fit.arrays | {"history": warm_up.values, "hindcasts": _hindcasts(warm_up, settings.horizon, folds)}
     return Model(Bundle(manifest, fit.programs, arrays), details), fit
+
+
+def _dries_up(level: Floats) -> bool:
+    """A flow rests on zero, or stays low between floods. A level that merely lies near its datum does neither."""
+    return bool(level.min() >= 0 and ((level == 0).mean() > 0.02 or np.median(level) < 0.1 * level.max()))
+
+
+def _without_glitches(series: Series, tell: Callable[[str], None]) -> Series:
+    """Blanks values that no flood explains, such as a dropout to zero. One would set the scale of every error."""
+    rows = np.flatnonzero(~np.isnan(series.values[:, 0]))
+    level = series.values[rows, 0]
+    low, high = np.percentile(level, [5, 95])
+    reach = max(10 * (high - low), 100 * np.percentile(abs(np.diff(level)), 95))
+    wild = rows[(level < low - reach) | (level > high + 5 * reach)]
+    if not len(wild) or high == low:
+        return series
+    first = f"{series.values[wild[0], 0]:g} on {first_day(series.start + int(wild[0]), series.period)}"
+    tell(f"Left out {len(wild)} of the values of '{series.names[0]}' as glitches; the first is {first}.")
+    values = series.values.copy()
+    values[wild, 0] = np.nan
+    return structs.replace(series, values=values)
 
 
 def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> Floats:
