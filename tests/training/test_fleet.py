@@ -60,7 +60,7 @@ def retrain(folder, out, *options):
 
 
 def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
-    make_bundle((tmp_path / "out" / "same").mkdir(parents=True) or tmp_path / "out" / "same" / "level.bundle")
+    shutil.copytree(pulled / "same.models", tmp_path / "out" / "same")
     outcomes = retrain(pulled, tmp_path / "out", "--jobs", 2)
     assert {key: each["result"] for key, each in outcomes.items()} == {
         ("broken", None): "failed",
@@ -80,8 +80,8 @@ def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
     address = f"tcp://127.0.0.1:{port}"
     script = (
         "import sys; from distributed import LocalCluster\n"
-        f"with LocalCluster(2, 1, False, host='127.0.0.1', protocol='tcp', scheduler_port={port}, dashboard_address=None):"
-        " sys.stdin.read()"
+        f"with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, scheduler_port={port},"
+        " host='127.0.0.1', protocol='tcp', dashboard_address=None): sys.stdin.read()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL):
         wait_until(lambda: is_listening(port), 60)

@@ -16,6 +16,7 @@ from station_agent.forecasting.model import Model, load_model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series, from_days
+from station_agent.forecasting.tables import whole_periods
 from station_agent.models.bundle import read_manifest
 from station_agent.models.manifest import Period
 from station_agent.store.daily import read_daily
@@ -106,9 +107,9 @@ def _enter(database: Path, bundle: Path) -> Outcome | _Contest:
             reason = f"a {manifest.kind.replace('_', ' ')} does not learn from a station's own readings"
             return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
         days, _ = read_daily(database, [each.name for each in manifest.inputs], manifest.day_starts)
-        return _Contest(
-            station, manifest.name, bundle.read_bytes(), from_days(days, manifest.inputs, manifest.period or "day")
-        )
+        target, period = manifest.inputs[0].name, manifest.period or "day"
+        series = from_days(days | {target: whole_periods(days[target], period)}, manifest.inputs, period)
+        return _Contest(station, manifest.name, bundle.read_bytes(), series)
     except Exception as error:  # one station's trouble must not stop the rest
         return _failure(station, bundle.stem, error)
 

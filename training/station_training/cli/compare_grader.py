@@ -1,6 +1,5 @@
 """station-train compare grader."""
 
-import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ from typer import Option
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
+from station_agent.cli.tables import print_table
 from station_agent.files.table import ReadOptions
 from station_training.cli.outputs import ReportPath
 
@@ -75,18 +75,11 @@ def grader(
 
 
 def _print_tables(comparison: "Comparison") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from station_training.reports.grader_comparison import SUMMARY_HEADINGS, summary_rows
 
     def show(headings: list[str], rows: list[list[str]]) -> None:
-        columns = (Column(heading, justify="right" if at else "left") for at, heading in enumerate(headings))
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
-        for row in rows:
-            table.add_row(*row)
-        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(table)
+        print_table(headings, rows, right=headings[1:])
+        print()
 
     methods = comparison.methods
     if len(comparison.sites) > _MOST_PRINTED:
