@@ -39,9 +39,6 @@ class SoftSensor(Struct, frozen=True, kw_only=True):
         estimate, half_width = self.estimate(values), self.margin * sqrt(1 + max(leverage, 0))
         return estimate - half_width, estimate + half_width
 
-    def extrapolates(self, values: Sequence[float]) -> bool:
-        return not all(low <= value <= high for value, (low, high) in zip(values, self.ranges, strict=True))
-
 
 def soft_sensor(manifest: Manifest) -> SoftSensor:
     if manifest.kind != "soft_sensor":

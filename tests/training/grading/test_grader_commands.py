@@ -80,8 +80,8 @@ def test_only_spheres_can_be_updated(train):
         (f"grader {RIVER} --samples lab.csv --out x", "--label"),
         (f"grader {RIVER} --label lab --out x", "--samples"),
         (f"grader {RIVER} --samples lab.csv --label lab --recipe paper --out x", "draws its own samples"),
-        (f"grader {RIVER} --samples lab.csv --label lab --out ./lab.csv", "both --samples and --out"),
-        ("regress lab.csv --target codmn --inputs nh3n --out x --report x", "both --out and --report"),
+        (f"grader {RIVER} --samples lab.csv --label lab --out ./lab.csv", "would overwrite"),
+        ("regress lab.csv --target codmn --inputs nh3n --out x --report lab.csv", "would overwrite"),
     ],
 )
 def test_bad_options_are_refused_and_nothing_is_written(train, tmp_path, line, message):

@@ -36,8 +36,6 @@ def test_the_fit_and_its_intervals_equal_statsmodels(tmp_path):
     assert fitted.regression.r2 == pytest.approx(oracle.rsquared)
     assert sensor.interval([20, 5003]) == pytest.approx(oracle.get_prediction([1, 20, 5003]).conf_int(obs=True)[0])
     assert f"{oracle.conf_int()[1, 0]:.4g}" in summary(fitted)
-    assert sensor.extrapolates([20, 5003])
-    assert not sensor.extrapolates(x[0])
 
 
 def test_non_detects_gaps_and_placeholders_are_left_out_and_counted(tmp_path):

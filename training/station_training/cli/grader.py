@@ -9,6 +9,7 @@ from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
+from station_training.cli.outputs import BundlePath, ReportPath
 from station_training.grading.settings import HYPERSPHERE, METHODS, GraderSettings, Recipe, Split
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ DEFAULT_METHOD = "kha-bp"
 @reads_files
 def grader(
     *,
-    out: Annotated[Path, Option(metavar="BUNDLE", help="The file to write.", dir_okay=False)],
+    out: BundlePath,
     standard: Annotated[
         str | None, Option(metavar="S", help="gbt14848, gb3838, gb3097, or the path of your own table.")
     ] = None,
@@ -42,7 +43,7 @@ def grader(
     ] = None,
     name: Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32, metavar="N", help="The same seed gives the same bundle.")] = 0,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.", dir_okay=False)] = None,
+    report: ReportPath = None,
     options: ReadOptions,
 ) -> None:
     """Train a grader that adds a composite score to the standard's class.
@@ -60,8 +61,6 @@ def grader(
 
     name = out.stem if name is None else name
     check_name(name)
-    check_distinct({"--samples": samples, "--out": out, "--report": report})
-    check_distinct({"--update": update, "--report": report})
     keys = tuple((indicators or "").replace("，", ",").replace(",", " ").lower().split())
     method = method and method.strip().lower()
     if not samples and (update or label or validate):
@@ -89,14 +88,6 @@ def grader(
 
         write_grader_report(report, trained)
         note(f"Wrote {report}")
-
-
-def check_distinct(files: dict[str, Path | None]) -> None:
-    """Refuse to write one of a command's files over another."""
-    seen: dict[Path, str] = {}
-    for option, path in files.items():
-        if path and seen.setdefault(path.resolve(), option) != option:
-            raise InputError(f"{path} is both {seen[path.resolve()]} and {option}. Give {option} another path.")
 
 
 def _read(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.files.table import ReadOptions
-from station_training.cli.grader import check_distinct
+from station_training.cli.outputs import BundlePath, ReportPath
 from station_training.grading.settings import Split
 
 
@@ -18,17 +18,15 @@ def regress(
     *,
     target: Annotated[str, Option(metavar="NAME", help="The quantity to estimate.")],
     inputs: Annotated[str, Option(metavar="A,B", help="What to estimate it from, named as the station's channels.")],
-    out: Annotated[Path, Option(metavar="BUNDLE", help="The file to write.", dir_okay=False)],
+    out: BundlePath,
     only_site: Annotated[str | None, Option(metavar="NAME", help="Use only this site's rows.")] = None,
     validate: Annotated[Split | None, Option(help="What to hold out. Default: sites, if there are four.")] = None,
     name: Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32, metavar="N", help="Chooses the sites to hold out.")] = 0,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a report, with the plot.", dir_okay=False)
-    ] = None,
+    report: ReportPath = None,
     options: ReadOptions,
 ) -> None:
-    """Fit a soft sensor: estimate one quantity from others, by least squares.
+    """Fit a soft sensor: estimate one quantity from others, by least squares. --report draws the fit.
 
     \b
     Example:
@@ -43,7 +41,6 @@ def regress(
 
     name = out.stem if name is None else name
     check_name(name)
-    check_distinct({"DATA": data, "--out": out, "--report": report})
     names = [each.strip() for each in inputs.replace("，", ",").split(",") if each.strip()]
     pairs = read_pairs(read_table(data, options, need_times=False), target.strip(), names, only_site)
     for remark in pairs.notes:

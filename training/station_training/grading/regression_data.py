@@ -13,8 +13,6 @@ from station_agent.grading.model_features import Floats
 from station_agent.models.manifest import Input
 
 _LARGEST = 1e15
-# What loggers and laboratories write for "no value". One of them would pull a line anywhere.
-_PLACEHOLDERS = (-99, -999, -9999, -99999, -99.9, -99.99, -999.9, -999.99, -6999, -7999, -32768)
 
 
 class Pairs(Struct, frozen=True):
@@ -36,7 +34,7 @@ def read_pairs(table: Table, target: str, inputs: Sequence[str], only_site: str 
     values = np.column_stack([np.frombuffer(column.values) for column in columns])
     wanted = _at_site(table, only_site)
     censored = np.column_stack([np.frombuffer(column.qualifiers, np.uint8) for column in columns]).any(axis=1) & wanted
-    complete = ((abs(values) < _LARGEST) & ~np.isin(values, _PLACEHOLDERS)).all(axis=1)
+    complete = (abs(values) < _LARGEST).all(axis=1)
     rows = np.flatnonzero(wanted & complete & ~censored)
     notes = []
     if censored.any():

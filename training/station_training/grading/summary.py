@@ -37,8 +37,10 @@ def intervals(trained: TrainedGrader) -> Listing:
 def weights(trained: TrainedGrader) -> Listing:
     if trained.settings.recipe == "paper" and not trained.grader.details.spheres:
         source = "from the connection weights"
+    elif trained.generated:
+        source = "as shares of the score on generated samples (`compare grader` gives those at your own sites)"
     else:
-        source = "as shares of the score on the training samples"
+        source = "as shares of the score on your samples"
     ranked = sorted(trained.weights.items(), key=lambda item: -item[1])
     return Listing(
         f"Indicator weights, {source}", ("Indicator", "Weight"), [(key, percent(share)) for key, share in ranked]

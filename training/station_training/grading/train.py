@@ -54,6 +54,11 @@ class TrainedGrader(Struct, frozen=True):
         return self.grader.bundle
 
     @property
+    def generated(self) -> bool:
+        """Whether this run learnt from generated samples, for which there is no rival to the model."""
+        return any(RULE not in check.answers for check in self.checks)
+
+    @property
     def weights(self) -> dict[str, float]:
         return self.grader.details.weights
 
