@@ -8,6 +8,7 @@ class Mqtt(Broker, frozen=True, kw_only=True):
     send_readings: bool = True
     readings_every: Duration = Duration(5 * MINUTE_MS)
     status_every: Duration = Duration(15 * MINUTE_MS)
+    home_assistant: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,1 @@
+"""The read-only station page and its API."""

@@ -1,0 +1,85 @@
+"""Waitress on threads beside the writer, with limits that fit a small computer."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from typing import Any
+
+from waitress import wasyncore
+from waitress.server import create_server
+
+from station_agent.config.schema import Config
+from station_agent.errors import StationError
+from station_agent.web.api import Execute
+from station_agent.web.app import make_app
+
+log = logging.getLogger(__name__)
+
+_STALLED_S = 60
+_LOOK_EVERY_S = 15
+_NOBODY_THERE_S = 86_400
+_LIMITS: dict[str, Any] = {
+    "threads": 3,
+    "connection_limit": 64,
+    "backlog": 64,
+    "max_request_header_size": 16_384,
+    "max_request_body_size": 1024,
+    "outbuf_high_watermark": 65_536,  # a download is made no faster than it leaves
+}
+
+
+class Page:
+    def __init__(self, app: Any, listener: socket.socket) -> None:
+        self._sockets: dict[int, Any] = {}
+        self._server: Any = create_server(
+            app, self._sockets, sockets=[listener], ident="station-agent", log_socket_errors=False, **_LIMITS
+        )
+        self._closing = False
+        self._port_free = threading.Event()
+        threading.Thread(target=self._run, name="page", daemon=True).start()
+
+    def close(self) -> None:
+        """Free the port. Requests under way end by themselves: they may be waiting for the caller, the writer."""
+        if not self._port_free.is_set():
+            self._server.trigger.pull_trigger(self._note_closing)
+            self._port_free.wait()
+
+    def _note_closing(self) -> None:
+        self._closing = True
+
+    def _run(self) -> None:
+        """Waitress's own loop wakes every second, and never drops a client that has stopped reading."""
+        server = self._server
+        try:
+            while not self._closing:
+                wasyncore.poll(_LOOK_EVERY_S if server.active_channels else _NOBODY_THERE_S, self._sockets)
+                self._drop(quiet_since=time.time() - _STALLED_S)
+        finally:
+            wasyncore.dispatcher.close(server)
+            self._port_free.set()
+        self._drop(quiet_since=float("inf"))
+        # The trigger goes last. A thread still at work writes to it, and its descriptor could by then be another file.
+        server.task_dispatcher.shutdown(timeout=_NOBODY_THERE_S)
+        server.trigger.close()
+
+    def _drop(self, quiet_since: float) -> None:
+        for channel in list(self._server.active_channels.values()):
+            if channel.last_activity < quiet_since:
+                channel.handle_close()
+
+
+def serve(config: Config, execute: Execute) -> Page:
+    assert config.web
+    app = make_app(config, config.web.password(), execute)
+    host, port = config.web.address
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise StationError(f"cannot listen on {config.web.listen} ({cause}). Change `listen` in [web]") from None
+    logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits for a thread
+    log.info("The station page is at %s", config.web.url)
+    return Page(app, listener)
