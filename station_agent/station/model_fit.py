@@ -22,6 +22,9 @@ def check_fit(manifest: Manifest, config: Config) -> None:
             _require(manifest, "grader", f"[grading.{name}]")
             binding = config.bindings[name]
             grader_details(manifest, binding.standard)
+            watching = [rule for rule, each in config.alerts.items() if each.grade == name and each.unfamiliar]
+            if watching and manifest.method != "hypersphere":
+                raise InputError(f"[alerts.{watching[0]}] could never fire: only a hypersphere finds water unfamiliar.")
             measured = {feed.indicator.key for feed in binding.feeds}
             if absent := [each.name for each in manifest.inputs if each.name not in measured]:
                 raise InputError(
