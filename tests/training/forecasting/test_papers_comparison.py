@@ -111,5 +111,5 @@ def test_a_split_after_the_last_row_is_refused():
 
 def test_the_report_never_replaces_the_data(tmp_path):
     table = write_table(tmp_path / "well.csv", well("year", 40))
-    with pytest.raises(InputError, match="overwritten"):
+    with pytest.raises(InputError, match="would overwrite"):
         invoke(table, "--target", "level", "--report", table)

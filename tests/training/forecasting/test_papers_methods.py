@@ -10,6 +10,7 @@ from station_agent.errors import InputError
 from station_agent.forecasting.known import climate_of, know
 from station_agent.forecasting.model import load_model
 from station_agent.forecasting.replay import replay
+from station_agent.forecasting.series import Series
 from station_agent.models.bundle import self_test
 from station_agent.models.manifest import Input
 from station_training.forecasting.methods import trainer
@@ -132,6 +133,14 @@ def test_grey_models_need_only_four_values(method, recipe):
     series = well("year", 4, datum=5.0)
     model = train(series, Settings(target="level", method=method, recipe=recipe), "well").model
     assert replay(model, series).value == pytest.approx(5, abs=1.5)
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_the_textbooks_grey_forecast_through_a_bundle(recipe):
+    series = Series("year", 2000, ("level",), np.array([[2.874], [3.278], [3.337], [3.390], [3.679]]))
+    trained = train(series, Settings(target="level", method="gm11", recipe=recipe), "well")
+    assert replay(trained.model, series).value[0, 0] == pytest.approx(3.750656, abs=1e-5)
+    assert trained.fit.tables[0].rows[0][:2] == pytest.approx((-0.037204, 3.065363), abs=1e-6)
 
 
 def test_too_little_data_says_how_much_is_needed():

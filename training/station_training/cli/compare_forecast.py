@@ -13,7 +13,8 @@ from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.periods import parse_day
-from station_training.cli.forecast import Period, Repeated, late_days, listed, print_table, refuse_overwriting
+from station_training.cli.forecast import Period, Repeated, late_days, listed, print_table
+from station_training.cli.outputs import ReportPath
 from station_training.forecasting.settings import Settings
 
 
@@ -49,7 +50,7 @@ def forecast(
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a comparison.")] = 0,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes to use. Default: one a core.")] = None,
     json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the comparison as one page.")] = None,
+    report: ReportPath = None,
     options: ReadOptions,
 ) -> None:
     """Compare the forecasting methods on your series.
@@ -67,7 +68,6 @@ def forecast(
     from station_training.forecasting.train import check_horizon
 
     check_horizon(horizon)
-    refuse_overwriting([report], [data])
     chosen = {
         "target": target,
         "drivers": None if drivers is None else [each for each in listed(drivers) if each.lower() != "none"],

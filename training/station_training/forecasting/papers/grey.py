@@ -21,6 +21,7 @@ WINDOWS = (4, 6, 9, 14, 21, 30)
 # The usual grades, each with its largest C and its smallest P.
 _GRADES = (("good", 0.35, 0.95), ("qualified", 0.5, 0.8), ("barely qualified", 0.65, 0.7))
 _PROBABLE_ERROR = 0.6745
+_FEWEST_YEARS_TO_CALIBRATE = 12
 _DOUBT_ROWS = 5
 _SHARES = np.linspace(0, 1, 21)
 
@@ -133,7 +134,8 @@ def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[l
     latest = known.held[-rolling.window :]
     note = (
         f"The curve is refitted to the last {counted(rolling.window, known.period)} at every forecast. One step on, "
-        f"{rolling.trend[0]:.0%} of its rise and {rolling.pull[0]:.0%} of its distance from the last level are applied."
+        f"{rolling.trend[0]:.0%} of its rise and {rolling.pull[0]:.0%} of its distance from the last level are applied. "
+        "--recipe paper fits one curve to the whole record instead."
     )
     fitted = np.concatenate([[np.nan], (known.held + changes)[:-1]])
     caption = "Posterior-error check of the one-step forecasts; a and u of the latest window"
@@ -155,11 +157,20 @@ def _fit_as_paper(known: Known, settings: Settings) -> Fit:
 
 
 def _fit_rolling(known: Known, settings: Settings) -> Fit:
-    rolling = choose_rolling(known, settings)
+    if known.period == "year" and len(known) < _FEWEST_YEARS_TO_CALIBRATE:
+        rolling, trust = _textbook(known, settings), 1.0
+    else:
+        rolling, trust = choose_rolling(known, settings), trust_in(known, settings)
     wiring = Wiring(last_levels(rolling.window), stepwise=False)
     inputs = predictor_values(wiring.predictors, known)
     notes, check = rolling_findings(rolling, known, evaluate(rolling.changes, inputs)[:, 0])
-    return packaged(wiring, rolling.changes, inputs, trust_in(known, settings), notes, tables=[check])
+    return packaged(wiring, rolling.changes, inputs, trust, notes, tables=[check])
+
+
+def _textbook(known: Known, settings: Settings) -> Rolling:
+    """A handful of years is what GM(1,1) was made for, and is too few to learn how far to trust it."""
+    lift = float(known.held.min()) + whole_curve(known, settings).shift
+    return Rolling(len(known), lift, np.ones(known.horizon), np.ones(known.horizon))
 
 
 def _require_enough(known: Known, settings: Settings) -> None:
