@@ -134,8 +134,8 @@ def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[l
     latest = known.held[-rolling.window :]
     note = (
         f"The curve is refitted to the last {counted(rolling.window, known.period)} at every forecast. One step on, "
-        f"{rolling.trend[0]:.0%} of its rise and {rolling.pull[0]:.0%} of its distance from the last level are applied. "
-        "--recipe paper fits one curve to the whole record instead."
+        f"{rolling.trend[0]:.0%} of its rise and {rolling.pull[0]:.0%} of its distance from the last level are "
+        "applied. --recipe paper fits one curve to the whole record instead."
     )
     fitted = np.concatenate([[np.nan], (known.held + changes)[:-1]])
     caption = "Posterior-error check of the one-step forecasts; a and u of the latest window"
