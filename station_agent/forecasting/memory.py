@@ -74,7 +74,7 @@ def _running_ridge(
     moments, count = np.zeros((width, both.shape[1])), 0.0
     ages = 0.5 ** (np.arange(block)[::-1] / half_life)
     kept, diagonal = 0.5 ** (block / half_life), np.diag_indices(width)
-    coefficients: Floats = np.zeros((width, y.shape[1]))
+    coefficients = np.zeros((width, y.shape[1]))
     for end in range(block, len(x) - wait + 1, block):
         weight = weights[end - block : end] * ages
         if added := weight.sum():
@@ -84,7 +84,7 @@ def _running_ridge(
             count = kept * count + added
             gram = moments[:, :width].copy()
             gram[diagonal] += penalty * np.maximum(1, gram[diagonal] / count)
-            coefficients = np.linalg.solve(gram, moments[:, width:])
+            coefficients[:] = np.linalg.solve(gram, moments[:, width:])
         issued = slice(end - 1 + wait, end - 1 + wait + block)
         predicted[issued] = x[issued] @ coefficients
     return predicted

@@ -3,6 +3,7 @@ import io
 import json
 from datetime import date
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -14,7 +15,7 @@ from station_agent.models.bundle import read_manifest
 from station_agent.models.program import trace
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import retrain, train
+from station_training.forecasting.train import train
 from station_training.networks.ensemble import Recipe, train_ensemble
 from support.programs import run
 from support.springs import UNTIL, changed, day, spring, trained, write_rows, write_table
@@ -32,6 +33,7 @@ def test_an_ensemble_learns_a_product_despite_missing_targets(gated):
     )
     ensemble = train_ensemble(x, np.where(rng.random(y.shape) < 0.2, np.nan, y), recipe, rng)
     assert np.mean((trace(3, ensemble.apply).run(x) - y) ** 2) < 0.02
+    assert ensemble.losses[-1] < ensemble.losses[0] / 10
 
 
 def test_validation_is_by_rolling_origin_inside_the_training_period():
@@ -81,11 +83,12 @@ def test_a_flow_stops_at_zero_but_a_level_does_not(dries_up):
     assert lowest == 0 if dries_up else lowest < 0
 
 
-def test_retraining_keeps_the_settings(tmp_path):
+def test_the_manifest_holds_enough_to_train_again(tmp_path):
     table = write_table(tmp_path / "well.csv", SERIES.until(day(100)))
     settings = Settings(target="level", until=day(60), horizon=2, drivers=("rain",), late={"rain": 1})
     before = train(*load(table, settings, ReadOptions()), "level").save(tmp_path / "level.bundle")
-    after = retrain(table, read_manifest(tmp_path / "level.bundle")).model
+    again = msgspec.convert(read_manifest(tmp_path / "level.bundle").settings | {"until": None}, Settings)
+    after = train(*load(table, again, ReadOptions()), "level").model
     assert (after.manifest.inputs, after.horizon, after.manifest.trained_until) == (before.inputs, 2, str(day(100)))
 
 

@@ -18,6 +18,7 @@ from station_agent.forecasting.daily import parse_day_starts
 from station_agent.forecasting.periods import counted, parse_day
 from station_agent.models.manifest import check_name
 from station_agent.times import DAY_MS, Duration
+from station_training.cli.outputs import BundlePath, ReportPath
 from station_training.forecasting.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Repeated = list[str] | None
 def forecast(
     data: Annotated[Path, Argument(metavar="DATA", help="A table, or a station's database.")],
     target: Annotated[str, Option(metavar="NAME", help="The column or channel to forecast.")],
-    out: Annotated[Path, Option(metavar="BUNDLE", help="The file to write.")],
+    out: BundlePath,
     until: Annotated[str | None, Option(metavar="DATE", help="Rows of this date or later are not used.")] = None,
     method: Annotated[str, Option(metavar="M", help="auto, ga-bp, bp, mlr, gm11 or markov-gm11.")] = "auto",
     horizon: Annotated[int, Option(metavar="N", help="How many days, months or years ahead.")] = 7,
@@ -60,7 +61,7 @@ def forecast(
     ] = None,
     name: Annotated[str | None, Option(help="What model = refers to. Default: the output file's stem.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a run.")] = 0,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a one-page report.")] = None,
+    report: ReportPath = None,
     *,
     options: ReadOptions,
 ) -> None:
@@ -81,7 +82,6 @@ def forecast(
     find_method(method := method.lower())
     if method == "auto" and (recipe != Recipe.default or hidden is not None):
         raise InputError("--recipe and --hidden are for the papers' methods. Add --method, such as --method ga-bp.")
-    refuse_overwriting([out, report], [data, future])
     chosen = {
         "target": target,
         "drivers": None if drivers is None else [each for each in listed(drivers) if each.lower() != "none"],
@@ -121,14 +121,6 @@ def listed(values: Repeated) -> list[str]:
 def late_days(values: Repeated) -> dict[str, int]:
     delays = _pairs("--late", values, "pumping=1d")
     return {name: ceil(Duration.parse(text).ms / DAY_MS) for name, text in delays.items()}
-
-
-def refuse_overwriting(outputs: Sequence[Path | None], sources: Sequence[Path | None]) -> None:
-    taken = {source.resolve() for source in sources if source}
-    for output in filter(None, outputs):
-        if output.resolve() in taken:
-            raise InputError(f"{output} is named twice, and would be overwritten. Choose another path.")
-        taken.add(output.resolve())
 
 
 def _pairs(option: str, values: Repeated, example: str) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """From a series to a validated forecaster, for every method."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
 from itertools import pairwise
 from math import ceil
 from pathlib import Path
@@ -12,7 +11,6 @@ from msgspec import Struct, structs
 from threadpoolctl import threadpool_limits
 
 from station_agent.errors import InputError
-from station_agent.files.table import ReadOptions
 from station_agent.forecasting.known import climate_of, know
 from station_agent.forecasting.methods import forecaster
 from station_agent.forecasting.model import Details, Model
@@ -23,7 +21,6 @@ from station_agent.forecasting.series import Floats, Series
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest, Period
 from station_training.export import write_bundle
-from station_training.forecasting.data import load
 from station_training.forecasting.methods import Fit, trainer
 from station_training.forecasting.settings import Settings
 
@@ -73,12 +70,6 @@ def train(series: Series, settings: Settings, name: str, progress: Callable[[str
     manifest = structs.replace(model.manifest, backtest=msgspec.to_builtins(backtest))
     model = Model(Bundle(manifest, model.bundle.programs, model.bundle.arrays), model.details)
     return Trained(model=model, fit=fit, series=series, validation=validation, importance=importance)
-
-
-def retrain(data: Path, manifest: Manifest, until: date | None = None) -> Trained:
-    """Train a deployed forecaster again, as it was trained before, on a newer table or station database."""
-    settings = structs.replace(msgspec.convert(manifest.settings, Settings), until=until)
-    return train(*load(data, settings, ReadOptions()), manifest.name)
 
 
 def check_horizon(horizon: int) -> None:

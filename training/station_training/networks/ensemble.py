@@ -13,7 +13,8 @@ Singles = NDArray[np.float32]
 _BATCH = 128
 _LEARNING_RATE = 0.01
 _NOISE_ROWS = 2048
-_LOSS_POINTS = 50
+_CHECK_EVERY = 25
+_CHECKED_BATCHES = 3
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class Ensemble(Struct, frozen=True):
     first: Floats  # (inputs + 1, units), the bias last; when gated, the values and then their gates
     second: Floats  # (units, outputs)
     bias: Floats
-    losses: list[float]
+    losses: list[float]  # on one fixed sample, at even intervals
 
     def apply(self, x: Value) -> Value:
         sums = x @ self.first[:-1] + self.first[-1]
@@ -55,25 +56,25 @@ def train_ensemble(x: Floats, y: Floats, recipe: Recipe, rng: np.random.Generato
     noise[:, -1] = 0
     stack = _Stack(recipe, inputs.shape[1], y.shape[1], rng)
     velocity, energy = np.zeros_like(stack.weights), np.zeros_like(stack.weights)
-    losses = np.empty(recipe.steps)
     batches = rng.integers(len(x), size=(recipe.steps, _BATCH))
+    sample, losses = batches[:_CHECKED_BATCHES].ravel(), []
     for step, offset in enumerate(rng.integers(_NOISE_ROWS, size=recipe.steps).tolist()):
+        if step % _CHECK_EVERY == 0:
+            losses.append(stack.backpropagate(inputs[sample], targets[sample], counts[sample]) / _CHECKED_BATCHES)
+            # Unused units decay toward subnormal numbers, on which a processor is a hundred times slower.
+            for values in (stack.weights, velocity):
+                values[abs(values) < 1e-8] = 0
         rows = batches[step]
-        losses[step] = stack.backpropagate(inputs[rows] + noise[offset : offset + _BATCH], targets[rows], counts[rows])
+        stack.backpropagate(inputs[rows] + noise[offset : offset + _BATCH], targets[rows], counts[rows])
         gradient = stack.gradient + recipe.weight_decay * stack.weights
         velocity += 0.1 * (gradient - velocity)
         energy += 0.01 * (gradient * gradient - energy)
         rate = _LEARNING_RATE * min(1, (step + 1) / 30) * (1 - step / recipe.steps) * (1 - 0.99 ** (step + 1)) ** 0.5
         stack.weights -= rate * velocity / (np.sqrt(energy) + 1e-5)
-        if step % 50 == 0:
-            # Unused units decay toward subnormal numbers, on which a processor is a hundred times slower.
-            for values in (stack.weights, velocity):
-                values[abs(values) < 1e-8] = 0
     # Half precision loses nothing that matters, and the bundle compresses to a third.
     first, second, bias = (part.astype(np.float16).astype(np.float64) for part in stack.split(stack.weights))
-    curve = [float(part.mean()) for part in np.array_split(losses, _LOSS_POINTS)]
     second = second.transpose(0, 2, 1).reshape(-1, y.shape[1]) / recipe.members
-    return Ensemble(recipe.gated, first.T, second, bias.mean(axis=0)[:, 0], curve)
+    return Ensemble(recipe.gated, first.T, second, bias.mean(axis=0)[:, 0], losses)
 
 
 class _Stack:
