@@ -19,7 +19,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import paho.mqtt.publish
-import paho.mqtt.subscribe
 
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, MINUTE_MS, iso, now_ms
@@ -86,7 +85,7 @@ def status(folder: Path, broker: Broker) -> Iterator[Row]:
     """Each simulated station retains a copy of a real agent's status."""
     agent = make_agent(folder, "real", broker, list(SENSORS))
     with running([agent], broker):
-        real = json.loads(paho.mqtt.subscribe.simple("stations/real/status", port=broker.port).payload)
+        real = broker.client("stations/real/status").expect("status")
     ids = [f"sim-{number:04}" for number in range(STATIONS - 1)]
     statuses = [(f"stations/{each}/status", json.dumps(real | {"station": each}), 1, True) for each in ids]
     paho.mqtt.publish.multiple(statuses, port=broker.port)

@@ -108,7 +108,8 @@ class Courier:
         arrivals = self.office.turn()
         if arrivals.opened:  # the broker may have lost the commands, and a station answers a repeat as before
             for trip in self._trips.values():
-                self._publish(trip)
+                if self.office.confirmed(trip.topic):
+                    self._publish(trip)
         for message in arrivals.messages:
             self._hear(message)
         now_s = time.monotonic()

@@ -26,7 +26,7 @@ class Target:
         if not self._service.add(url) or len(self._service) != 1:
             raise InputError(f"{place} is not an address that Apprise knows. Write one like mailtos://user:pass@host.")
         self.key = hashlib.sha256(url.encode()).hexdigest()[:16]
-        self._name = f"{url.partition(':')[0]} ({place})"
+        self._name = f"The address in {place}"
         self._sending: tuple[int, Future[bool]] | None = None
         self._wait_s = _FIRST_WAIT_S
         self._due_s = 0.0
@@ -38,7 +38,9 @@ class Target:
         delivered, was_down = not attempt.exception() and attempt.result(), self._wait_s > _FIRST_WAIT_S
         journal.tried(number, delivered=delivered)
         if delivered == was_down:
-            note(f"{self._name} takes notices again." if delivered else f"{self._name} fails. Notices are kept for it.")
+            note(
+                f"{self._name}, takes notices again." if delivered else f"{self._name}, fails. Notices are kept for it."
+            )
         self._due_s = 0.0 if delivered else time.monotonic() + self._wait_s
         self._wait_s = _FIRST_WAIT_S if delivered else min(1.5 * self._wait_s, _LONGEST_WAIT_S)
 

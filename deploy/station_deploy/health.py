@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
+from station_agent.alerts.board import Alert
 from station_agent.mqtt.client import Message
 from station_agent.times import SECOND_MS, rough_age, to_ms
 from station_agent.uplink import topics
-from station_deploy.office import decoded, station_and_topic
+from station_deploy.office import Office, decoded, station_and_topic, station_filters
 
 Need = Literal["visit", "look", "ok"]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
@@ -19,7 +20,7 @@ _LEAST_SILENCE_S = 5
 _LOW_DISK_MB, _LOW_DISK_DAYS = 100, 60
 _LONG_BACKLOG_S = 6 * 3600
 _CLOCK_LEAD_MS = 600 * SECOND_MS
-_NEED_HANDS = ("silent.", "failed.", "system.damaged")
+_NEED_HANDS = {"silent.": "no data: ", "failed.": "sensor fault: ", "system.damaged": "database damaged"}
 
 
 # Every field has a default, so that a fleet of older and newer agents can be read.
@@ -100,6 +101,15 @@ def read_reports(messages: Iterable[Message]) -> dict[str, Report]:
     return {station: read_report(message) for station, message in latest.items() if message.payload}
 
 
+def open_alerts(office: Office, stations: list[str] | None) -> list[Alert]:
+    latest = {message.topic: message for message in office.look_up(station_filters(stations, topics.ALERTS + "+"))}
+    return [
+        structs.replace(alert, station=station)
+        for message in latest.values()
+        if (alert := decoded(message, Alert)) and alert.state == "firing" and (station := station_and_topic(message)[0])
+    ]
+
+
 def assess(report: Report, now_ms: int) -> tuple[Need, list[str]]:
     """A visit is for what only hands can mend. A look is for what the office can judge, or do, from its desk."""
     visit, look = _for_a_visit(report, now_ms), _for_a_look(report, now_ms)
@@ -112,14 +122,13 @@ def _for_a_visit(report: Report, now_ms: int) -> list[str]:
         reasons.append("offline")
     elif report.is_overdue(now_ms) and report.clock_verified is not False:
         reasons.append(f"silent for {rough_age(report.age_ms(now_ms) or 0)}")
-    if stale := [name for name, channel in report.channels.items() if channel.stale and not channel.maintenance]:
-        reasons.append(f"no data from {', '.join(stale)}")
     if not disk.writable:
         reasons.append("disk not writable")
     elif _below(disk.free_mb, _LOW_DISK_MB) or _below(disk.days_left, _LOW_DISK_DAYS):
         reasons.append("disk nearly full")
-    told = {f"silent.{name}" for name in stale}
-    reasons += [a.rule for a in report.open_alerts if a.rule.startswith(_NEED_HANDS) and a.rule not in told]
+    for start, words in _NEED_HANDS.items():
+        if names := [alert.rule.removeprefix(start) for alert in report.open_alerts if alert.rule.startswith(start)]:
+            reasons.append(words + ", ".join(names))
     return reasons
 
 
@@ -127,8 +136,12 @@ def _for_a_look(report: Report, now_ms: int) -> list[str]:
     reasons = [
         f"{alert.severity} {alert.rule}" + " (acknowledged)" * alert.acknowledged
         for alert in report.open_alerts
-        if not alert.rule.startswith(_NEED_HANDS)
+        if not alert.rule.startswith(tuple(_NEED_HANDS))
     ]
+    # A sensor that falls silent raises an alert. What is overdue without one comes from a file or from the office.
+    stale = [name for name, channel in report.channels.items() if channel.stale and not channel.maintenance]
+    if stale and not any(alert.rule.startswith("silent.") for alert in report.open_alerts):
+        reasons.append(f"overdue: {', '.join(stale)}")
     age_ms = report.age_ms(now_ms) or 0
     if age_ms < -_CLOCK_LEAD_MS:
         reasons.append(f"clock {rough_age(-age_ms)} ahead")

@@ -56,8 +56,8 @@ class Office:
 
     def __init__(self, broker: Broker) -> None:
         self.link = Link(broker, f"station-deploy-{secrets.token_hex(4)}", (), persistent=False)
-        self._unsent: deque[tuple[str, bytes]] = deque()
-        self._in_flight: dict[int, tuple[str, bytes]] = {}
+        self._unsent: deque[tuple[str, bytes | memoryview]] = deque()
+        self._in_flight: dict[int, tuple[str, bytes | memoryview]] = {}
         self._unconfirmed: dict[str, int] = {}
         self._round_trip_s = 0.0
 
@@ -88,11 +88,17 @@ class Office:
             heard_s = now_s if any(message.retained for message in arrived) else heard_s
         return found
 
+    def look_up(self, filters: list[str]) -> list[Message]:
+        """The retained messages, without going on listening."""
+        found = self.retained(filters)
+        self.forget(filters)
+        return found
+
     def forget(self, filters: list[str]) -> None:
         self.link.filters = tuple(topic for topic in self.link.filters if topic not in filters)
         self.link.unsubscribe(filters)
 
-    def publish(self, topic: str, payload: bytes) -> None:
+    def publish(self, topic: str, payload: bytes | memoryview) -> None:
         """Retained. An empty payload clears the topic."""
         self._unsent.append((topic, payload))
         self._unconfirmed[topic] = self._unconfirmed.get(topic, 0) + 1
@@ -110,8 +116,8 @@ class Office:
     def turn(self) -> Arrivals:
         link = self.link
         while link.connected and self._unsent and len(self._in_flight) < link.window:
-            message = self._unsent.popleft()
-            self._in_flight[link.publish(*message, retain=True)] = message
+            topic, payload = self._unsent.popleft()
+            self._in_flight[link.publish(topic, bytes(payload), retain=True)] = topic, payload
         wait_for(link)
         arrivals = link.turn()
         if arrivals.opened:

@@ -47,7 +47,7 @@ def fetch(station: str, folder: Path) -> Errand:
                     return f"{path}: {readings:,} readings and {count} model{'s' * (count != 1)} in {received:,} bytes."
                 if readings > MOST_READINGS or _unchanged(holdings, replica, models):
                     break
-                note(f"{station}: {readings:,} readings so far.")
+                note(f"{station}: {readings:,} readings in {received:,} bytes so far.")
     except (ValueError, RecursionError, sqlite3.IntegrityError) as error:
         raise StationError(f"Its reply cannot be used: {error}.") from None
     except (sqlite3.Error, OSError) as error:

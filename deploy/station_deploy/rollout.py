@@ -1,15 +1,20 @@
 """Which bundle goes to which station, and in what order."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from station_agent.cli.app import note
 from station_agent.commands.remote.protocol import Push, RemoteState, Rollback
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.models import archive
 from station_deploy.courier import Courier, Errand, Order, Result, just
+from station_deploy.health import open_alerts
 from station_deploy.office import STATION_ID
+
+_RUN_FAILED = ("rolled_back.", "job.")  # how the names of those alerts begin
 
 
 class Parcel(Struct, frozen=True):
@@ -40,23 +45,47 @@ def read_fleet_folder(folder: Path) -> dict[str, list[Parcel]]:
     return parcels
 
 
-def roll_out(courier: Courier, parcels: dict[str, list[Parcel]], canaries: list[str]) -> Iterator[Result]:
-    """The canaries first, and the rest only if all of those are active."""
-
-    def errands(stations: list[str]) -> dict[tuple[str, str], Errand]:
-        return {(s, parcel.push.name): just(parcel.push, parcel.content) for s in stations for parcel in parcels[s]}
-
-    failed = []
-    for result in courier.run(errands(canaries)):
-        if result.state != "done":
-            failed.append(result.station)
-        yield result
-    rest = errands([station for station in parcels if station not in canaries])
-    if failed:
-        why = f"Not sent, because it is not active on the canary {failed[0]}."
+def roll_out(
+    courier: Courier, parcels: dict[str, list[Parcel]], canaries: list[str], soak_s: float
+) -> Iterator[Result]:
+    """The canaries first, and the rest only if the models are active there and have run without failing."""
+    rest = _errands({station: own for station, own in parcels.items() if station not in canaries})
+    results = []
+    if canaries:
+        results = _try_on(courier, {station: parcels[station] for station in canaries}, soak_s if rest else 0)
+        yield from results
+    if failed := [result.station for result in results if result.state != "done"]:
+        why = f"Not sent, because it did not work on the canary {failed[0]}."
         yield from (Result(station, name, "skipped", why) for station, name in rest)
     else:
         yield from courier.run(rest)
+
+
+def _try_on(courier: Courier, parcels: dict[str, list[Parcel]], soak_s: float) -> list[Result]:
+    office, stations = courier.office, list(parcels)
+    before = {alert.episode for alert in open_alerts(office, stations)}
+    results = list(courier.run(_errands(parcels)))
+    if not soak_s or any(result.state != "done" for result in results):
+        return results
+    note(f"Active on {', '.join(stations)}. Waiting {soak_s:g} s for the first runs.")
+    until_s = time.monotonic() + soak_s
+    while time.monotonic() < until_s:
+        office.turn()
+    failures = {
+        alert.station: alert.message
+        for alert in open_alerts(office, stations)
+        if alert.rule.startswith(_RUN_FAILED) and alert.episode not in before
+    }
+    return [
+        structs.replace(each, state="failed", message=failures[each.station]) if each.station in failures else each
+        for each in results
+    ]
+
+
+def _errands(parcels: dict[str, list[Parcel]]) -> dict[tuple[str, str], Errand]:
+    return {
+        (station, each.push.name): just(each.push, each.content) for station in parcels for each in parcels[station]
+    }
 
 
 def roll_back(name: str, version: str | None, state: RemoteState | None) -> Errand:

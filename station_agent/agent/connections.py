@@ -2,7 +2,6 @@
 
 import select
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -26,10 +25,9 @@ _STATUS_AT_MOST_EVERY_S = 2
 class Connections:
     """While the store is in memory the links only listen, so that the broker keeps what cannot be saved."""
 
-    def __init__(self, station: Station, tasks: Tasks, wake: Callable[[], None], overheard: Counter[int]) -> None:
+    def __init__(self, station: Station, tasks: Tasks, wake: Callable[[], None]) -> None:
         self._station = station
         self._wake = wake
-        self._overheard = overheard
         self.intakes: list[Intake] = []
         self.sender: Sender | None = None
         self._desk: Desk | None = None
@@ -154,7 +152,7 @@ class Connections:
         client_id = (broker.client_id or name) + ("" if persistent else "-listening")
         filters = covering([feed.topic for feed in feeds] + [*other_filters])
         link = Link(broker, client_id, filters, persistent=persistent, will=will, wake=self._wake)
-        self.intakes.append(Intake(link, feeds, self._station, self._overheard))
+        self.intakes.append(Intake(link, feeds, self._station))
         return link
 
     def _will(self) -> tuple[str, bytes]:

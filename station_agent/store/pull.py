@@ -59,7 +59,7 @@ def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Any]]:
 
 def _pages(db: sqlite3.Connection, cursor: Cursor) -> tuple[list[Page], Cursor, bool]:
     """The pages, the cursor after them, and whether they are the last."""
-    settled_ms = changes.settled_ms(db)
+    settled_ms, pruned_ms = changes.settled_ms(db), changes.pruned_ms(db)
     pages: list[Page] = []
     while len(pages) < _MOST_PAGES and sum(len(page.readings) for page in pages) < REPLY_BYTES:
         spans: list[Span] = []
@@ -77,7 +77,9 @@ def _pages(db: sqlite3.Connection, cursor: Cursor) -> tuple[list[Page], Cursor, 
                     WHERE time >= ? AND time < ? AND {changes.channel_filter(span.channels)}""",
                     (span.start_ms, span.stop_ms),
                 )
-        pages.append(Page([(span.start_ms, span.stop_ms, span.channels) for span in spans], pack(rows)))
+        # The office keeps what the station has deleted to make room.
+        replaced = [(max(span.start_ms, pruned_ms), span.stop_ms, span.channels) for span in spans]
+        pages.append(Page([span for span in replaced if span[0] < span[1]], pack(rows)))
         if caught_up:
             return pages, cursor, True
     return pages, cursor, False

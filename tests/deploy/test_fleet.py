@@ -13,6 +13,10 @@ import pytest
 
 from station_agent.models.bundle import read_manifest
 from station_agent.models.registry import Registry
+from station_agent.mqtt import broker as mqtt
+from station_deploy.courier import Result
+from station_deploy.office import Office
+from station_deploy.rollout import read_parcel, roll_out
 from support.broker import Broker, needs_mosquitto
 from support.bundles import make_bundle
 from support.office import FlakyLink, store_levels, trusted
@@ -85,6 +89,23 @@ def test_a_refused_canary_says_why_and_stops_the_rest(fleet, tmp_path):
     assert "salinity" in results[0]["message"] and retained_commands(fleet.broker, "a-offline") == []
 
 
+@pytest.mark.parametrize("first_run_fails", [False, True])
+def test_the_rest_follow_the_canary_only_if_its_first_run_works(fleet, tmp_path, first_run_fails):
+    station, parcel = fleet.broker.client(), read_parcel(bundle_of(tmp_path / "m.bundle", 1))
+    alert = {"id": "1", "episode": "e", "rule": "rolled_back.m", "state": "firing", "severity": "warning"}
+    alert |= {"station": "c1", "time": "", "sent": "", "message": "It failed."}
+
+    def run_errands(errands):
+        if first_run_fails:
+            station.publish("stations/c1/alerts/rolled_back.m", alert, retain=True)
+        return [Result(*key, "done", "") for key in errands]
+
+    with Office(mqtt.Broker(url=fleet.broker.url)) as office:
+        courier = SimpleNamespace(office=office, run=run_errands)
+        states = [result.state for result in roll_out(courier, {"c1": [parcel], "c2": [parcel]}, ["c1"], 0.01)]
+    assert states == (["failed", "skipped"] if first_run_fails else ["done", "done"])
+
+
 def test_ack_config_maintenance_and_send(fleet, tmp_path):
     fleet.office.publish(TOPIC, {"level": 27.0})
     episode = fleet.office.expect("alerts/low_level", state="firing")["episode"]
@@ -99,7 +120,7 @@ def test_ack_config_maintenance_and_send(fleet, tmp_path):
     fleet.deploy("config", "--undo")
     fleet.office.expect("alerts/very_low", state="resolved")
 
-    fleet.deploy("maintenance", "--from", "2026-03-01T08:00", "--for", "1h", "--channel", "level", "--note", "清洗")
+    fleet.deploy("maintenance", "--from", "2026-03-01T08:00", "--for", "1h", "level", "--note", "清洗")
     assert fleet.agent.query("SELECT start, stop - start, note FROM maintenance") == [(1772323200000, 3600000, "清洗")]
 
     (tmp_path / "抽水.csv").write_text("date;pumping (m3/d)\n2026-03-01;1200,5\n2026-03-02;900\n")

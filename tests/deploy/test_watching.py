@@ -40,7 +40,8 @@ def test_status_puts_the_visits_first_and_says_why(broker):
         "c-garbled": {"online": True, "disk": "full"},
         "d-offline": status(online=False),
         "e-silent": status(time=iso(now_ms() - 5 * HOUR_MS)),
-        "f-sensor": status(channels={"ph": {"stale": True}, "do": {"stale": True, "maintenance": True}}),
+        "f-sensor": status(channels={"ph": {"stale": True}}, open_alerts=[{"rule": "silent.ph"}]),
+        "h-table": status(channels={"pumping": {"stale": True}, "do": {"stale": True, "maintenance": True}}),
         "g-disk": status(disk={"free_mb": 5000, "days_left": 3}),
     }.items():
         stations.publish(f"stations/{station}/status", content, retain=True)
@@ -48,14 +49,15 @@ def test_status_puts_the_visits_first_and_says_why(broker):
     assert [(each["station"], each["needs"], each["reasons"]) for each in listed] == [
         ("d-offline", "visit", ["offline"]),
         ("e-silent", "visit", ["silent for 5h"]),
-        ("f-sensor", "visit", ["no data from ph"]),
+        ("f-sensor", "visit", ["no data: ph"]),
         ("g-disk", "visit", ["disk nearly full"]),
         ("b-alert", "look", ["critical \x1b[2Jlow\n"]),
         ("c-garbled", "look", ["Its status cannot be read"]),
+        ("h-table", "look", ["overdue: pumping"]),
         ("a-fine", "ok", []),
     ]
     lines = run("station-deploy", "status", "--broker", broker.url).stdout.splitlines()
-    assert len(lines) == 8 and all(line.isprintable() for line in lines)
+    assert len(lines) == 9 and all(line.isprintable() for line in lines)
     assert "12.6" in lines[-1] and "level@abc (skill 0.31)" in lines[-1]
 
 

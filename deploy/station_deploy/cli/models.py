@@ -9,6 +9,7 @@ from typer import Argument, Option
 from station_agent.cli.app import note
 from station_agent.errors import InputError
 from station_agent.mqtt.broker import Broker
+from station_agent.times import Duration
 from station_deploy.cli.options import Dispatch, print_json, signs
 
 
@@ -18,6 +19,7 @@ def push(
     canary: Annotated[
         int, Option(metavar="N", min=0, help="Try N stations first, and stop unless all take it.", show_default=False)
     ] = 0,
+    soak: Annotated[str, Option(metavar="DURATION", help="How long to watch the canaries for a failed run.")] = "15s",
     *,
     broker: Broker,
     dispatch: Dispatch,
@@ -33,6 +35,7 @@ def push(
     from station_deploy.cli.session import report, session
     from station_deploy.rollout import read_fleet_folder, read_parcel, roll_out
 
+    soak_s = Duration.parse(soak).seconds
     if bundle.is_dir():
         own, common = read_fleet_folder(bundle), []
         if absent := [station for station in dispatch.stations or () if station not in own]:
@@ -51,7 +54,7 @@ def push(
         parcels = {station: own.get(station, common) for station in fleet.stations}
         online = {station for station, status in fleet.reports.items() if status.online}
         canaries = sorted(parcels, key=lambda station: station not in online)[:canary]
-        report(roll_out(fleet.courier, parcels, canaries), fleet, dispatch, "active")
+        report(roll_out(fleet.courier, parcels, canaries, soak_s), fleet, dispatch, "active")
 
 
 @signs

@@ -1,6 +1,7 @@
 """station-deploy ack, maintenance, send and config"""
 
 import zlib
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,12 +11,14 @@ from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.files.table import ReadOptions
 from station_agent.mqtt.broker import Broker
-from station_agent.times import Duration, now_ms, parse_instant
+from station_agent.times import DAY_MS, Duration, now_ms, parse_instant, parse_zone
 from station_deploy.cli.options import Dispatch, signs
 
 if TYPE_CHECKING:
     from station_deploy.courier import Errand
     from station_deploy.health import Report
+
+_FURTHEST_MS = 50 * 365 * DAY_MS
 
 
 @signs
@@ -26,12 +29,10 @@ def ack(rule: Annotated[str, Argument(metavar="RULE")], *, broker: Broker, dispa
     Example:
       station-deploy ack low_level --broker mqtts://hub --station spring-01 --key keys/deploy.key
     """
-    from station_agent.alerts.board import Alert
     from station_agent.commands.remote.protocol import Ack
-    from station_agent.uplink import topics
     from station_deploy.cli.session import report, session
     from station_deploy.courier import just
-    from station_deploy.office import decoded, station_and_topic, station_filters
+    from station_deploy.health import open_alerts
 
     def acknowledge(episodes: dict[str, str]) -> "Errand":
         if rule not in episodes:
@@ -39,15 +40,9 @@ def ack(rule: Annotated[str, Argument(metavar="RULE")], *, broker: Broker, dispa
         return (yield from just(Ack(rule=rule, episode=episodes[rule])))
 
     with session(broker, dispatch) as fleet:
-        alerts = {
-            (station, alert.rule): alert
-            for message in fleet.courier.office.retained(station_filters(dispatch.stations, topics.ALERTS + "+"))
-            if (alert := decoded(message, Alert)) and (station := station_and_topic(message)[0])
-        }
         episodes: dict[str, dict[str, str]] = {station: {} for station in fleet.stations}
-        for (station, name), alert in alerts.items():
-            if alert.state == "firing" and station in episodes:
-                episodes[station][name] = alert.episode
+        for alert in open_alerts(fleet.courier.office, dispatch.stations):
+            episodes.get(alert.station, {})[alert.rule] = alert.episode
         stations = dispatch.stations or [station for station in episodes if rule in episodes[station]]
         if not stations:
             raise StationError(
@@ -58,13 +53,11 @@ def ack(rule: Annotated[str, Argument(metavar="RULE")], *, broker: Broker, dispa
 
 @signs
 def maintenance(
-    what: Annotated[Literal["start", "end"], Argument(metavar="[start|end]", show_default=False)] = "start",
-    length: Annotated[str | None, Option("--for", metavar="DURATION", help="How long it lasts. [default: 2h]")] = None,
-    start: Annotated[str | None, Option("--from", metavar="TIME", help="[default: now]")] = None,
-    until: Annotated[str | None, Option("--until", "--to", metavar="TIME", help="When it ends.")] = None,
-    channel: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable. [default: the whole station]")
-    ] = None,
+    channels: Annotated[list[str] | None, Argument(metavar="CHANNEL...", help="[default: the whole station]")] = None,
+    length: Annotated[str | None, Option("--for", metavar="DURATION", help="How long: 30m, 2h.")] = None,
+    start: Annotated[str | None, Option("--from", metavar="TIME", help="When it begins. [default: now]")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="When it ends, or 'now'.")] = None,
+    end: Annotated[bool, Option("--end", help="End it now, earlier than planned.")] = False,
     remark: Annotated[str, Option("--note", metavar="TEXT", help="What is being done.", show_default=False)] = "",
     *,
     broker: Broker,
@@ -76,28 +69,27 @@ def maintenance(
 
     \b
     Example:
-      station-deploy maintenance --for 3h --channel ph --broker mqtts://hub --station spring-01 --key keys/deploy.key
+      station-deploy maintenance ph do --for 3h --broker mqtts://hub --station spring-01 --key keys/deploy.key
     """
-    from datetime import UTC
-
     from station_agent.commands.remote.protocol import Maintenance
     from station_deploy.cli.session import report, session
     from station_deploy.courier import just
 
-    if length and until:
-        raise InputError("Give --for or --until, not both.")
-    if what == "end" and (length or start or remark):
-        raise InputError("`maintenance end` takes only --channel, and --until for a time other than now.")
-    now, length_ms = now_ms(), Duration.parse(length or "2h").ms
+    if [bool(length), bool(until), end].count(True) != 1 or (start and end):
+        raise InputError(
+            "Say when it ends, with one of --for 2h, --until TIME and --end. --from goes with the first two."
+        )
+    now, length_ms = now_ms(), Duration.parse(length).ms if length else 0
+    start, until = (None if text == "now" else text for text in (start, until))
     for text in filter(None, (start, until)):
-        if parse_instant(text, UTC) < 0:
-            raise InputError(f"'{text}' is before 1970. Check the year.")
+        if abs(parse_instant(text, UTC) - now) > _FURTHEST_MS:
+            raise InputError(f"'{text}' is too far from now. Check the year.")
 
     def errand(status: "Report | None") -> "Errand":
         start_ms = _instant_ms(start, status) if start else now
-        stop_ms = _instant_ms(until, status) if until else now if what == "end" else start_ms + length_ms
+        stop_ms = _instant_ms(until, status) if until else start_ms + length_ms if length else now
         action = Maintenance(
-            start_ms=None if what == "end" else start_ms, stop_ms=stop_ms, channels=tuple(channel or ()), note=remark
+            start_ms=None if end else start_ms, stop_ms=stop_ms, channels=tuple(channels or ()), note=remark
         )
         return (yield from just(action))
 
@@ -107,10 +99,6 @@ def maintenance(
 
 
 def _instant_ms(text: str, status: "Report | None") -> int:
-    from datetime import UTC, datetime
-
-    from station_agent.times import parse_zone
-
     if datetime.fromisoformat(text.strip()).tzinfo:
         return parse_instant(text, UTC)
     if status is None or status.timezone is None:

@@ -50,7 +50,14 @@ def queue(
         raise StationError("The broker has not confirmed the withdrawal. Run this again.")
 
     rows: list[tuple[str, str, str | None, str, str, str]] = [
-        (station, each.id[:_SHORT_ID], each.action, iso(each.issued_ms or 0), each.state, each.message)
+        (
+            station,
+            each.id[:_SHORT_ID],
+            each.action,
+            iso(each.issued_ms) if each.issued_ms else "",
+            each.state,
+            each.message,
+        )
         for station, state in remote_states(found).items()
         for each in state.outcomes
     ]

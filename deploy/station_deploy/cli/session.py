@@ -33,15 +33,12 @@ def session(broker: Broker, dispatch: Dispatch) -> Iterator[Session]:
         raise InputError("Name a station with --station ID, or all of them with --all.")
     signer = Signer(dispatch.key, dispatch.expires.ms)
     with Office(broker) as office:
-        statuses = station_filters(dispatch.stations, topics.STATUS)
-        reports = read_reports(office.retained(statuses))
-        office.forget(statuses)
+        reports = read_reports(office.look_up(station_filters(dispatch.stations, topics.STATUS)))
         stations = dispatch.stations or sorted(reports)
         if not stations:
             raise StationError(f"No station has a status on {broker.url}. Check the address and the access list.")
         if unknown := [station for station in stations if station not in reports]:
-            known = read_reports(office.retained(statuses := station_filters(None, topics.STATUS)))
-            office.forget(statuses)
+            known = read_reports(office.look_up(station_filters(None, topics.STATUS)))
             for station in sorted(set(unknown) - known.keys()):
                 hint = suggestion(station, known)
                 note(f"'{station}' has no status on this broker.{f' {hint}' if hint.endswith('?') else ''}")

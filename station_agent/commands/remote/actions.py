@@ -11,6 +11,7 @@ from station_agent.commands.alerts import Acknowledge
 from station_agent.commands.importing import ImportFiles
 from station_agent.commands.maintenance import EndMaintenance, StartMaintenance
 from station_agent.commands.models import Activate, RollBack
+from station_agent.commands.remote.payloads import add_bundle
 from station_agent.commands.remote.protocol import Ack, Command, Configure, Maintenance, Pull, Push, Rollback, Send
 from station_agent.errors import InputError
 from station_agent.station.importing.report import ImportOptions, describe
@@ -19,9 +20,12 @@ from station_agent.tasks import Task, awaiting
 
 T = TypeVar("T")
 
-_PAYLOADS = "station_agent.commands.remote.payloads"
+_ADD_BUNDLE = "station_agent.commands.remote.payloads:add_bundle"
+_UNPACK_TABLE = "station_agent.commands.remote.payloads:unpack_table"
+_CHANGE_OVERLAY = "station_agent.commands.remote.reconfigure:change_overlay"
 _NEXT_REPLY = "station_agent.store.pull:next_reply"
 _LIMIT_S = 600
+_SMALL_BUNDLE_BYTES = 256 * 1024  # not worth a process; a larger one would leave the daemon larger
 
 
 class Result(Struct, frozen=True):
@@ -34,7 +38,10 @@ def perform(station: Station, command_id: str, command: Command, payload: Path) 
     signed = {"path": payload, "blob": command.payload}
     match action := command.action:
         case Push():
-            yield from _in_child(f"{_PAYLOADS}:add_bundle", type(None), push=action, to=config.models_folder, **signed)
+            if command.payload and command.payload.size > _SMALL_BUNDLE_BYTES:
+                yield from _in_child(_ADD_BUNDLE, type(None), push=action, to=config.models_folder, **signed)
+            else:
+                yield from awaiting(partial(add_bundle, payload, command.payload, action, config.models_folder))
             yield from Activate(name=action.name, version=action.version).as_task(station)
             return Result(f"Model '{action.name}' is at version {action.version}.")
         case Rollback():
@@ -46,11 +53,11 @@ def perform(station: Station, command_id: str, command: Command, payload: Path) 
         case Maintenance():
             return (yield from _maintain(station, action))
         case Send():
-            table = yield from _in_child(f"{_PAYLOADS}:unpack_table", str, file_name=action.file_name, **signed)
+            table = yield from _in_child(_UNPACK_TABLE, str, file_name=action.file_name, **signed)
             return (yield from _import(station, action, Path(table)))
         case Configure():
             arguments = {"config_path": config.path, "change": action.change, "command_id": command_id}
-            return Result((yield from _in_child(f"{_PAYLOADS}:change_overlay", str, **arguments, **signed)))
+            return Result((yield from _in_child(_CHANGE_OVERLAY, str, **arguments, **signed)))
         case Pull():
             station.store.settle()
             yield None  # the child reads only what is committed
@@ -67,7 +74,7 @@ def _maintain(station: Station, action: Maintenance) -> Task[Result]:
             start_ms=action.start_ms, stop_ms=action.stop_ms, channels=action.channels, note=action.note
         )
         periods = [(yield from start.as_task(station))]
-    return Result(" ".join(period.describe(station.zone) for period in periods))
+    return Result(" ".join(f"Maintenance {period.id}: {period.describe(station.zone)}." for period in periods))
 
 
 def _import(station: Station, action: Send, table: Path) -> Task[Result]:
@@ -79,7 +86,7 @@ def _import(station: Station, action: Send, table: Path) -> Task[Result]:
         report = yield from ImportFiles(paths=(str(table),), options=options).as_task(station)
     except InputError as error:
         raise InputError(str(error).replace(folder, "")) from None
-    return Result(" ".join(line.strip() for line in describe(report)).replace(folder, ""))
+    return Result(" ".join(f"{line.strip().rstrip('.')}." for line in describe(report)).replace(folder, ""))
 
 
 def _in_child(function: str, result: type[T], **arguments: Any) -> Task[T]:

@@ -52,12 +52,13 @@ class Desk:
         self._prefix = topics.command(self._id, "").encode()
         self._payloads = station.config.station.data_dir / "remote" / "payloads"
         self._reports = Reports(station)
-        self._ledger = Ledger(self._payloads.with_name("ledger.json"), self._reports.retained().outcomes)
+        published = [outcome for outcome in self._reports.retained().outcomes if outcome.action]
+        self._ledger = Ledger(self._payloads.with_name("ledger.json"), published)
         self._gate = Gate(station.config.remote, tasks, self._admit, self._advance)
         self._transfers = Transfers(link, self._id)
         self._pending: dict[str, _Pending] = {}
         self._running: dict[str, str] = {}  # by lane, the command's id
-        self._revision: int | None = None
+        self._uncleared: set[str] = set()  # they have run, and the broker still holds them
         self._ask_again_s = 0.0
         self._stored = station.store.get(_INBOX_KEY, list[bytes], [])
         for message in self._stored:
@@ -97,15 +98,22 @@ class Desk:
             self._transfers.take_part(message.topic.decode(errors="replace"), message.payload)
         elif message.payload:
             self._take(message.payload, expected=message.retained or message.redelivered)
-        elif last_levels in self._running.values():
-            self._transfers.cancel(last_levels)
         else:
-            self._gate.withdraw(last_levels)
-            self._pending.pop(last_levels, None)
+            self._cleared(last_levels)
+
+    def _cleared(self, key: str) -> None:
+        """The office has seen the outcome, or has withdrawn the command."""
+        self._uncleared.discard(key)
+        self._gate.withdraw(key)
+        if key in self._running.values():
+            self._transfers.withdrawn.add(key)
+        else:
+            self._pending.pop(key, None)
 
     def _take(self, message: bytes, *, expected: bool) -> None:
         key = command_id(message)
         if outcome := self._ledger.outcome(key):
+            self._uncleared.add(key)
             self._reports.repeated(outcome, expected=expected)
         elif key not in self._pending:
             try:
@@ -142,9 +150,8 @@ class Desk:
         if inbox != self._stored:
             self._stored = inbox
             self._station.store.put(_INBOX_KEY, inbox)
-        if self._revision != self._station.revision and self._station.config.remote.trusted_keys:
-            self._revision = self._station.revision
-            self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED))
+        if self._reports.state_is_due:
+            self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))
 
     def _serve(self, pending: _Pending) -> Task[None]:
         command = pending.command
@@ -157,8 +164,10 @@ class Desk:
                 log.exception("A command from the office failed")
             outcome = self._reports.outcome(pending.id, str(error), done=False, command=command)
         self._ledger.record(command, outcome)
-        self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED))
+        self._uncleared.add(pending.id)
+        self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))
         self._reports.finished(outcome)
+        self._transfers.withdrawn.discard(pending.id)
         del self._pending[pending.id], self._running[command.action.lane]
         self._advance()
         self._discard_payloads()

@@ -39,8 +39,9 @@ class Ledger:
             newest_ms = max((outcome.issued_ms or 0 for outcome in published), default=-1)
             self._book = _Book(list(published), forgotten_ms=newest_ms)
 
-    def latest(self, count: int) -> list[Outcome]:
-        return self._book.outcomes[-count:]
+    def latest(self, count: int, also: set[str]) -> list[Outcome]:
+        outcomes = self._book.outcomes
+        return [outcome for outcome in outcomes[:-count] if outcome.id in also] + outcomes[-count:]
 
     def outcome(self, command_id: str) -> Outcome | None:
         return next((outcome for outcome in self._book.outcomes if outcome.id == command_id), None)

@@ -1,38 +1,16 @@
-"""Opening a payload, in a child process, and only once it has the digest that the office signed."""
+"""Opening a payload, which is done only once it has the digest that the office signed."""
 
 import zlib
-from functools import partial
 from pathlib import Path
 
 from station_agent.commands.remote.protocol import LARGEST_TABLE_BYTES, Blob, Push
-from station_agent.config.convert import at
-from station_agent.config.load import build_config, parse_toml, read_document
-from station_agent.config.overlay import (
-    MOST_TABLES,
-    Changes,
-    Overlay,
-    apply_what_fits,
-    changes_in,
-    described,
-    encode_overlay,
-    lay_over,
-    overlay_path,
-    read_overlay,
-)
-from station_agent.config.schema import Config
 from station_agent.errors import InputError
 from station_agent.models import archive
-from station_agent.models.durable import write_durably
 from station_agent.models.registry import Registry
-from station_agent.station.health import models_in_use
-from station_agent.station.model_fit import check_fit
-from station_agent.station.preflight import check_files
-from station_agent.store.database import snapshot
-from station_agent.store.writer import check_units
 
 
 def add_bundle(path: Path, blob: Blob | None, push: Push, to: Path) -> None:
-    manifest, _ = archive.unpack(_signed_content(path, blob), Path(f"{push.name}.bundle"))
+    manifest, _ = archive.unpack(signed_content(path, blob), Path(f"{push.name}.bundle"))
     if (manifest.name, manifest.version) != (push.name, push.version):
         raise InputError(f"The bundle is '{manifest.name}' {manifest.version}, not the one that the command names.")
     Registry(to).add(path)
@@ -43,7 +21,7 @@ def unpack_table(path: Path, blob: Blob | None, file_name: str) -> str:
     if Path(file_name).name != file_name or file_name in ("", ".."):
         raise InputError(f"{file_name!r} is not a plain file name.")
     reader = zlib.decompressobj()
-    content = reader.decompress(_signed_content(path, blob), LARGEST_TABLE_BYTES + 1)
+    content = reader.decompress(signed_content(path, blob), LARGEST_TABLE_BYTES + 1)
     if not reader.eof:
         raise InputError(f"{file_name} is larger than {LARGEST_TABLE_BYTES >> 20} MiB. Send it in pieces.")
     table = path.with_name("table") / file_name
@@ -52,66 +30,7 @@ def unpack_table(path: Path, blob: Blob | None, file_name: str) -> str:
     return str(table.absolute())
 
 
-def change_overlay(path: Path, blob: Blob | None, config_path: Path, change: str, command_id: str) -> str:
-    """Write the overlay if the daemon will be able to load it, and say what is then in force."""
-    with at(f"The station's own {config_path.name} must be mended first:"):
-        document = read_document(config_path)
-        local = build_config(document, config_path)
-        check_files(local)
-        with snapshot(local.database) as db:
-            check_units(db, local.units)
-    build = partial(build_config, path=config_path)
-    file = overlay_path(local.station.data_dir)
-    try:
-        overlay = read_overlay(file)
-    except InputError:
-        if change != "reset":
-            raise
-        overlay = Overlay()
-
-    if overlay.command == command_id:
-        pass  # written just before a restart
-    elif change == "reset":
-        overlay = overlay.then({}, command_id)
-    elif change == "undo":
-        if not overlay.earlier:
-            raise InputError("There is no change from the office left to undo.")
-        overlay = Overlay(overlay.earlier[-1], overlay.earlier[:-1], command_id)
-    else:
-        new = changes_in(parse_toml(_signed_content(path, blob)))
-        before = apply_what_fits(document, overlay.changes, build).from_office
-        changes = _merged(overlay.changes, new, local)
-        in_force = {key: changes[key] for key in changes if key in new or described(key, changes[key]) in before}
-        _check_models(build(lay_over(document, in_force)), new)
-        overlay = overlay.then(changes, command_id)
-
-    file.parent.mkdir(exist_ok=True)
-    write_durably(file, encode_overlay(overlay))
-    config = apply_what_fits(document, overlay.changes, build)
-    return " ".join([f"From the office: {', '.join(config.from_office) or 'nothing'}.", *config.set_aside])
-
-
-def _merged(old: Changes, new: Changes, local: Config) -> Changes:
-    changes = old | new
-    for key in [key for key, table in new.items() if table is None]:
-        section, _, name = key.partition(".")
-        if name not in getattr(local, section):
-            if key not in old:
-                raise InputError(f"remove: this station has no [{key}].")
-            del changes[key]
-    if len(changes) > MOST_TABLES:
-        raise InputError(f"The office may change at most {MOST_TABLES} tables. Start afresh with --reset.")
-    return changes
-
-
-def _check_models(config: Config, new: Changes) -> None:
-    registry = Registry(config.models_folder)
-    for place, model in models_in_use(config):
-        if place[1:-1] in new and (manifest := registry.active(model)):
-            check_fit(manifest, config)
-
-
-def _signed_content(path: Path, blob: Blob | None) -> bytes:
+def signed_content(path: Path, blob: Blob | None) -> bytes:
     content = path.read_bytes() if blob else b""
     if not content or Blob.of(content) != blob:
         raise InputError("Its payload was altered on the way: it is not the one that was signed.")

@@ -140,11 +140,12 @@ class RemoteState(Struct, frozen=True, kw_only=True):
     """The retained message on `remote`."""
 
     versions: dict[str, list[str]] = {}  # of each model: the active one, then those it can go back to
-    outcomes: list[Outcome] = []  # the latest, newest last
+    outcomes: list[Outcome] = []  # the latest, and those of all the commands that the broker still holds
 
 
-def parts_of(content: bytes) -> list[bytes]:
-    return [content[at : at + PART_BYTES] for at in range(0, len(content), PART_BYTES)]
+def parts_of(content: bytes) -> list[memoryview]:
+    """Views, so that one bundle for a thousand stations is in memory once."""
+    return [memoryview(content)[at : at + PART_BYTES] for at in range(0, len(content), PART_BYTES)]
 
 
 def command_id(message: bytes) -> str:

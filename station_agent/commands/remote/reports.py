@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from contextlib import suppress
 
 import msgspec
@@ -17,6 +18,7 @@ from station_agent.uplink import topics
 log = logging.getLogger(__name__)
 
 OUTCOMES_RETAINED = 10
+_REJECTIONS_RETAINED = 5
 BURST = 20  # reports about junk and repeats; after these ...
 _REFILL_S = 60.0  # ... one in this time. Each costs card wear and mobile data
 _SHOWN_FOR_S = 24 * 3600
@@ -28,24 +30,32 @@ class Reports:
         self._station = station
         self._allowance = float(BURST)
         self._allowance_s = time.monotonic()
-        self._rejected: tuple[float, str] | None = None
+        self._rejections: deque[Outcome] = deque(maxlen=_REJECTIONS_RETAINED)
+        self._shown_until_s = 0.0
+        self._revision: int | None = None  # of the station, when the retained state was last made
+
+    @property
+    def state_is_due(self) -> bool:
+        in_use = self._station.config.remote.trusted_keys or self._rejections
+        return bool(in_use) and self._revision != self._station.revision
 
     @property
     def problems(self) -> list[str]:
-        recent = self._rejected and time.monotonic() < self._rejected[0] + _SHOWN_FOR_S
-        return [self._rejected[1]] if self._rejected and recent else []
+        recent = time.monotonic() < self._shown_until_s
+        return [f"A command was refused: {self._rejections[-1].message}"] if recent else []
 
     def retained(self) -> RemoteState:
         payload = messages.retained(self._station.store.db, topics.REMOTE).get(topics.REMOTE)
         return msgspec.json.decode(payload, type=RemoteState) if payload else RemoteState()
 
     def retain(self, outcomes: list[Outcome]) -> None:
+        self._revision = self._station.revision
         registry, versions = self._station.registry, {}
         for name in registry.names():
             with suppress(StationError):  # a damaged history, which the status names
                 history = registry.history(name)
                 versions[name] = [version for version in (history.active, *history.earlier) if version]
-        if (state := RemoteState(versions=versions, outcomes=outcomes)) != self.retained():
+        if (state := RemoteState(versions=versions, outcomes=[*self._rejections, *outcomes])) != self.retained():
             self._station.publish(topics.REMOTE, msgspec.json.encode(state))
 
     def outcome(self, command_id: str, message: str, *, done: bool, command: Command | None = None) -> Outcome:
@@ -71,15 +81,18 @@ class Reports:
         self._station.counters["commands_refused"] += 1
         if self._allowed():
             log.warning("Command %s was refused: %s", command_id, why)
-            self._rejected = (time.monotonic(), f"A command was refused: {why}")
-            self._publish(self.outcome(command_id, why, done=False))
+            self._rejections.append(self.outcome(command_id, why, done=False))
+            self._shown_until_s, self._revision = time.monotonic() + _SHOWN_FOR_S, None
+            self._publish(self._rejections[-1])
 
     def repeated(self, outcome: Outcome, *, expected: bool) -> None:
         """`expected`: the broker repeats a retained command at each connection, until the office clears it."""
-        self._station.counters["commands_replayed"] += not expected
+        if expected:
+            self._revision = None
+            return
+        self._station.counters["commands_replayed"] += 1
         if self._allowed():
-            if not expected:
-                log.warning("Command %s was replayed, and was refused: it has been dealt with before.", outcome.id)
+            log.warning("Command %s was replayed, and was refused: it has been dealt with before.", outcome.id)
             self._publish(structs.replace(outcome, repeated=True))
 
     def _publish(self, outcome: Outcome) -> None:

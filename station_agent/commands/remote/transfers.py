@@ -17,10 +17,12 @@ from station_agent.uplink import topics
 
 PART_WAIT_S = 120.0
 _TRIES = 3
+_WITHDRAWN = "The office withdrew it."
 _ROOM_FACTOR = 3  # the payload, what is made from it, and as much again for the readings
 
 
 class _Wanted(Struct):
+    command_id: str
     answer: Future[bytes]
     asked_s: float | None = None
     tries: int = 0
@@ -39,6 +41,7 @@ class Transfers:
         self._station_id = station_id
         self._wanted: dict[str, _Wanted] = {}
         self._offered: list[_Offered] = []
+        self.withdrawn: set[str] = set()  # running commands whose transfer is to end
 
     def download(self, command_id: str, blob: Blob, path: Path) -> Task[None]:
         """The parts are retained, and each is subscribed to only when it is needed. What `path` holds is kept."""
@@ -48,22 +51,19 @@ class Transfers:
         path.touch()
         # The last part on disk may have been torn by a power cut.
         for number in range(max(0, path.stat().st_size - 1) // PART_BYTES, blob.part_count):
-            wanted = self._wanted[topics.command(self._station_id, command_id, number)] = _Wanted(Future())
+            wanted = self._wanted[topics.command(self._station_id, command_id, number)] = _Wanted(command_id, Future())
             yield wanted.answer
             yield from awaiting(partial(_write_part, path, number, wanted.answer.result()))
 
     def upload(self, command_id: str, content: bytes) -> Task[None]:
         for number, part in enumerate(parts_of(content)):
             topic = topics.full(self._station_id, f"{topics.REPLIES}{command_id}/{number}")
-            offered = _Offered(topic, part, Future())
+            if command_id in self.withdrawn:
+                raise StationError(_WITHDRAWN)
+            offered = _Offered(topic, bytes(part), Future())
             self._offered.append(offered)
             yield offered.answer
             offered.answer.result()
-
-    def cancel(self, command_id: str) -> None:
-        prefix = topics.command(self._station_id, command_id, "")
-        for topic in [topic for topic in self._wanted if topic.startswith(prefix)]:
-            self._give_up(topic, "The office withdrew it.")
 
     def take_part(self, topic: str, content: bytes) -> None:
         if content and topic in self._wanted:
@@ -90,7 +90,9 @@ class Transfers:
         for topic, wanted in list(self._wanted.items()):
             if wanted.asked_s is not None and now_s > wanted.asked_s + PART_WAIT_S:
                 wanted.asked_s, wanted.tries = None, wanted.tries + 1
-            if wanted.tries == _TRIES:
+            if wanted.command_id in self.withdrawn:
+                self._give_up(topic, _WITHDRAWN)
+            elif wanted.tries == _TRIES:
                 self._give_up(topic, f"The broker does not deliver {topic}. Check its access list and size limits.")
             elif wanted.asked_s is None:
                 wanted.asked_s = now_s

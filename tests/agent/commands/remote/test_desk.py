@@ -3,7 +3,6 @@
 import secrets
 import select
 import time
-from collections import Counter
 
 import msgspec
 import pytest
@@ -42,7 +41,7 @@ class Bench:
         self.station = self.writer.station
         self.station.clock.verified = self.verified
         self.tasks = Tasks(lambda: None)
-        self.connections = Connections(self.station, self.tasks, lambda: None, Counter())
+        self.connections = Connections(self.station, self.tasks, lambda: None)
 
     def close(self):
         self.tasks.abandon("closed")
@@ -81,7 +80,7 @@ class Bench:
     def post(self, message, payload=b"", retain=True):
         topic = f"commands/{self.id}/{command_id(message)}"
         for number, part in enumerate(parts_of(payload)):
-            self.office.publish(f"{topic}/{number}", part, retain=True)
+            self.office.publish(f"{topic}/{number}", bytes(part), retain=True)
         self.office.publish(topic, message, retain=retain)
         return message
 
@@ -163,9 +162,11 @@ def test_a_payload_is_opened_only_if_it_is_the_signed_one(make_bench, parcels, t
 
 def test_a_replay_changes_nothing_after_a_restart_with_a_wrong_clock_or_without_the_ledger(make_bench, parcels):
     bench, (old, new) = make_bench(clock="wrong"), parcels
-    withheld = bench.sign(new.push, new.content)
     # Both wait on the broker, which hands them over in any order.
-    first, second = bench.push(old, issued_ms=now_ms() + 1), bench.push(new, issued_ms=now_ms() + 2)
+    issued_ms = now_ms() - 1000
+    withheld = bench.sign(new.push, new.content, issued_ms=issued_ms)
+    second = bench.push(new, issued_ms=issued_ms + 2)
+    bench.push(old, issued_ms=issued_ms + 1)
     bench.outcome(second, state="done")
     assert bench.station.registry.history("level").earlier == (old.push.version,)
     bench.outcome(bench.post(bench.sign(Rollback(name="level", version=old.push.version))), state="done")
@@ -177,7 +178,7 @@ def test_a_replay_changes_nothing_after_a_restart_with_a_wrong_clock_or_without_
         bench.restart()
         bench.office.received.clear()
         bench.connect().post(second, new.content)
-        assert bench.outcome(second, repeated=True)["state"] == bench.outcome(first, repeated=True)["state"] == "done"
+        assert bench.outcome(second, repeated=True)["state"] == "done"
         assert bench.active() == old.push.version
 
 
@@ -193,6 +194,21 @@ def test_an_unverified_clock_takes_the_time_from_signed_commands_and_forgotten_o
     assert "expired" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=then + 7 * DAY_MS)))
     bench.office.received.clear()
     assert "may be a replay" in bench.refusal(bench.post(first))
+
+
+def test_an_outcome_stays_retained_until_the_office_has_cleared_its_command(make_bench):
+    bench = make_bench()
+    queued = [bench.post(bench.sign(NO_SUCH_ALERT)) for _ in range(reports.OUTCOMES_RETAINED + 3)]
+    queued.append(bench.post(b"junk"))
+    expected = set(map(command_id, queued))
+
+    def retained_ids():
+        return [{each["id"] for each in state["outcomes"]} for state in bench.office.messages("/remote")]
+
+    for _ in range(2):
+        bench.until(lambda: expected in retained_ids())
+        bench.restart()
+        bench.office.received.clear()
 
 
 def test_a_command_survives_a_crash_between_its_acknowledgement_and_its_run(make_bench):

@@ -4,8 +4,8 @@ import secrets
 
 import pytest
 
-from station_agent.commands.remote.payloads import change_overlay
 from station_agent.commands.remote.protocol import Blob
+from station_agent.commands.remote.reconfigure import change_overlay
 from station_agent.config.keys import read_public_key
 from station_agent.config.load import load_config
 from station_agent.errors import InputError
