@@ -5,6 +5,7 @@ import pickle
 import time
 from concurrent.futures import Future
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from station_agent.child import ChildFailed, ChildStopped, run_child
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _SLICE_S = 0.02  # the last frame and the commit come on top
 _STAGING_LIMIT_S = 1800
 _LOOK_EVERY_S = 60
+_ROLL_UP_SLICES = 30
 
 
 def stage_in_child(station: Station, function: str, result: type[T], **arguments: Any) -> Task[T]:
@@ -58,8 +60,9 @@ def apply_staged(station: Station, name: str) -> Task[Progress]:
             station.imported([channel for channel, _ in heading.channels.values()], counters)
         yield None
         (data_dir / name).unlink(missing_ok=True)
-    if station.links.started_s is None:  # a running daemon's upkeep does this by itself
-        yield from roll_up(station)
+    if station.links.started_s is None:
+        # The daemon's upkeep does this by itself, and takes up the rest of a large import when it next starts.
+        yield from islice(roll_up(station), _ROLL_UP_SLICES)
     return progress
 
 

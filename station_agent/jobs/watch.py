@@ -15,6 +15,7 @@ from station_agent.station.station import Station
 from station_agent.store import bookmarks, staging
 from station_agent.store.bookmarks import Seen
 from station_agent.tasks import Task, Tasks, awaiting
+from station_agent.times import now_ms
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ class WatchJob:
         self._settings: Settings = station.config.sources[name].settings
         self._known = bookmarks.seen_by(station.store, name)
         self._refused: dict[str, tuple[Seen, float, str]] = {}  # as it then was, when to try again, and why
+        self._problem: str | None = None
+        self._started_ms = now_ms()
         self._due_s = 0.0
         self._outcome: Future[None] | None = None
 
@@ -41,11 +44,10 @@ class WatchJob:
             self._outcome = self._tasks.start(self._round())
 
     def _round(self) -> Task[None]:
-        station = self._station
         try:
             files = yield from awaiting(partial(look, self._settings))  # a network share may hang
         except SourceError as error:
-            station.sensors.report(self._name, str(error))
+            self._report(str(error))
             return
         known = self._note_files(files)
         now_ns, changed = time.time_ns(), []
@@ -64,12 +66,17 @@ class WatchJob:
             if problem:
                 self._refused[path] = (now, time.monotonic() + _RETRY_S, problem)
         problems = [problem for _, _, problem in self._refused.values()]
-        station.sensors.report(self._name, max(problems, default=None))
+        self._report(max(problems, default=None))
+
+    def _report(self, problem: str | None) -> None:
+        if problem != self._problem:
+            self._problem = problem
+            self._station.sensors.report(self._name, problem)
 
     def _note_files(self, files: dict[str, tuple[int, int]]) -> dict[str, tuple[Seen | None, bool]]:
         store = self._station.store
         if self._known is None:
-            bookmarks.note_first_look(store, self._name, list(files))
+            bookmarks.note_first_look(store, self._name, list(files), self._started_ms)
             self._known = dict.fromkeys(files, (None, False))
         # An empty folder may be a share that is not mounted just now.
         for path in self._known.keys() - files.keys() if files else ():

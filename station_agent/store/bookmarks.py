@@ -11,7 +11,7 @@ Seen = tuple[int, int, bool]  # size, modification time, and whether it counted 
 class Bookmark(Struct):
     position: str | None = None  # the reader's own, as JSON
     seen: Seen | None = None  # set once the file has been read to its end
-    history: bool = False  # it was there before the source was, and is still being read for the first time
+    history_until_ms: int | None = None  # while a file that was there before the source is read for the first time
     growing: bool = False
 
 
@@ -36,9 +36,9 @@ def put(store: Store, source: str, path: str, bookmark: Bookmark) -> None:
     store.put(_key(source, path), bookmark)
 
 
-def note_first_look(store: Store, source: str, paths: list[str]) -> None:
+def note_first_look(store: Store, source: str, paths: list[str], started_ms: int) -> None:
     for path in ["", *paths]:
-        put(store, source, path, Bookmark(history=True))
+        put(store, source, path, Bookmark(history_until_ms=started_ms))
 
 
 def forget(store: Store, source: str, path: str) -> None:

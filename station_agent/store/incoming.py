@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from station_agent.records import Reading
@@ -50,10 +51,11 @@ class Incoming:
 
     def among_stored(self, channels: Iterable[int], until_ms: int) -> Iterator[Row]:
         """The incoming readings and these channels' stored ones, by time, channel and turn."""
-        yield from self.db.execute("SELECT time, channel, 0, value, status FROM earlier ORDER BY time")
-        yield from self.db.execute(
+        earlier = self.db.execute("SELECT time, channel, 0, value, status FROM earlier ORDER BY time")
+        later = self.db.execute(
             f"""SELECT time, channel, 0, value, status FROM raw_readings
             WHERE time >= ? AND time <= ? AND {channel_filter(channels)}
             UNION ALL SELECT time, channel, rowid, value, status FROM incoming ORDER BY 1, 2, 3""",
             (self.first_ms, until_ms),
         )
+        return chain(earlier, later)

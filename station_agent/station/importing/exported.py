@@ -59,16 +59,17 @@ class ExportReader:
         while block := list(islice(rows, _BLOCK_ROWS)):
             found = {name: Series(name, [], [], []) for name in self._config.channels}
             for line, cells in block:
-                if not any(cells) or (cells[0][:1] in "tT" and _is_headings(cells)):
+                try:
+                    whole = cells if len(cells) == len(HEADINGS) else [*cells, "", "", ""][: len(HEADINGS)]
+                    time, called, value, unit, flag, qualifier, remarks, uncorrected = whole
+                    time_ms, status = self._time_ms(time), _status(flag, qualifier, remarks)
+                    number, raw = _number(value), _number(uncorrected) if uncorrected else None
+                except (ValueError, KeyError):
+                    if any(map(str.strip, cells)) and not _is_headings(cells):
+                        report.rows += 1
+                        report.reject(line, "it is not a reading as `export` writes them")
                     continue
                 report.rows += 1
-                try:
-                    time, called, value, unit, flag, qualifier, remarks, uncorrected, *_ = [*cells, "", "", ""]
-                    time_ms, status = self._time_ms(time), _status(flag, qualifier, remarks)
-                    number, raw = _number(value), _number(uncorrected)
-                except (ValueError, KeyError):
-                    report.reject(line, "it is not a reading as `export` writes them")
-                    continue
                 if (called, unit) not in targets:
                     targets[called, unit] = self._target(called, unit, report)
                 if (target := targets[called, unit]) is None:

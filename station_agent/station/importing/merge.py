@@ -127,12 +127,12 @@ class Merge:
 
     def _judge(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
         lane.was_fresh, lane.fresh = lane.fresh, True
-        if status or lane.edges:
-            judged, spike_ms = lane.judge(time_ms, value, status)
-            if status & FLAGGED:
-                return status - FLAGGED
-        else:  # nearly every reading
+        if not (status or lane.edges):  # nearly every reading
             judged, spike_ms = lane.checker.check(time_ms, value)
+        elif status & FLAGGED:
+            return status - FLAGGED
+        else:
+            judged, spike_ms = lane.judge(time_ms, value, status)
         if spike_ms is not None:
             self._mark_suspect(lane, spike_ms)
         return judged

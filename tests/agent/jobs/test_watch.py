@@ -1,0 +1,192 @@
+import os
+import time
+from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from station_agent.jobs import imports
+from station_agent.jobs.watch import WatchJob
+from station_agent.tasks import Tasks
+from support.importing import Desk, rows_every
+from support.station import LOW_LEVEL, Agent, Writer
+from support.waiting import wait_until
+
+LOGGER = """
+[sources.logger]
+type = "file"
+path = "incoming"
+every = "1s"
+timezone = "UTC"
+[channels.level]
+source = "logger"
+column = "Lvl"
+unit = "m"
+"""
+
+
+def ago(minutes):
+    return f"{datetime.now(UTC) - timedelta(minutes=minutes):%Y-%m-%d %H:%M:%S}"
+
+
+def in_this_process(function, result, *, limit_s, pickled, **arguments):
+    """What run_child does, less the half second that a process costs."""
+    module, name = function.split(":")
+    paths = {"path": Path(arguments["path"])} if "path" in arguments else {}
+    found = getattr(import_module(module), name)(pickled, **arguments | paths)
+    return msgspec.json.decode(msgspec.json.encode(found), type=result)
+
+
+class Watched(Desk):
+    def __init__(self, folder, *tables):
+        super().__init__(folder, *tables)
+        (folder / "incoming").mkdir()
+        self.writer = Writer(self.config)
+        self.restart()
+
+    def restart(self):
+        self.writer.restart()
+        station = self.writer.station
+        self.jobs = [WatchJob(name, station, Tasks(lambda: None)) for name in station.config.sources]
+
+    def write(self, text, name="a.csv", mode="w"):
+        with (self.folder / "incoming" / name).open(mode) as file:
+            file.write(text)
+
+    def look(self):
+        for job in self.jobs:
+            self.writer.run(job._round())
+        return self.column("level")
+
+
+@pytest.fixture(autouse=True)
+def without_a_child(monkeypatch):
+    monkeypatch.setattr(imports, "run_child", in_this_process)
+
+
+@pytest.fixture
+def watched(tmp_path):
+    return Watched(tmp_path, LOGGER, LOW_LEVEL)
+
+
+def test_history_raises_nothing_and_an_appended_row_alerts_once_it_is_whole(watched):
+    watched.write(f"time,Lvl (cm)\n{ago(20)},2000\n{ago(10)},2800\n{ago(0)},27")
+    assert watched.look() == [20, 28]
+    assert watched.writer.alerts() == []
+    watched.restart()
+    watched.write("50\n", mode="a")
+    assert watched.look() == watched.look() == [20, 28, 27.5]
+    assert watched.writer.states("low_level") == ["firing"]
+    assert watched.writer.station.counters["duplicates"] == 0
+    assert watched.litter() == []
+
+
+def test_a_replaced_file_and_a_second_header_are_mapped_anew(watched):
+    watched.write(f"time,Lvl,Batt\n{ago(30)},28,12\n")
+    watched.look()
+    watched.write(f"time,Batt,Lvl\n{ago(20)},12,29\n{ago(15)},12,29.5\n")
+    watched.look()
+    watched.write(f"time,Lvl,Batt\n{ago(10)},27,12\n", mode="a")
+    assert watched.look() == [28, 29, 29.5, 27]
+    assert watched.writer.states("low_level") == ["firing"]
+
+
+def test_a_real_file_with_two_layouts(tmp_path, shared_data):
+    watched = Watched(
+        tmp_path,
+        LOGGER.replace("Lvl", "Battery V")
+        .replace('"m"', '"V"')
+        .replace("every", 'only_site = ["Default Site", "Deployment Site"]\nevery'),
+    )
+    (tmp_path / "incoming/exo.csv").write_bytes((shared_data / "files/exo_kor_two_layouts.csv").read_bytes())
+    volts = watched.look()
+    assert len(volts) == 142 and all(4 < value < 7 for value in volts)
+
+
+def test_an_old_download_is_history_even_if_it_is_copied_slowly(watched):
+    watched.look()
+    lines = rows_every(15, [20] * 400).splitlines(keepends=True)
+    watched.write("time,Lvl\n" + "".join(lines[:100]))
+    watched.look()
+    watched.write("".join(lines[100:]), mode="a")
+    assert len(watched.look()) == 400
+    assert watched.writer.alerts() == []
+
+
+def test_a_large_backlog_ends_with_its_newest_rows_live(watched):
+    watched.look()
+    watched.write("time,Lvl\n" + rows_every(1 / 60, [20] * 3000 + [28] * 5999 + [27], ago(180)))
+    assert len(watched.look()) == 9000
+    assert [alert["value"] for alert in watched.writer.alerts()] == [27]
+
+
+def test_a_bad_file_is_named_costs_the_others_nothing_and_is_read_once_mended(watched):
+    watched.write("time,wind\n2024-05-01,3\n", "bad.csv")
+    watched.write("time,Lvl\n2024-05-02,28\n")
+    watched.write("time,Lvl\n2024-05-03,1\n", "upload.part")
+    assert watched.look() == [28]
+    assert "bad.csv: no column matches" in watched.writer.station.sensors.problems["logger"]
+    watched.write("time,Lvl\n2024-05-01,29\n", "bad.csv")
+    assert watched.look() == [29, 28]
+    assert watched.writer.station.sensors.problems == {}
+
+
+def test_a_last_line_without_an_end_counts_once_the_file_has_long_been_still(watched):
+    watched.write("time,Lvl\n2024-05-01,28\n2024-05-02,29")
+    assert watched.look() == [28]
+    os.utime(watched.folder / "incoming/a.csv", (time.time() - 7200,) * 2)
+    assert watched.look() == [28, 29]
+
+
+def test_calibration_and_status_words_apply_to_history_and_live_rows_alike(tmp_path):
+    watched = Watched(tmp_path, LOGGER + 'scale = 0.01\nmissing = [-1]\nstatus = {column = "St", fault = ["E"]}\n')
+    watched.write("time,Lvl,St\n" + rows_every(1, ["2800,ok", "-1,ok", "2900,E"], ago(20)))
+    watched.look()
+    watched.write(rows_every(1, ["2800,ok", "-1,ok", "2900,E"], ago(10)), mode="a")
+    watched.look()
+    assert watched.writer.rows() == [(28, 1), (None, 9), (29, 4)] * 2
+
+
+def test_a_barometer_file_that_comes_later_completes_the_level(tmp_path):
+    tables = """
+        [sources.logger]
+        type = "file"
+        path = "incoming"
+        timezone = "UTC"
+        [channels.water]
+        source = "logger"
+        unit = "m"
+        [channels.air]
+        source = "logger"
+        unit = "m"
+        [channels.level]
+        unit = "m"
+        derive = {kind = "barometric", pressure = "water", barometer = "air"}
+    """
+    watched, start = Watched(tmp_path, tables), ago(600)
+    watched.look()
+    watched.write("time,water\n" + rows_every(120, [12] * 5, start))
+    assert watched.look() == [None] * 5
+    watched.write("time,air\n" + rows_every(120, [10, 10.1, 10.2, 10.3, 10.4], start), "b.csv")
+    assert watched.look() == [2, 1.9, 1.8, 1.7, 1.6]
+
+
+def test_the_daemon_follows_a_file_without_loading_the_reader_and_notices_silence(tmp_path):
+    desk = Desk(tmp_path, LOGGER.replace("incoming", "a.csv") + 'expect_every = "1s"\n', LOW_LEVEL)
+    file, agent = desk.file(f"time,Lvl\n{ago(10)},20\n", "a.csv"), Agent(desk.config)
+
+    def alerts():
+        return [rule for (rule,) in desk.query("SELECT rule FROM alert_log")]
+
+    try:
+        agent.start(env={"PYTHONPROFILEIMPORTTIME": "1"})
+        agent.wait_for_rows(1)
+        with file.open("a") as stream:
+            stream.write(f"{ago(0)},27\n")
+        wait_until(lambda: "low_level" in alerts() and "silent.logger" in alerts(), what=alerts)
+        agent.stop()
+        assert "files.growing" not in agent.log and "files.reader" not in agent.log
+    finally:
+        agent.kill()
