@@ -17,6 +17,7 @@ from station_agent.files.table import ReadOptions
 from station_agent.files.text import Row
 from station_agent.files.values import read_cell
 from station_agent.records import ESTIMATED, FLAG_WORDS, MAINTENANCE, QUALIFIERS, TIME_UNVERIFIED, marks_of
+from station_agent.station.importing.matching import LEFT_OUT
 from station_agent.station.importing.merge import FLAGGED
 from station_agent.station.importing.report import FileReport
 from station_agent.station.importing.series import Series, dated_ahead, latest_allowed_ms
@@ -96,7 +97,7 @@ class ExportReader:
         called, unit = called.strip().removeprefix("'"), unit.strip().removeprefix("'")
         name, channels = self._renamed.get(called, called), self._config.channels
         if name not in channels:
-            if called in self._renamed:
+            if called in self._renamed and name != LEFT_OUT:
                 raise InputError(f"--column: there is no channel '{name}'. {suggestion(name, channels)}")
             report.unused += [called] * (called not in report.unused)
             return None

@@ -15,6 +15,8 @@ from station_agent.quality.derived.kinds import GRAVITY_M_S2, Barometric
 from station_agent.station.importing.report import FileReport
 from station_agent.station.lineage import derived_from
 
+LEFT_OUT = "-"  # as in --column 'Depth=-'
+
 # How a column found its channel, the surest way first.
 _BY_OPTION, _BY_SOURCE, _BY_NAME, _BY_LABEL, _BY_INDICATOR = range(5)
 _SCALED_UNIT = re.compile(r"(0?\.0*1|10+) ?([^\d\s].*)")  # 0.1 mm
@@ -98,6 +100,8 @@ class Matcher:
                 yield _BY_INDICATOR, name
 
     def _link(self, table: Table, column: Column) -> Link | None:
+        if column.mapped and column.name == LEFT_OUT:
+            return None
         candidates = sorted(self._candidates(column))
         if not candidates:
             if column.mapped:
@@ -206,7 +210,8 @@ class Matcher:
                 return from_kpa / to_kpa, 0.0
             raise InputError(
                 f"{table.path}: column '{link.column.heading}' does not fit channel {link.channel}: {error} Give its "
-                f"true channel or unit with --column '{link.column.heading}=CHANNEL:UNIT'."
+                f"true channel or unit with --column '{link.column.heading}=CHANNEL:UNIT', "
+                f"or leave it out with '{link.column.heading}={LEFT_OUT}'."
             ) from None
 
 

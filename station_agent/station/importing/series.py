@@ -1,6 +1,6 @@
 """A file's blocks as series of readings, a channel each. What is left out goes into the file's report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import compress
 from typing import cast
@@ -15,8 +15,10 @@ from station_agent.records import FAIL, MAINTENANCE, RawValue
 from station_agent.sources.payload import raw_value
 from station_agent.station.importing.matching import Link, Matcher, names_column
 from station_agent.station.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
-from station_agent.station.importing.totals import Restamping, restamping
-from station_agent.times import END_OF_TIME_MS, iso, to_ms
+from station_agent.station.importing.totals import Restamping, restamping, usual_step_ms
+from station_agent.times import DAY_MS, END_OF_TIME_MS, iso, to_ms
+
+StoredTimes = Callable[[str, int], list[int]]  # of a channel's last few readings before a time
 
 _MARKS = {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}
 
@@ -53,7 +55,8 @@ class SeriesReader:
         self._sites: dict[str, str] = {}  # of all files, by their folded spelling
         self._restampings: dict[tuple[str, str], Restamping] = {}
 
-    def read(self, table: Table, report: FileReport) -> Iterator[Series]:
+    def read(self, table: Table, report: FileReport, stored_times: StoredTimes | None = None) -> Iterator[Series]:
+        """`stored_times` shows the interval of totals to a caller that reads a few rows at a time."""
         report.rows += len(table.lines) + len(table.rejected)
         for line, reason in table.rejected:
             report.reject(line, reason)
@@ -70,6 +73,8 @@ class SeriesReader:
         moments = cast(list[datetime], table.times)
         times = list(map(to_ms, moments)) if links else []
         for link in links:
+            if self._config.channels[link.channel].aggregate == "sum":
+                self._learn_stamps(table, link, stored_times, report)
             yield self._series(table, link, times, ours, report)
 
     def check_sites(self, path: str) -> None:
@@ -117,7 +122,8 @@ class SeriesReader:
         if not all(kept):
             series = series.where(kept)
         if channel.aggregate == "sum" and series.times:
-            series.times = self._restamped(table, link, list(compress(cast(list[datetime], table.times), kept)), report)
+            moments = list(compress(cast(list[datetime], table.times), kept))
+            series.times = self._restampings[table.path, link.channel].times_ms(moments)
         # A sensor's code for "no value" is a raw figure, which a file that needs no calibration also holds.
         missing = channel.missing if link.raw or (channel.scale == 1 and not channel.offset) else ()
         if missing or any(series.statuses):
@@ -129,13 +135,15 @@ class SeriesReader:
             ]
         return series
 
-    def _restamped(self, table: Table, link: Link, moments: list[datetime], report: FileReport) -> list[int]:
-        key = (table.path, link.channel)
-        if key not in self._restampings:
-            expected_ms = self._config.expected_ms(link.channel)
-            self._restampings[key] = restamping(table, moments, self._options.totals, expected_ms)
-            report.note(f"Each total in '{link.column.heading}' {self._restampings[key].remark}.")
-        return self._restampings[key].times_ms(moments)
+    def _learn_stamps(self, table: Table, link: Link, stored_times: StoredTimes | None, report: FileReport) -> None:
+        rows = zip(cast(list[datetime], table.times), link.column.values, link.column.qualifiers, strict=True)
+        moments = [moment for moment, value, qualifier in rows if value == value or qualifier]
+        if (key := (table.path, link.channel)) in self._restampings or not moments:
+            return
+        earlier_ms = stored_times(link.channel, to_ms(min(moments)) + DAY_MS) if stored_times else []
+        step_ms = usual_step_ms(earlier_ms, list(map(to_ms, moments))) or self._config.expected_ms(link.channel)
+        self._restampings[key] = restamping(table, moments, self._options.totals, step_ms)
+        report.note(f"Each total in '{link.column.heading}' {self._restampings[key].remark}.")
 
     def _statuses(self, table: Table, link: Link) -> list[int]:
         channel, qualifiers = self._config.channels[link.channel], link.column.qualifiers

@@ -28,8 +28,10 @@ from station_agent.store.database import connect_memory, snapshot
 from station_agent.store.incoming import Incoming
 from station_agent.store.staging import Heading, Writes
 from station_agent.store.writer import check_units
+from station_agent.times import now_ms
 
 _MOST_PRIMING_READINGS = 5000
+_FEW = 8
 
 
 class Stage:
@@ -48,6 +50,13 @@ class Stage:
         channel = self._config.channels[series.channel]
         values = list(map(channel.calibrate, series.values)) if series.raw and channel.calibrated else series.values
         self._incoming.add(self.ids[series.channel], series.times, values, series.statuses)
+
+    @property
+    def first_ms(self) -> int:
+        return self._incoming.first_ms
+
+    def stored_times(self, channel: str, before_ms: int) -> list[int]:
+        return [each.time_ms for each in queries.latest(self.db, self.ids[channel], _FEW, before_ms=before_ms)]
 
     def write(self, staged: Path | None, report: Report, *, revise: bool = False) -> None:
         """Without a staging file the readings are only counted."""
@@ -114,6 +123,11 @@ def stage(config: Config, paths: Sequence[Path], options: ImportOptions, staged:
                     count += len(series.times)
             _check_yield(tables, account, count)
             report.rejected += account.rejected
+        keep = config.station.keep_readings
+        if keep and area.first_ms < now_ms() - keep.ms:
+            report.files[-1].note(
+                f"The station keeps readings for {keep}. Of older ones only hourly summaries will stay."
+            )
         tables.check_sites(", ".join(map(str, paths)))
         area.write(staged, report, revise=options.revise)
     return report
@@ -126,16 +140,13 @@ def stage_for_daemon(pickled: bytes, paths: list[Path], options: ImportOptions, 
 def _table_series(
     config: Config, tables: SeriesReader, path: Path, options: ReadOptions, account: FileReport
 ) -> Iterator[Series]:
-    if not options.timezone and _is_zoneless(path, options):
-        zone = config.station.timezone
-        account.note(f"It states no time zone, so its times are taken to be the station's, {zone} (see --timezone).")
-    for table in reader.read_blocks(path, structs.replace(options, default_zone=config.station.timezone)):
+    zone = config.station.timezone
+    for table in reader.read_blocks(path, structs.replace(options, default_zone=zone)):
+        if not options.timezone and any(
+            each and each.utcoffset() == config.zone.utcoffset(each.replace(tzinfo=None)) for each in table.times[:2]
+        ):
+            account.note(f"Times that state no zone are taken to be in the station's, {zone} (see --timezone).")
         yield from tables.read(table, account)
-
-
-def _is_zoneless(path: Path, options: ReadOptions) -> bool:
-    first = next(table for table in reader.read_blocks(path, options) if table.times)
-    return any(moment and not moment.tzinfo for moment in first.times)
 
 
 def _check_yield(tables: SeriesReader, account: FileReport, readings: int) -> None:

@@ -30,28 +30,29 @@ class Restamping(Struct, frozen=True):
         return [to_ms(moment - back) + self.later_ms for moment in moments]
 
 
-def restamping(
-    table: Table, moments: Sequence[datetime], declared: Stamp | None, expected_ms: int | None
-) -> Restamping:
+def usual_step_ms(*runs_ms: Sequence[int]) -> int | None:
+    """The commonest interval, and among equals the shortest: a dry spell's rows are often left out."""
+    gaps = Counter(later - earlier for times in runs_ms for earlier, later in pairwise(sorted(set(times))))
+    return min(gaps, key=lambda gap: (-gaps[gap], gap), default=None)
+
+
+def restamping(table: Table, moments: Sequence[datetime], declared: Stamp | None, step_ms: int | None) -> Restamping:
     """`moments` are the times of one column's totals."""
-    gaps = Counter(later - earlier for earlier, later in pairwise(sorted(set(map(to_ms, moments)))))
-    # The commonest interval, and among equals the shortest: a dry spell's rows are often left out.
-    step_ms = min(gaps, key=lambda gap: (-gaps[gap], gap)) if gaps else expected_ms
     hours = {found[1] for heading in table.time_headings if (found := _CLOCK.search(table.labels[heading][0]))}
     at_midnight = all(moment.time() == time() for moment in moments)
+    if step_ms is None and hours and (declared == "start" or (declared and at_midnight)):
+        raise InputError(
+            f"{table.path}: one total does not show how long its interval is. Set the channel's expect_every."
+        )
     if at_midnight and (not hours or (step_ms or _DAILY_MS) >= _DAILY_MS):
-        closes_day = "24" in hours or (declared or ("end" if table.file_format == "Campbell TOA5" else None)) == "end"
-        if hours and closes_day:
+        by_custom = "24" in hours or (table.file_format == "Campbell TOA5" and step_ms is not None)
+        if hours and (declared == "end" if declared else by_custom):
             return Restamping("closes a day at midnight, and is stored under that day's date", day_before=True)
         cure = " (if midnight is the day's end, pass --totals end)" if hours and not declared else ""
         return Restamping(f"is that of the date it bears{cure}")
     if declared != "start":
         cure = "" if declared else " (if it is the start, pass --totals start)"
         return Restamping(f"is stamped at the end of its interval{cure}")
-    if step_ms is None:
-        raise InputError(
-            f"{table.path}: one total does not show how long its interval is. Set the channel's expect_every."
-        )
-    if step_ms >= _DAILY_MS:
+    if step_ms is None or step_ms >= _DAILY_MS:
         return Restamping("is that of the day which starts at its time")
     return Restamping(f"is stored at the end of its interval, {Duration(step_ms)} after its time", later_ms=step_ms)

@@ -18,7 +18,7 @@ from station_agent.station.importing.series import Series, SeriesReader
 from station_agent.station.importing.stage import Stage, staging_area
 from station_agent.station.lineage import derived_from
 from station_agent.store.bookmarks import Bookmark
-from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_agent.times import DAY_MS, END_OF_TIME_MS, HOUR_MS, now_ms
 
 _RECENT_MS = 6 * HOUR_MS
 _FEW_ROWS = 100  # appended rows are live whatever their date, unless there are more, as in a slow copy of an old file
@@ -94,7 +94,7 @@ class _Reading:
         was_read, count = bookmark.seen is not None, 0
         try:
             for table, reached in read_new(path, options, start, finished=finished):
-                appended = was_read and bool(table.lines) and start.offset > 0 and start.line <= table.lines[0]
+                appended = was_read and bool(table.lines) and reached.offset > 0 and start.line <= table.lines[0]
                 bookmark.growing = bookmark.growing or (appended and not finished)
                 for series in self._series(table, account):
                     self._sort(series, all_live=appended and account.rows <= _FEW_ROWS)
@@ -105,10 +105,11 @@ class _Reading:
         except InputError as error:
             self._result.problem = str(error)
         bookmark.position, bookmark.seen = msgspec.json.encode(position).decode(), position.seen
-        bookmark.history = bookmark.history and position.seen is None
+        if position.seen:
+            bookmark.history_until_ms = None
 
     def _series(self, table: Table, account: FileReport) -> Iterator[Series]:
-        found = list(self._reader.read(table, account))
+        found = list(self._reader.read(table, account, self._area.stored_times))
         if table.lines and not account.used:
             raise self._reader.matcher.no_match(table.path, account.unused)
         present_ms = present_ends_ms()
@@ -119,12 +120,12 @@ class _Reading:
             yield series
 
     def _sort(self, series: Series, *, all_live: bool) -> None:
-        if self._result.bookmark.history:
-            self._area.add(series)
-            return
+        since_ms, until_ms = self._live_since_ms, END_OF_TIME_MS
+        if (history_until_ms := self._result.bookmark.history_until_ms) is not None:
+            since_ms, until_ms = max(since_ms, history_until_ms), now_ms()
         # To the live pipeline a result without a number would be a failed sensor.
         live = [
-            (all_live or time_ms >= self._live_since_ms) and status & QUALIFIER_BITS != NOT_DETECTED
+            (all_live or since_ms <= time_ms <= until_ms) and status & QUALIFIER_BITS != NOT_DETECTED
             for time_ms, status in zip(series.times, series.statuses, strict=True)
         ]
         self._area.add(series.where([not each for each in live]))

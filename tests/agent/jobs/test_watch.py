@@ -72,7 +72,7 @@ def watched(tmp_path):
 
 
 def test_history_raises_nothing_and_an_appended_row_alerts_once_it_is_whole(watched):
-    watched.write(f"time,Lvl (cm)\n{ago(20)},2000\n{ago(10)},2800\n{ago(0)},27")
+    watched.write(f"time,Lvl (cm)\n{ago(20)},2000\n{ago(10)},2800\n{ago(1)},27")
     assert watched.look() == [20, 28]
     assert watched.writer.alerts() == []
     watched.restart()
@@ -190,3 +190,14 @@ def test_the_daemon_follows_a_file_without_loading_the_reader_and_notices_silenc
         assert "files.growing" not in agent.log and "files.reader" not in agent.log
     finally:
         agent.kill()
+
+
+@pytest.mark.parametrize(("totals", "hours"), [("end", ["22", "23", "00", "01"]), ("start", ["23", "00", "01", "02"])])
+def test_a_total_appended_alone_at_midnight_is_not_taken_for_a_days(tmp_path, totals, hours):
+    watched = Watched(tmp_path, LOGGER.replace("every", f'totals = "{totals}"\nevery') + 'aggregate = "sum"\n')
+    watched.write("time,Lvl\n2024-05-01 22:00,1\n2024-05-01 23:00,2\n")
+    for row in ("", "2024-05-02 00:00,3\n", "2024-05-02 01:00,4\n"):
+        watched.write(row, mode="a")
+        watched.look()
+    assert watched.column("level") == [1, 2, 3, 4]
+    assert [time[11:13] for time in watched.column("level", "time")] == hours

@@ -100,7 +100,7 @@ def test_one_site_is_taken_from_several(desk):
 
 
 def test_zones(desk):
-    assert "time zone" not in desk.run("import", desk.file("time,level\n2024-05-01T00:00Z,1\n"))
+    assert "--timezone" not in desk.run("import", desk.file("time,level\n2024-05-01T00:00Z,1\n"))
     desk.load("time,level\n2024-05-01 00:00,2\n", "--timezone", "-02:00")
     assert desk.column("level", "time") == ["2024-05-01T00:00:00.000Z", "2024-05-01T02:00:00.000Z"]
 
@@ -193,7 +193,8 @@ def test_compensation_agrees_with_a_vendors_own(tmp_path, shared_data):
 
 
 def test_a_changed_setting_does_not_rewrite_derived_history(tmp_path):
-    tables = '[channels.h]\nunit = "m"\n[channels.d]\nunit = "m"\nderive = {kind = "depth", column = "h", sensor_depth = %d}\n'
+    derive = 'derive = {kind = "depth", column = "h", sensor_depth = %d}'
+    tables = '[channels.h]\nunit = "m"\n[channels.d]\nunit = "m"\n' + derive
     Desk(tmp_path, tables % 10).load("time,h\n" + rows_every(60, [1, 2]))
     desk = Desk(tmp_path, tables % 20)
     desk.load("time,h\n" + rows_every(60, [1, 2, 3]))
@@ -235,3 +236,13 @@ def test_an_export_may_have_been_saved_again_by_a_spreadsheet(desk):
     text = f"{head}{now.isoformat()};level;2,5;cm;3;;;\n;;;;;;;\n{head}soon;level;1;m;1;;;\n"
     assert desk.load(text) == {"added": 1, "rejected": 1}
     assert desk.query("SELECT value, flag FROM readings") == [(0.025, 3)]
+
+
+def test_a_column_can_be_left_out(desk):
+    assert desk.load("time,level (kPa),pH\n2024-05-01,99,7\n", "--column", "level=-") == {"added": 1}
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "+01:00", "UTC"])
+def test_the_use_of_the_stations_zone_is_told(tmp_path, zone):
+    desk = Desk(tmp_path, LAB, zone=zone)
+    assert f"the station's, {zone}" in desk.run("import", desk.file("time,ph\n2024-10-27 02:30,7\n"))
