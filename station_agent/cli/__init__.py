@@ -1,6 +1,7 @@
 """The station-agent command."""
 
-from station_agent.cli.app import run_program
+import sys
+from pathlib import Path
 
 COMMANDS = {
     "demo": "station_agent.cli.demo:demo",
@@ -27,4 +28,21 @@ COMMANDS = {
 
 
 def main() -> None:
-    run_program("station-agent", "Log, grade, forecast and alert on a water station.", COMMANDS)
+    match sys.argv[1:]:
+        # typer would stay in the daemon's memory for a year, and be a quarter of it.
+        case ["run"]:
+            _be_the_daemon(None)
+        case ["run", "-c" | "--config", path]:
+            _be_the_daemon(Path(path))
+        case _:
+            from station_agent.cli.app import run_program
+
+            run_program("station-agent", "Log, grade, forecast and alert on a water station.", COMMANDS, extra="demo")
+
+
+def _be_the_daemon(config: Path | None) -> None:
+    from station_agent.agent.start import start
+    from station_agent.cli.reporting import reporting
+
+    with reporting("station-agent", extra="demo"):
+        start(config)

@@ -1,7 +1,5 @@
-"""What the three programs' command lines share: lazy commands, one-message errors and exit codes."""
+"""What the three programs' command lines share in typer."""
 
-import logging
-import os
 import sys
 from collections.abc import Mapping
 from importlib import import_module
@@ -10,7 +8,7 @@ from typing import Annotated
 import typer
 
 from station_agent import __version__
-from station_agent.errors import InputError, StationError
+from station_agent.cli.reporting import reporting
 
 
 def new_app(summary: str, *, runs_alone: bool = False) -> typer.Typer:
@@ -31,29 +29,10 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def run_program(program: str, summary: str, commands: Mapping[str, str], extra: str | None = None) -> None:
+def run_program(program: str, summary: str, commands: Mapping[str, str], extra: str) -> None:
     """Run the command named on the command line. `commands` gives each as "module:function or group"."""
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
-    try:
+    with reporting(program, extra):
         _build(summary, commands)(prog_name=program)
-    except StationError as error:
-        note(f"{program}: {error}")
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    except ModuleNotFoundError as error:
-        extra = extra or "demo"
-        note(
-            f"{program}: this command needs the [{extra}] extra ({error.name} is not installed). "
-            f"In the project's folder, run: pip install '.[{extra}]'"
-        )
-        sys.exit(1)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except OSError as error:
-        note(f"{program}: {error.filename}: {error.strerror}." if error.filename else f"{program}: {error}")
-        sys.exit(2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError) else 1)
 
 
 def _build(summary: str, commands: Mapping[str, str]) -> typer.Typer:

@@ -1,9 +1,6 @@
 """station-agent run"""
 
-import logging
-import os
-
-from station_agent.cli.config_option import ConfigPath, load
+from station_agent.cli.config_option import ConfigPath
 
 
 def run(config: ConfigPath = None) -> None:
@@ -15,10 +12,6 @@ def run(config: ConfigPath = None) -> None:
     Example:
       station-agent run -c /etc/station-agent/station.toml
     """
-    from station_agent.agent import daemon
+    from station_agent.agent.start import start
 
-    # The journal adds a time of its own.
-    layout = "%(levelname)s %(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(levelname)s %(message)s"
-    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", force=True)
-    logging.getLogger("station_agent").setLevel(logging.INFO)
-    daemon.run(load(config))
+    start(config)

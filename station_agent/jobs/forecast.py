@@ -7,13 +7,14 @@ from functools import partial
 from math import inf
 
 import msgspec
+from msgspec import structs
 
 from station_agent.alerts.sentences import amount
 from station_agent.alerts.trigger import Trigger
 from station_agent.child import run_child
 from station_agent.errors import StationError
 from station_agent.forecasting.daily import day_bounds, last_complete_day
-from station_agent.forecasting.message import Crossing, Forecast, crossing, first_day_needed
+from station_agent.forecasting.message import Crossing, Forecast, Threshold, crossing, first_day_needed
 from station_agent.jobs.calendar import DailyTime
 from station_agent.jobs.model_job import LIMIT_S, ModelJob
 from station_agent.models.manifest import Manifest
@@ -125,16 +126,16 @@ class ForecastJob(ModelJob):
 
     def _announce(self, forecast: Forecast, manifest: Manifest) -> None:
         station, board = self.station, self.station.board
-        forecast = msgspec.structs.replace(forecast, unit=station.config.channels[manifest.inputs[0].name].unit)
+        forecast = structs.replace(forecast, unit=station.config.channels[manifest.inputs[0].name].unit)
         saved = messages.retained(station.store.db, self._topic).get(self._topic)
         again = saved is not None and msgspec.json.decode(saved, type=Forecast).issued == forecast.issued
         thresholds = {}
         for trigger in self._triggers:
             if outlook := _outlook(forecast, trigger, None):
-                limits = {"below": trigger.rule.below, "above": trigger.rule.above}
-                thresholds[trigger.name] = limits | msgspec.to_builtins(outlook)
+                rule = trigger.rule
+                thresholds[trigger.name] = Threshold(below=rule.below, above=rule.above, **structs.asdict(outlook))
                 self._check(trigger, forecast, outlook, again)
-        payload = msgspec.json.encode(msgspec.to_builtins(forecast) | {"thresholds": thresholds})
+        payload = msgspec.json.encode(structs.replace(forecast, thresholds=thresholds))
         if payload != saved:
             station.publish(self._topic, payload)
             steps = [(step.horizon, step.target, step.value, step.lower, step.upper) for step in forecast.steps]
