@@ -48,7 +48,7 @@ def fetch(station: str, folder: Path) -> Errand:
                 if readings > MOST_READINGS or _unchanged(holdings, replica, models):
                     break
                 note(f"{station}: {readings:,} readings in {received:,} bytes so far.")
-    except (ValueError, RecursionError, sqlite3.IntegrityError) as error:
+    except (ValueError, OverflowError, RecursionError, sqlite3.IntegrityError) as error:
         raise StationError(f"Its reply cannot be used: {error}.") from None
     except (sqlite3.Error, OSError) as error:
         raise StationError(f"{path}: {error}.") from None

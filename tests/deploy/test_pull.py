@@ -118,6 +118,10 @@ def test_a_database_that_no_pull_made_is_left_alone(writer, tmp_path):
     assert (tmp_path / "s1.db").read_bytes() == content
 
 
+def raw_page(series):
+    return lzma.compress(msgspec.msgpack.encode(series), lzma.FORMAT_RAW, filters=pull_codec._FILTERS)
+
+
 @pytest.mark.parametrize(
     "fields",
     [
@@ -125,8 +129,10 @@ def test_a_database_that_no_pull_made_is_left_alone(writer, tmp_path):
         {"bundles": [ActiveBundle("x", "/../../../x", 2, 0, b"x")]},
         {"bundles": [ActiveBundle("x", "0" * 12, 2**40, 0, b"x")]},
         {"bundles": [ActiveBundle("x", "0" * 12, 1, 0, b"x")]},
-        {"pages": [Page([], lzma.compress(bytes(20_000_000), lzma.FORMAT_RAW, filters=pull_codec._FILTERS))]},
+        {"pages": [Page([], raw_page([[1, 0, bytes(10_000_000)]]))]},
         {"pages": [Page([], b"not compressed")]},
+        {"pages": [Page([], raw_page([[2**64 - 1, 0, bytes(32)]]))]},
+        {"pages": [Page([], raw_page([[1, 0, bytes(31)]]))]},
         {"pages": [Page([(0, 1, ("1); DROP TABLE state; --",))], b"")]},
         {"timezone": "../../etc/localtime"},
         {"channels": [(1, "a", "m", "mean"), (1, "b", "m", "mean")]},

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _HEADINGS = ("station", "needs", "link", "as of", "data", "battery", "disk", "clock", "backlog", "alerts", "models")
 _URGENCY = ("visit", "look", "ok")
+_MOST_BRACKETS = 800  # JSON can nest so deeply that it is read but cannot be written again
 _WIDEST_CELL, _WIDEST_REASONS = 64, 300
 
 
@@ -39,7 +40,8 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     verdicts = {station: assess(report, now) for station, report in reports.items()}
     order = sorted(reports, key=lambda station: (_URGENCY.index(verdicts[station][0]), station))
     if as_json:
-        whole = {station_and_topic(message)[0]: decoded(message, dict) or {} for message in messages}
+        shallow = [each for each in messages if sum(map(each.payload.count, (b"[", b"{"))) < _MOST_BRACKETS]
+        whole = {station_and_topic(message)[0]: decoded(message, dict) or {} for message in shallow}
         print_json(
             [
                 msgspec.to_builtins(reports[station])

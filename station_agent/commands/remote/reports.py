@@ -52,7 +52,7 @@ class Reports:
         self._revision = self._station.revision
         registry, versions = self._station.registry, {}
         for name in registry.names():
-            with suppress(StationError):  # a damaged history, which the status names
+            with suppress(StationError, OSError):  # a damaged history, which the status names
                 history = registry.history(name)
                 versions[name] = [version for version in (history.active, *history.earlier) if version]
         if (state := RemoteState(versions=versions, outcomes=[*self._rejections, *outcomes])) != self.retained():
