@@ -1,8 +1,10 @@
 """Run a function in a short-lived process, so that the memory it needs, and any crash or hang, stay outside."""
 
+import ctypes
 import importlib
 import inspect
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -20,6 +22,7 @@ T = TypeVar("T")
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _NICENESS = 10
 _REFUSED = 2
+_PR_SET_PDEATHSIG = 1
 
 
 class ChildFailed(StationError):
@@ -42,6 +45,8 @@ def run_child(function: str, result: type[T], *, limit_s: float, **arguments: An
         )
     except subprocess.TimeoutExpired:
         raise ChildStopped(f"it did not finish in {limit_s:g} s") from None
+    except OSError as error:
+        raise ChildStopped(f"it could not be started ({error.strerror})") from None
     if done.returncode == 0:
         return msgspec.json.decode(done.stdout, type=result)
     if done.returncode < 0:
@@ -66,6 +71,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 def _serve(target: str) -> None:
     os.nice(_NICENESS)
+    if sys.platform == "linux":  # left alone it would have no time limit, and might meet the next agent's child
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     module, name = target.split(":")
     function = getattr(importlib.import_module(module), name)
     parameters = inspect.signature(function, eval_str=True).parameters

@@ -13,7 +13,8 @@ EARLIEST_DEVICE_MS = 978_307_200_000  # 2001-01-01: devices that lost their time
 LATEST_DEVICE_MS = 4_039_372_800_000  # 2098-01-01
 SKEW_MS = 10 * MINUTE_MS  # two good clocks may differ by this much
 _LONGEST_POWER_CUT_MS = 300 * DAY_MS  # how far behind a clock that resumed from its saved time may be
-_STEP_MS = 2000
+STEP_MS = 2000  # a smaller one goes unnoticed
+_STEADY_S = 3600
 _UNSYNCHRONISED_ERROR_US = 16_000_000
 
 Trust = Literal["ntp", "always"]
@@ -46,34 +47,42 @@ def present_ends_ms() -> int:
 
 
 class Step(Struct, frozen=True):
-    """The wall clock was set."""
+    """The wall clock was set, or (by 0 ms) has become verified."""
 
     by_ms: int
-    was_wrong: bool  # the times stamped before it are out by `by_ms`
+    believed: bool  # the clock is now more likely right than before
+    earlier_stand: bool = False  # the times stamped before it are right all the same
 
 
 class Clock:
     def __init__(self, trust: Trust = "ntp") -> None:
         self.trust = trust
         self.verified = self._verified()
-        self._boot_ms = self._read_boot_ms()
-        self._since_s = time.monotonic()
+        self._boot_ms = boot_ms()
+        self._set_s = self._doubted_s = time.monotonic()
+
+    @property
+    def steady(self) -> bool:
+        """Verified for an hour on end, without a step."""
+        return self.verified and time.monotonic() - self._doubted_s >= _STEADY_S
 
     def stepped(self) -> bool:
-        return abs(self._read_boot_ms() - self._boot_ms) > _STEP_MS
+        return abs(boot_ms() - self._boot_ms) > STEP_MS
 
     def review(self) -> Step | None:
-        """Ask again whether the clock is verified, and report a step made since the last review."""
-        was_verified, self.verified = self.verified, self._verified()
-        boot_ms = self._read_boot_ms()
-        by_ms, self._boot_ms = boot_ms - self._boot_ms, boot_ms
-        if abs(by_ms) <= _STEP_MS:
-            return None
-        run_s, self._since_s = time.monotonic() - self._since_s, time.monotonic()
+        """Ask again whether the clock is verified, and report what has happened to it since the last review."""
+        was_steady, was_verified, self.verified = self.steady, self.verified, self._verified()
+        set_ms, now_s = boot_ms(), time.monotonic()
+        by_ms, self._boot_ms = set_ms - self._boot_ms, set_ms
+        if not was_verified:
+            self._doubted_s = now_s
+        if abs(by_ms) <= STEP_MS:
+            return Step(0, believed=True) if self.verified and not was_verified else None
         # A crystal gathers up to 100 ppm bit by bit; the earlier stamps are then nearer the truth than the step.
-        drift = abs(by_ms) < run_s * 0.1
+        drift = abs(by_ms) < (now_s - self._set_s) * 0.1
+        self._set_s = self._doubted_s = now_s
         believed = self.verified or (not was_verified and by_ms > 0)
-        return Step(by_ms, was_wrong=believed and not drift)
+        return Step(by_ms, believed, earlier_stand=drift or was_steady)
 
     def judge(self, device_ms: int, arrived_ms: int, *, agreed: bool) -> Verdict:
         """Whether a device's time can be true. `agreed`: this device has already confirmed the station's clock."""
@@ -87,7 +96,15 @@ class Clock:
     def _verified(self) -> bool:
         return now_ms() >= EARLIEST_STATION_MS and (self.trust == "always" or kernel_synchronised())
 
-    @staticmethod
-    def _read_boot_ms() -> int:
-        # CLOCK_BOOTTIME runs on through a suspend, which must not look like a step.
-        return now_ms() - time.clock_gettime_ns(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)) // 1_000_000
+
+def boot_ms() -> int:
+    """When the machine started, by the wall clock as it is now set."""
+    while True:  # a pause between reading the two clocks must not look like a step
+        before_ms, wall_ms, after_ms = _since_boot_ms(), now_ms(), _since_boot_ms()
+        if after_ms - before_ms < STEP_MS // 4:
+            return wall_ms - before_ms
+
+
+def _since_boot_ms() -> int:
+    """CLOCK_BOOTTIME runs on through a suspend."""
+    return time.clock_gettime_ns(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)) // 1_000_000

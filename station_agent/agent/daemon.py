@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import sqlite3
+import threading
 import time
 from collections import deque
 from concurrent.futures import Future
@@ -12,6 +13,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from station_agent.agent.connections import Connections
+from station_agent.agent.log_limit import LogLimit
 from station_agent.agent.recovery import Recovery
 from station_agent.agent.systemd import Notifier
 from station_agent.commands.control import Listener
@@ -44,6 +46,8 @@ _GOODBYE_S = 3.0
 
 def run(config: Config) -> None:
     check_files(config)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(LogLimit())
     with writers_lock(config.station.data_dir):
         Daemon(config).run()
 
@@ -61,15 +65,22 @@ class Daemon:
         self._requests: deque[tuple[Request, Future[Any]]] = deque()
         self._listener: Listener | None = None
         self._page: Page | None = None
+        self._resting = threading.Event()  # set while the writer waits; the page works only then
         self._tick_s = 0.0
         self._polled: list[Polled] = []
+        self._look_at_file = False
         self.tasks = Tasks(self.wake)
         self.recovery = Recovery()
         with at(f"{config.path}:"):
             self.station = self.recovery.open(config)
         self.station.links.started_s = time.monotonic()
         self._start_polling()
-        self._assemble()
+        try:
+            self._assemble()
+        except sqlite3.Error as error:
+            self.station.use(config, self.recovery.stand_in_for(self.station, error))
+            self.recovery.announce_failure(self.station)
+            self._assemble()
 
     def wake(self) -> None:
         """Any thread may call this."""
@@ -101,20 +112,23 @@ class Daemon:
 
     def _turn(self) -> None:
         self._polled += self._polling.collect()
+        saved = False
         try:
             self.connections.receive()
             self._work()
             if self.station.store.dirty:
                 self.connections.save()
             self.station.commit()
+            saved = True
             self._polled.clear()
             self.tasks.committed()
             self.connections.committed()
+            if self._look_at_file:
+                self._look_at_file = False
+                self.recovery.watch(self.station)
         except sqlite3.Error as error:
-            self._fall_back(error)
-        if self.recovery.active and (store := self.recovery.try_disk(self.station)):
-            self._switch(self.station.config, store)
-            self.recovery.announce_return(self.station)
+            self._fall_back(error, redo=not saved)
+        self._try_disk()
 
     def _work(self) -> None:
         station = self.station
@@ -145,20 +159,25 @@ class Daemon:
     def _tick(self) -> None:
         station = self.station
         station.sensors.tick(station.store.db, monotonic_ms())
-        if due := station.board.due_reminders():
-            waiting = messages.waiting_topics(station.store.db)
-            for rule in due:
-                # While the link is down, reminders would only pile up behind the alert itself.
-                if topics.named(topics.ALERTS, rule) not in waiting:
-                    station.board.remind(rule)
+        for rule in station.board.due_reminders():
+            # While the link is down, reminders would only pile up behind the alert itself.
+            if not messages.is_waiting(station.store.db, topics.named(topics.ALERTS, rule)):
+                station.board.remind(rule)
         for job in self._jobs:
-            job.tick()
-        self.connections.tick()
-        self.recovery.tick()
-        if hung := self._polling.hung():
-            station.links.problems.append(f"The poll of {', '.join(hung)} hangs. The watchdog will restart the agent.")
-        else:
+            try:
+                job.tick()
+            except sqlite3.Error:
+                raise
+            except Exception:  # it would fail again after a restart, and logging matters more
+                log.exception("A job failed")
+        for source in (hung := self._polling.hung()):
+            station.sensors.report(source, "its poll hangs, so the watchdog will restart the agent")
+        if not hung:
             self._notifier.feed_watchdog()
+        for intake in self.connections.intakes:
+            intake.tick()
+        self.connections.tick()
+        self._look_at_file = not self.recovery.active
 
     def _wait(self) -> None:
         timeout_s = max(0.0, self._tick_s - time.monotonic())
@@ -168,7 +187,10 @@ class Daemon:
             timeout_s = min(timeout_s, GATHER_S)
         links = [link for link in self.connections.links if link.socket]
         readers = [self._wake_in, *(link.socket for link in links)]
+        if timeout_s:
+            self._resting.set()
         readable, _, _ = select.select(readers, [link.socket for link in links if link.wants_write], [], timeout_s)
+        self._resting.clear()
         if self._wake_in in readable:
             os.read(self._wake_in, 4096)
 
@@ -183,7 +205,7 @@ class Daemon:
     def _assemble(self) -> None:
         """Build all that depends on the station's configuration and store."""
         station, config = self.station, self.station.config
-        self.connections = Connections(station, self.tasks, self.wake, self.recovery.overheard)
+        self.connections = Connections(station, self.tasks, self.wake)
         self._jobs = jobs_for(station, self.tasks)
         self._serve_page()
         if self._listener is None:
@@ -199,7 +221,7 @@ class Daemon:
             from station_agent.web.server import serve
 
             try:
-                self._page = serve(config, self.execute)
+                self._page = serve(config, self.execute, self._resting)
             except (OSError, StationError) as error:
                 log.error("The station page is off: %s. Logging and alerts go on.", error)
 
@@ -208,14 +230,26 @@ class Daemon:
         self.connections.close()
         self.station.use(config, store)
         self._assemble()
+        if store.path:
+            self.recovery.on_disk(self.station)
 
-    def _fall_back(self, error: sqlite3.Error) -> None:
-        """The turn's work was lost with the transaction. Do it again in memory, so that its alerts go out."""
+    def _fall_back(self, error: sqlite3.Error, *, redo: bool = False) -> None:
+        """`redo`: the turn's work was lost with the transaction. Do it again in memory, so that its alerts go out."""
         unsaved = self.connections
         self._switch(self.station.config, self.recovery.stand_in_for(self.station, error))
         self.recovery.announce_failure(self.station)
-        self.station.take(unsaved.unsaved_samples())
+        if redo:
+            self.station.take(unsaved.unsaved_samples())
         self.wake()
+
+    def _try_disk(self, *, now: bool = False) -> None:
+        if self.recovery.active and (store := self.recovery.try_disk(self.station, now=now)):
+            try:
+                self._switch(self.station.config, store)
+            except sqlite3.Error as error:
+                self._fall_back(error)
+                store.close()
+            self.wake()
 
     def _reload(self) -> None:
         station, old = self.station, self.station.config
@@ -230,6 +264,7 @@ class Daemon:
             self.connections.save()
             station.save_statistics()
             station.commit()
+            self.tasks.committed()
             self._polling.stop()
             self._polled += [polled for polled in self._polling.collect(now=True) if polled.source in config.sources]
             try:
@@ -245,18 +280,22 @@ class Daemon:
 
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")
-        for server in (self._listener, self._page):
-            if server:
-                server.close()
         self._polling.stop()
         self.tasks.abandon("The agent was stopped. Run this again.")
         self._polled += self._polling.collect(now=True)
         with suppress(sqlite3.Error):
             self.station.take(self._polled_samples())
             self.station.commit()
+            self._try_disk(now=True)
             self.connections.say_goodbye(_GOODBYE_S)
             self.station.save_statistics()
             self.station.commit()
+        if self.recovery.active:
+            log.error("The database still cannot be written. The polled readings that waited in memory are lost.")
+        self.tasks.abandon("The agent was stopped. Run this again.")
+        for server in (self._listener, self._page):
+            if server:
+                server.close()
         self.connections.close()
         self.station.store.close()
         log.info("Stopped")

@@ -1,7 +1,8 @@
 """One broker's messages: which source each is for, and whether it has been stored before."""
 
+import logging
+import time
 import zlib
-from collections import Counter
 
 from paho.mqtt.client import topic_matches_sub
 
@@ -14,16 +15,22 @@ from station_agent.station.station import Station
 from station_agent.store import messages
 from station_agent.times import now_ms
 
+log = logging.getLogger(__name__)
+
+# What the broker kept while the disk was out has all come once it pauses this long, or has had this long.
+_BACKLOG_PAUSE_S, _BACKLOG_LIMIT_S = 10, 600
+
 
 class Intake:
-    def __init__(self, link: Link, feeds: list[Feed], station: Station, overheard: Counter[int]) -> None:
-        """`overheard` counts, by digest, messages stored from a listening connection that the broker still holds."""
+    def __init__(self, link: Link, feeds: list[Feed], station: Station) -> None:
         self.link = link
         self.feeds = feeds
         self._station = station
-        self._overheard = overheard
         self._broker = zlib.crc32(f"{link.broker.url} {link.client_id}".encode())
+        self._address = zlib.crc32(link.broker.url.encode())  # the same for the link that only listens
         self._receipts: set[int] | None = None
+        self._in_backlog = False  # messages that were overheard may still come
+        self._opened_s = self._heard_s = 0.0
 
     def samples(self, arrivals: Arrivals) -> list[Sample]:
         """Call inside the transaction that will store them: it also takes their receipts."""
@@ -40,6 +47,9 @@ class Intake:
                     samples += feed.samples(message, arrived_ms)
                 except BadPayload as problem:
                     station.complain(feed.name, "bad_messages", str(problem))
+                except Exception as error:  # the broker would deliver it again after every restart
+                    log.exception("Source %s could not read a message", feed.name)
+                    station.complain(feed.name, "bad_messages", repr(error))
             # A device's own time shows a repeat by itself.
             if not all(sample.device_time for sample in samples) and self._seen_before(message, marks):
                 station.counters["duplicates"] += 1
@@ -47,34 +57,45 @@ class Intake:
             taken += samples
         if arrivals.messages:
             station.counters["messages"] += len(arrivals.messages)
+            self._heard_s = time.monotonic()
         messages.keep_receipts(station.store, self._broker, marks)
         return taken
 
+    def tick(self) -> None:
+        """The broker drops what it has no room for, and a later message that is equal to one of those is news."""
+        now_s = time.monotonic()
+        over = now_s > self._heard_s + _BACKLOG_PAUSE_S or now_s > self._opened_s + _BACKLOG_LIMIT_S
+        if self._in_backlog and over and self.link.subscribed:
+            self._end_backlog()
+
     def _seen_before(self, message: Message, marks: list[int]) -> bool:
+        store = self._station.store
         digest = zlib.crc32(message.payload, zlib.crc32(message.topic))
-        if self._station.store.path is None:
-            self._overheard[digest] += 1
-            return False
-        if not message.packet_id:
-            return False
         mark = message.packet_id << 32 | digest
         if message.redelivered:
             if self._receipts is None:
-                self._receipts = messages.receipts(self._station.store.db, self._broker)
+                self._receipts = messages.receipts(store.db, self._broker)
             if mark in self._receipts:
                 return True
-        marks.append(mark)
-        if self._overheard[digest] > 0:
-            self._overheard[digest] -= 1
-            return True
-        return False
+        seen = self._in_backlog and message.packet_id > 0 and messages.take_overheard(store, self._address, digest)
+        if store.path is None:
+            messages.overhear(store, self._address, digest, now_ms())
+        elif message.packet_id:
+            marks.append(mark)
+        return seen
+
+    def _end_backlog(self) -> None:
+        messages.forget_overheard(self._station.store, self._address)
+        self._in_backlog = False
 
     def _begin_connection(self, *, session_kept: bool) -> None:
         store = self._station.store
-        self._receipts = None
+        self._receipts, self._in_backlog = None, messages.any_overheard(store.db, self._address)
+        self._opened_s = self._heard_s = time.monotonic()
         if not session_kept:  # packet ids start again, and nothing will be redelivered
             messages.forget_receipts(store, self._broker)
-            self._overheard.clear()
+            if self._in_backlog:
+                self._end_backlog()
         key = f"subscriptions.{self._broker}"
         self.link.unsubscribe([topic for topic in store.get(key, list[str], []) if topic not in self.link.filters])
         store.put(key, self.link.filters)

@@ -3,125 +3,200 @@
 import logging
 import sqlite3
 import time
-from collections import Counter
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+
+import msgspec
 
 from station_agent.child import ChildFailed, ChildStopped, in_background, run_child
 from station_agent.config.schema import Config
 from station_agent.errors import StationError
+from station_agent.models.durable import write_durably
 from station_agent.station.station import DAMAGED, UNWRITABLE, Station
-from station_agent.store.database import is_damage
-from station_agent.store.stand_in import MOST_READINGS, StandIn
+from station_agent.store import backup, queries, successor
+from station_agent.store.database import channel_list, is_damage, is_lock
+from station_agent.store.stand_in import StandIn
 from station_agent.store.writer import Store
 
 log = logging.getLogger(__name__)
 
-_RETRY_S = 3
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 1, 30
 _RETRY_SALVAGE_S = 600
 _SALVAGE_LIMIT_S = 6 * 3600
-_BACKLOG_S = 120  # by when, after a return, the broker has delivered what it kept
+_SALVAGE_AT_START_S = 10
+_LOG_ALLOWANCE_BYTES = 64 * 2**20
+_LOG_PATIENCE_S = 600  # an export or a backup holds the log too, but not for long
+_RETRY_COPY_S = 24 * 3600
+
+
+class Superseded(sqlite3.OperationalError):
+    """A backup waits to take the database's place."""
+
+
+class HeldOpen(sqlite3.OperationalError):
+    """A reader keeps the log from being emptied."""
 
 
 class Recovery:
     def __init__(self) -> None:
-        self.overheard: Counter[int] = Counter()
         self._stand_in: StandIn | None = None
+        self._failed: Store | None = None
         self._error: Exception | None = None
-        self._damaged = False
-        self._salvage: Future[tuple[str, int]] | None = None
-        self._salvaged: tuple[str, int] | None = None
-        self._retry_s = self._returned_s = 0.0
+        self._repair: Future[None] | None = None
+        self._inode = 0
+        self._began_s = self._retry_s = self._salvage_s = self._copy_s = 0.0
 
     @property
     def active(self) -> bool:
         return self._stand_in is not None
 
     def open(self, config: Config) -> Station:
-        store = None
-        try:
-            store = Store(config.database)
-            station = Station(config, store)
-            self.announce_return(station)
-            station.commit()
-        except (sqlite3.Error, ChildFailed, ChildStopped) as error:
-            if store:
-                store.close()
-            station = Station(config, self._begin(config, error))
+        station = self._open_disk(config)
+        if station is None and self._start_repair(config.database):
+            # The alerts' state may be among what only the salvage can read.
+            self._await_repair(_SALVAGE_AT_START_S)
+            station = None if self._repair else self._open_disk(config)
+        if station is None:
+            station = Station(config, self._begin(config, None))
             self.announce_failure(station)
         return station
+
+    def watch(self, station: Station) -> None:
+        """Once a second, between transactions. Raises sqlite3.Error when the database must be let go of."""
+        path, now_s = station.config.database, time.monotonic()
+        if successor.waiting(path):
+            raise Superseded("a backup is being restored")
+        if _inode(path) != self._inode:  # SQLite would write on into a file that nobody can open
+            raise sqlite3.OperationalError("the file was moved or deleted")
+        if not backup.is_log_overgrown(path, _LOG_ALLOWANCE_BYTES):
+            self._copy_s = now_s + _LOG_PATIENCE_S
+        elif now_s > self._copy_s:
+            self._copy_s = now_s + _RETRY_COPY_S
+            raise HeldOpen("its log cannot be emptied")
 
     def stand_in_for(self, station: Station, error: Exception) -> Store:
         if self._stand_in:
             raise error
-        station.store.close()
-        station.stamps.take()
-        return self._begin(station.config, error)
+        self._error = error
+        stand_in = self._begin(station.config, station.store.db)
+        station.stamps.forget()
+        self._failed = station.store
+        # A commit whose sync failed is whole in the log, and would count once the last connection had closed. Its
+        # work is done again in memory, so this connection stays open until the next commit has written over it.
+        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_IOERR_FSYNC:
+            self._let_go()
+        return stand_in
 
     def announce_failure(self, station: Station) -> None:
-        station.board.fire(UNWRITABLE, station.board.say("unwritable", cause=self._error), severity="critical")
+        error, board = self._error, station.board
+        if error and not isinstance(error, Superseded):
+            held = is_lock(error) or isinstance(error, HeldOpen)
+            sentence = "salvaging" if is_damage(error) else "locked" if held else "unwritable"
+            board.fire(UNWRITABLE, board.say(sentence, cause=str(error).rstrip(".")), severity="critical")
 
-    def announce_return(self, station: Station) -> None:
-        board = station.board
+    def on_disk(self, station: Station) -> None:
+        """Call whenever the station has begun to use the database."""
+        board, store, path = station.board, station.store, station.config.database
+        self._inode, self._copy_s = _inode(path), max(self._copy_s, time.monotonic() + _LOG_PATIENCE_S)
         board.resolve(UNWRITABLE, board.say("writable"))
-        if self._salvaged:
-            (name, count), self._salvaged = self._salvaged, None
+        name, count = store.get("salvaged", tuple[str, int], ("", 0))
+        if name:
             board.resolve(DAMAGED, board.say("writable"))
             board.fire(DAMAGED, board.say("damaged", name=name, count=count), severity="critical", value=count)
+            store.write("DELETE FROM state WHERE key = 'salvaged'")
+        station.commit()
+        listed = msgspec.json.encode(list(queries.channels(store.db).values()))
+        with suppress(OSError):
+            if not channel_list(path).exists() or channel_list(path).read_bytes() != listed:
+                write_durably(channel_list(path), listed)
 
-    def tick(self) -> None:
-        # Messages published at QoS 0 were overheard too, but are in no backlog; later equal ones must not be skipped.
-        if not self._stand_in and self.overheard and time.monotonic() > self._returned_s + _BACKLOG_S:
-            self.overheard.clear()
-
-    def try_disk(self, station: Station) -> Store | None:
+    def try_disk(self, station: Station, *, now: bool = False) -> Store | None:
         """The database, with all that was kept in memory added, once it can be written again."""
         assert self._stand_in
-        if time.monotonic() < self._retry_s:
+        path, now_s = station.config.database, time.monotonic()
+        if now_s < self._retry_s and not now:
             return None
-        self._retry_s = time.monotonic() + _RETRY_S
-        dropped = self._stand_in.trim()
-        if dropped or len(self.overheard) > MOST_READINGS // 10:
-            station.counters["readings_dropped"] += dropped
-            self.overheard.clear()
-        if self._damaged and not self._salvage_done(station.config):
+        waited_s = 0 if self._repair else now_s - self._began_s
+        self._retry_s = now_s + min(max(_FIRST_RETRY_S, waited_s / 10), _LONGEST_RETRY_S)
+        station.counters["readings_dropped"] += self._stand_in.trim()
+        station.commit()
+        if self._start_repair(path):
+            self._await_repair(0)
+        # Writing might get past the damage for a while, and make it worse.
+        still_damaged = self._error and is_damage(self._error) and path.exists() and not successor.waiting(path)
+        if self._repair or still_damaged:
             return None
+        if successor.waiting(path):
+            self._let_go()
         disk = None
         try:
-            station.commit()
-            disk = Store(station.config.database)
+            disk = Store(path, patient=False)  # alerts wait while this does
             self._stand_in.hand_back(disk)
-        except (sqlite3.Error, StationError) as error:
-            self._damaged = is_damage(error)
+            disk.wait_for_locks()
+        except (sqlite3.Error, StationError, OSError) as error:
             if disk:
                 disk.close()
+            self._error = error
+            self.announce_failure(station)
             return None
+        self._let_go()
         self._stand_in.store.close()
-        self._stand_in, self._returned_s = None, time.monotonic()
+        self._stand_in = self._error = None
         return disk
 
-    def _begin(self, config: Config, error: Exception) -> Store:
-        log.error("%s cannot be written: %s. Carrying on in memory.", config.database, error)
-        self._error, self._damaged = error, is_damage(error)
-        self._retry_s = time.monotonic() + (0 if self._damaged else _RETRY_S)
-        self._stand_in = StandIn(config.database)
+    def _let_go(self) -> None:
+        if self._failed:
+            self._failed.close()
+        self._failed = None
+
+    def _open_disk(self, config: Config) -> Station | None:
+        store = None
+        try:
+            store = Store(config.database)
+            station = Station(config, store)
+            self.on_disk(station)
+        except (sqlite3.Error, ChildFailed, ChildStopped, OSError) as error:
+            if store:
+                store.close()
+            self._error = error
+            return None
+        return station
+
+    def _begin(self, config: Config, writer: sqlite3.Connection | None) -> Store:
+        level = logging.INFO if isinstance(self._error, Superseded) else logging.ERROR
+        log.log(level, "%s cannot be written: %s. Carrying on in memory.", config.database, self._error)
+        self._began_s = time.monotonic()
+        self._retry_s = self._began_s + _FIRST_RETRY_S * (not isinstance(self._error, Superseded))
+        self._stand_in = StandIn(config.database, writer)
         return self._stand_in.store
 
-    def _salvage_done(self, config: Config) -> bool:
-        if self._salvage is None:
-            target = "station_agent.store.salvage:salvage"
-            self._salvage = in_background(
-                partial(run_child, target, tuple[str, int], limit_s=_SALVAGE_LIMIT_S, path=config.database)
-            )
-        if not self._salvage.done():
-            self._retry_s = time.monotonic() + 0.5
-            return False
-        attempt, self._salvage = self._salvage, None
-        try:
-            self._salvaged = attempt.result()
-        except StationError as error:
-            log.error("Nothing could be recovered yet: %s", error)
-            self._retry_s = time.monotonic() + _RETRY_SALVAGE_S
-            return False
-        self._damaged = False
-        return True
+    def _start_repair(self, path: Path) -> bool:
+        """Whether one is under way. A salvage that has failed is not tried again at once."""
+        if self._repair is None and self._error and not successor.waiting(path):
+            if isinstance(self._error, HeldOpen):
+                self._repair = in_background(partial(backup.shake_off_readers, path))
+            elif is_damage(self._error) and time.monotonic() >= self._salvage_s:
+                target = "station_agent.store.salvage:salvage"
+                self._repair = in_background(
+                    partial(run_child, target, type(None), limit_s=_SALVAGE_LIMIT_S, path=path)
+                )
+        return self._repair is not None
+
+    def _await_repair(self, limit_s: float) -> None:
+        assert self._repair
+        if wait([self._repair], limit_s).done:
+            if error := self._repair.exception():
+                log.error("The database could not be repaired yet: %s", error)
+                self._salvage_s = time.monotonic() + _RETRY_SALVAGE_S
+            if not (error and self._error and is_damage(self._error)):
+                self._error = None
+            self._repair = None
+
+
+def _inode(path: Path) -> int:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return 0

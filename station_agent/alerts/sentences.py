@@ -93,6 +93,16 @@ _SENTENCES = {
         "Free some space or replace the card, and do not restart before then.",
         "数据库无法写入（{cause}）。告警继续发送，读数暂存于内存。请清理空间或更换存储卡，在此之前不要重启。",
     ),
+    "locked": (
+        "Another program is holding the database ({cause}). Alerts continue and readings wait in memory. "
+        "Close that program, and do not restart before then.",
+        "数据库被其他程序占用（{cause}）。告警继续发送，读数暂存于内存。请关闭该程序，在此之前不要重启。",
+    ),
+    "salvaging": (
+        "The database is damaged ({cause}), and what can be read is being recovered. Alerts continue and readings "
+        "wait in memory. Do not restart meanwhile.",
+        "数据库已损坏（{cause}），正在恢复可读取的数据。告警继续发送，读数暂存于内存。在此期间不要重启。",
+    ),
     "writable": ("The database is being written again.", "数据库已恢复写入。"),
     "damaged": (
         "The database was damaged. It is kept as {name}, and {count} readings were recovered into a new one. "

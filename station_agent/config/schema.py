@@ -17,7 +17,7 @@ from station_agent.mqtt.broker import Broker
 from station_agent.quality.channel import Channel
 from station_agent.records import Aggregate
 from station_agent.sources.interface import PolledSettings
-from station_agent.times import parse_zone
+from station_agent.times import DAY_MS, Duration, parse_zone
 from station_agent.uplink.settings import Mqtt
 
 
@@ -29,6 +29,7 @@ class StationTable(Struct, frozen=True, kw_only=True):
     language: Language = "en"
     trust_clock: Trust = "ntp"
     battery: str = "battery"  # the channel that the status reports as the battery, if there is one
+    keep_readings: Duration | None = None  # None: for ever
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", self.id):
@@ -36,6 +37,8 @@ class StationTable(Struct, frozen=True, kw_only=True):
                 "id: topics hold it, so use up to 64 ASCII letters, digits, - _ and . (`name` takes any text)"
             )
         parse_zone(self.timezone)
+        if self.keep_readings and self.keep_readings.ms < 7 * DAY_MS:
+            raise ValueError('keep_readings: it must be "7d" or longer. Leave it out to keep every reading')
 
 
 class Remote(Struct, frozen=True, kw_only=True):

@@ -51,6 +51,8 @@ class ModelJob:
 
     def failed(self, error: Exception) -> None:
         board = self.station.board
+        if JOB_FAILED + self.name not in board.firing:
+            self.station.check_wanted = True  # jobs read parts of the database that the writer never does
         board.fire(JOB_FAILED + self.name, board.say("job_failed", name=self.name, cause=str(error).rstrip(".")))
 
     def roll_back(self, model: str, error: Exception, failed: str | None = None) -> None:

@@ -1,20 +1,29 @@
-"""The store's housekeeping: hourly roll-ups, a watch on the disk, and re-dating after the clock was set."""
+"""The store's housekeeping: roll-ups, retention, a watch on disk and database, and re-dating after the clock was set."""
 
 import logging
+import sqlite3
 import time
 from concurrent.futures import Future
+from functools import partial
 
-from station_agent.clock import Step
+from station_agent.clock import STEP_MS, Step
 from station_agent.station import health
 from station_agent.station.station import DISK_LOW, Station
+from station_agent.store import queries
+from station_agent.store.changes import Cursor
+from station_agent.store.database import check_pages, is_damage
+from station_agent.store.retention import prune_slice
 from station_agent.store.rollups import roll_up_slice
-from station_agent.tasks import Task, Tasks
+from station_agent.tasks import Task, Tasks, awaiting
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_agent.uplink.sender import CURSOR_KEY
 
 log = logging.getLogger(__name__)
 
 _FIRST_RUN_S = 5
-_LOW_MB, _LOW_DAYS = 100, 60
+_LOOK_AT_DISK_S = 60
+_FIRST_CHECK_S, _CHECK_EVERY_S = 300, 7 * 24 * 3600
+LOW_MB, LOW_DAYS = 100, 60
 _GROWTH_DAYS = 30
 _MOVES_A_SLICE = 1000
 
@@ -26,18 +35,52 @@ class Upkeep:
         self._not_before_s = time.monotonic() + _FIRST_RUN_S
         self._ran_for: tuple[int, int] | None = None
         self._outcome: Future[None] | None = None
+        self._look_s = 0.0
+        self._check_s = time.monotonic() + _FIRST_CHECK_S
 
     def tick(self) -> None:
-        occasion = (now_ms() // HOUR_MS, self._station.revision)
+        station, now_s = self._station, time.monotonic()
+        if station.clock.steady:
+            station.stamps.forget()
+        if station.store.path is None:
+            return
+        if now_s >= self._look_s:
+            self._look_s = now_s + _LOOK_AT_DISK_S
+            self._watch_disk()
+        if station.check_wanted or now_s >= self._check_s:
+            station.check_wanted, self._check_s = False, now_s + _CHECK_EVERY_S
+            self._tasks.start(self._check_database())
+        occasion = (now_ms() // HOUR_MS, station.revision)
         idle = self._outcome is None or self._outcome.done()
-        if occasion != self._ran_for and idle and time.monotonic() > self._not_before_s and self._station.store.path:
+        if occasion != self._ran_for and idle and now_s > self._not_before_s:
             self._ran_for = occasion
             self._outcome = self._tasks.start(self._run())
 
     def _run(self) -> Task[None]:
         self._station.save_statistics()
-        self._watch_disk()
         yield from roll_up(self._station)
+        while self._prune():
+            yield None
+
+    def _prune(self) -> bool:
+        station = self._station
+        store, keep, mqtt = station.store, station.config.station.keep_readings, station.config.mqtt
+        if keep is None or not station.clock.steady:
+            return False
+        followers = [queries.rolled_up(store.db)]
+        if mqtt and mqtt.send_readings:
+            followers.append(store.get(CURSOR_KEY, Cursor, Cursor()))
+        # A station whose sensors have died keeps their last readings.
+        return prune_slice(store, min(now_ms(), store.settled_ms) - keep.ms, followers)
+
+    def _check_database(self) -> Task[None]:
+        """Damage reaches the daemon as any database error does, and sets off the salvage."""
+        try:
+            yield from awaiting(partial(check_pages, self._station.config.database))
+        except sqlite3.Error as error:
+            if is_damage(error):
+                raise
+            log.warning("The database could not be checked: %s", error)
 
     def _watch_disk(self) -> None:
         station, board = self._station, self._station.board
@@ -47,7 +90,7 @@ class Upkeep:
         if not marks or now - marks[-1][0] >= DAY_MS:
             station.store.put(health.GROWTH_KEY, [*marks, (now, health.database_bytes(station.store.db))])
         disk = health.disk(station.config.database, station.store.db)
-        room = min(disk.free_mb / _LOW_MB, 2 if disk.days_left is None else disk.days_left / _LOW_DAYS)
+        room = min(disk.free_mb / LOW_MB, 2 if disk.days_left is None else disk.days_left / LOW_DAYS)
         if room < 1:
             days = "" if disk.days_left is None else board.say("days_left", days=disk.days_left)
             board.fire(DISK_LOW, board.say("disk_low", free=disk.free_mb, days=days), value=disk.free_mb, unit="MB")
@@ -62,19 +105,31 @@ def roll_up(station: Station) -> Task[None]:
 
 
 def after_clock_step(station: Station, step: Step) -> Task[None]:
-    """Call before the next reading is stamped. Moves what the wrong clock stamped to where it belongs."""
-    times, channels = station.stamps.take()
-    station.counters["clock_steps"] += 1
-    count = len(times) if step.was_wrong else 0
-    log.warning("The clock was set by %+.0f s. Re-dating %d readings.", step.by_ms / 1000, count)
+    """Call before the next reading is stamped. Moves what a wrong clock stamped to where it belongs."""
+    stamps = station.stamps
+    if step.earlier_stand:
+        stamps.forget()
+    if step.by_ms or stamps.earlier:
+        stamps.clock_set(step.by_ms)
+    moves = []
+    for stretch in stamps.earlier if step.believed else ():
+        moves.append((stretch, stretch.behind_ms if abs(stretch.behind_ms) > STEP_MS else 0))
+        stretch.behind_ms = 0
+    if step.by_ms:
+        station.counters["clock_steps"] += 1
+        count = sum(len(stretch.times) for stretch, by_ms in moves if by_ms)
+        log.warning("The clock was set by %+.0f s. Re-dating %d readings.", step.by_ms / 1000, count)
 
     def move() -> Task[None]:
-        # The leading end first, so that no reading lands on one that has yet to move.
-        for done, at in enumerate(range(count)[:: -1 if step.by_ms > 0 else 1], start=1):
-            station.store.move(times[at], channels[at], step.by_ms, verified=station.clock.verified)
-            if done % _MOVES_A_SLICE == 0:
-                station.pipeline.store_changed()
-                yield None
-        station.revised()
+        for stretch, by_ms in moves:
+            times, channels = stretch.times, stretch.channels
+            # The leading end first, so that no reading lands on one that has yet to move.
+            for done, at in enumerate(range(len(times))[:: -1 if by_ms > 0 else 1], start=1):
+                times[at] = station.store.move(times[at], channels[at], by_ms, verified=station.clock.verified)
+                if done % _MOVES_A_SLICE == 0:
+                    station.pipeline.store_changed()
+                    yield None
+        if moves or step.by_ms:
+            station.revised()
 
     return move()

@@ -108,8 +108,13 @@ class BulkClient(Client):
         messages, self._for_paho = self._unpacker.feed(data)
         if data:
             self._last_bytes_received = time.monotonic()
-        while self._for_paho and self.socket():
-            self.loop_read()
+        try:
+            while self._for_paho and self.socket():
+                self.loop_read()
+        except OSError:
+            raise
+        except Exception as error:  # paho's parser raises whatever it runs into
+            raise ConnectionError("the broker sent a malformed packet") from error
         return messages
 
     def acknowledge(self, packet_ids: Iterable[int]) -> None:

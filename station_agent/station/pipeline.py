@@ -197,9 +197,9 @@ class Pipeline:
         tracks = [self._tracks[name] for name in sample.values if name in self._tracks]
         time_ms, ids = sample.time_ms, [track.id for track in tracks]
         # In a burst the stamps run a little ahead of the clock. Carry on from there, so that order is kept.
-        ahead_ms = max((track.last_ms for track in tracks if track.last_ms - time_ms < SKEW_MS), default=BEGINNING_MS)
-        if ahead_ms >= time_ms and self.stamps.runs_ahead(ahead_ms):
-            time_ms = ahead_ms + 1
+        for track in tracks:
+            if track.last_ms >= time_ms and self.stamps.runs_ahead(track.last_ms):
+                time_ms = track.last_ms + 1
         while time_ms <= self._newest_ms and self._store.values_at(time_ms).keys() & ids:
             time_ms += 1
         return time_ms

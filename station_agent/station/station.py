@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -59,21 +59,25 @@ class Station:
         self.published: set[str] = set()  # topics written since the daemon last looked
         self.revision = 0  # grows when a command has changed what grades and forecasts are made from
         self.reload_wanted = False  # asks the daemon to read the configuration again
+        self.check_wanted = False  # asks for the database to be checked for damage
         self.links = Links()
+        self.ids: dict[str, int] = {}
         self._garbled: set[str] = set()  # sources whose last message was unusable
         self._complained_s: dict[tuple[str, str], float] = {}
         self.use(config, store)
 
     def use(self, config: Config, store: Store) -> None:
         """Start afresh from what the store holds, as after a restart."""
-        self.ids = store.register_channels(config.units_and_aggregates)
+        old_ids, self.ids = self.ids, store.register_channels(config.units_and_aggregates)
+        if not old_ids.items() <= self.ids.items():
+            self.stamps.forget()
         self.config, self.store, self.zone = config, store, config.zone
         self.clock.trust = config.station.trust_clock
         self.registry = Registry(config.models_folder)
         self._soft_sensors = SoftSensors(self.registry, config.units)
         store.put("station", {"id": config.station.id, "timezone": config.station.timezone})
 
-        saved = [msgspec.json.decode(each, type=Alert) for each in messages.retained(store.db, topics.ALERTS).values()]
+        saved = list(_saved_alerts(store))
         self.board = Board(config.station.id, self.zone, config.station.language, config.alerts, saved, now_ms)
         self._holds = {name: hold for name, hold in store.get("holds", Holds, {}).items() if name in config.alerts}
         self._saved: dict[str, bytes] = {}
@@ -192,3 +196,11 @@ class Station:
             gone |= messages.retained(self.store.db, kind).keys() - {topics.named(kind, name) for name in names}
         for topic in sorted(gone):
             self.publish(topic, b"")
+
+
+def _saved_alerts(store: Store) -> Iterator[Alert]:
+    for topic, payload in messages.retained(store.db, topics.ALERTS).items():
+        try:
+            yield msgspec.json.decode(payload, type=Alert)
+        except msgspec.ValidationError:  # the card has garbled it; its rule fires anew
+            messages.retain(store, topic, b"")

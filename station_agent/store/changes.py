@@ -33,6 +33,11 @@ def settled_ms(db: sqlite3.Connection) -> int:
     return read_state(db, "settled_ms", int, BEGINNING_MS)
 
 
+def pruned_ms(db: sqlite3.Connection) -> int:
+    """Retention has deleted the readings before this time. That is no change: whoever has a copy keeps it."""
+    return read_state(db, "pruned_ms", int, BEGINNING_MS)
+
+
 def last_change(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0])
 

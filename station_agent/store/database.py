@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,16 +12,32 @@ import msgspec
 
 from station_agent.child import run_child
 from station_agent.errors import InputError, StationError
+from station_agent.store import successor
 from station_agent.store.schema import STEPS, VERSION
 
 T = TypeVar("T")
 
 _MIGRATION_LIMIT_S = 3600
 _WAL_LIMIT_BYTES = 8 * 2**20
+_SMALLEST_PAGE_BYTES = 512
+_BAD_SECTORS = (sqlite3.SQLITE_IOERR_READ, 8458)  # the second is SQLITE_IOERR_CORRUPTFS, new in SQLite 3.34
+
+LOCK_PATIENCE_S = 2.0
 
 
 class FolderInUse(StationError):
     """Another process is the writer."""
+
+
+class Damaged(sqlite3.DatabaseError):
+    """Damage that SQLite does not report as an error of its own."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+def channel_list(path: Path) -> Path:
+    """A second copy of `channels`, without which one bad page would leave every reading nameless."""
+    return path.with_suffix(".channels.json")
 
 
 @contextmanager
@@ -41,19 +57,23 @@ def writers_lock(data_dir: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def connect_writer(path: Path) -> sqlite3.Connection:
+def connect_writer(path: Path, patience_s: float) -> sqlite3.Connection:
     """Open for writing, creating or upgrading the schema first if that is due."""
-    with closing(sqlite3.connect(path)) as look:
+    successor.swap_in(path)
+    if path.exists() and path.stat().st_size < _SMALLEST_PAGE_BYTES and channel_list(path).exists():
+        raise Damaged("the file is empty")  # SQLite would take it for a new one, and delete its log
+    with closing(sqlite3.connect(path, timeout=patience_s)) as look:
         due = _version(look, path) < VERSION
     if due:
         run_child("station_agent.store.migrate:migrate", type(None), limit_s=_MIGRATION_LIMIT_S, path=path)
-    db = sqlite3.connect(path, isolation_level=None, timeout=2)
+    db = sqlite3.connect(path, isolation_level=None, timeout=patience_s)
     try:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
         db.execute("PRAGMA wal_autocheckpoint = 2000")
         db.execute("PRAGMA cache_size = -1024")
+        db.execute("PRAGMA secure_delete = ON")  # or a salvage would bring deleted rows back from free pages
     except sqlite3.Error:
         db.close()
         raise
@@ -69,7 +89,33 @@ def connect_memory() -> sqlite3.Connection:
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)
+    def connect(options: str) -> sqlite3.Connection:
+        return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro{options}", uri=True, isolation_level=None)
+
+    db = connect("")
+    try:
+        db.execute("PRAGMA user_version")
+    except sqlite3.Error as error:
+        # Even a reader makes index files, which a full or read-only disk refuses. With an empty log it needs none.
+        if not (is_damage(error) or is_lock(error) or log_bytes(path)):
+            db.close()
+            return connect("&immutable=1")
+    return db
+
+
+def log_bytes(path: Path) -> int:
+    try:
+        return Path(f"{path}-wal").stat().st_size
+    except OSError:
+        return 0
+
+
+def check_pages(path: Path) -> None:
+    """Read the whole database. Raises sqlite3.Error."""
+    with closing(connect_read_only(path)) as db:
+        db.execute("PRAGMA cache_size = -256")
+        if (finding := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise Damaged(f"it is damaged: {finding.splitlines()[-1]}")
 
 
 @contextmanager
@@ -90,12 +136,21 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def read_state(db: sqlite3.Connection, key: str, kind: type[T], default: T) -> T:
-    row = db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
-    return msgspec.json.decode(row[0], type=kind) if row else default
+    """A value that the card has garbled counts as absent: all that is kept here can start again."""
+    for (value,) in db.execute("SELECT CAST(value AS BLOB) FROM state WHERE key = ?", (key,)).fetchall():
+        with suppress(msgspec.DecodeError, UnicodeError):
+            return msgspec.json.decode(value, type=kind)
+    return default
 
 
 def is_damage(error: BaseException) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    code = getattr(error, "sqlite_errorcode", 0)
+    garbled = isinstance(error, sqlite3.OperationalError) and "decode to UTF-8" in str(error)
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code in _BAD_SECTORS or garbled
+
+
+def is_lock(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:

@@ -3,13 +3,17 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
+import msgspec
 from msgspec import Struct
 
 from station_agent.store.writer import Store
 
 ALERT, ROUTINE = 0, 1
 _RECEIPTS_KEPT = 16_384  # many times the window of unacknowledged messages, and well inside one round of packet ids
+_ALERTS_LOGGED = 100_000  # 50 MB
+_MOST_PASSING = 1000  # routine messages that are not retained: the outcomes of commands
 
 
 class Queued(Struct, frozen=True):
@@ -23,6 +27,9 @@ def enqueue(store: Store, topic: str, payload: bytes, *, priority: int, retain: 
     """Every alert is kept until the broker has it; of a routine retained topic, only the newest message is."""
     if retain and priority != ALERT:
         store.write("DELETE FROM outbox WHERE priority = ? AND topic = ?", (priority, topic))
+    elif priority != ALERT:
+        passing = "SELECT id FROM outbox WHERE priority = ? AND NOT retain ORDER BY id DESC LIMIT -1 OFFSET ?"
+        store.write(f"DELETE FROM outbox WHERE id IN ({passing})", (priority, _MOST_PASSING - 1))
     store.write(
         "INSERT INTO outbox (priority, topic, payload, retain) VALUES (?, ?, ?, ?)", (priority, topic, payload, retain)
     )
@@ -44,6 +51,10 @@ def waiting_topics(db: sqlite3.Connection) -> dict[str, int]:
     return dict(db.execute("SELECT topic, count(*) FROM outbox GROUP BY topic").fetchall())
 
 
+def is_waiting(db: sqlite3.Connection, topic: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM outbox WHERE topic = ? LIMIT 1", (topic,)).fetchone())
+
+
 def delivered(store: Store, ids: Iterable[int]) -> None:
     store.write_many("DELETE FROM outbox WHERE id = ?", ((number,) for number in ids))
 
@@ -60,12 +71,19 @@ def retain(store: Store, topic: str, payload: bytes) -> None:
 
 
 def retained(db: sqlite3.Connection, prefix: str = "") -> dict[str, bytes]:
-    rows = db.execute("SELECT topic, payload FROM retained WHERE substr(topic, 1, ?) = ?", (len(prefix), prefix))
-    return {topic: payload.encode() for topic, payload in rows}
+    """A message that the card has garbled counts as absent."""
+    sql, found = "SELECT topic, CAST(payload AS BLOB) FROM retained WHERE substr(topic, 1, ?) = ?", {}
+    for topic, payload in db.execute(sql, (len(prefix), prefix)):
+        with suppress(msgspec.DecodeError, UnicodeError):
+            msgspec.json.decode(payload)
+            found[topic] = payload
+    return found
 
 
 def log_alert(store: Store, time_ms: int, rule: str, payload: bytes) -> None:
-    store.write("INSERT INTO alert_log (time, rule, message) VALUES (?, ?, ?)", (time_ms, rule, payload.decode()))
+    sql = "INSERT INTO alert_log (time, rule, message) VALUES (?, ?, ?)"
+    number = store.write(sql, (time_ms, rule, payload.decode())).lastrowid or 0
+    store.write("DELETE FROM alert_log WHERE id <= ?", (number - _ALERTS_LOGGED,))
 
 
 def alert_history(db: sqlite3.Connection, count: int) -> list[str]:
@@ -105,3 +123,21 @@ def receipts(db: sqlite3.Connection, broker: int) -> set[int]:
 def forget_receipts(store: Store, broker: int) -> None:
     if store.db.execute("SELECT 1 FROM receipts WHERE broker = ?", (broker,)).fetchone():
         store.write("DELETE FROM receipts WHERE broker = ?", (broker,))
+
+
+def overhear(store: Store, broker: int, digest: int, time_ms: int) -> None:
+    store.write("INSERT INTO overheard (broker, digest, time) VALUES (?, ?, ?)", (broker, digest, time_ms))
+
+
+def any_overheard(db: sqlite3.Connection, broker: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM overheard WHERE broker = ? LIMIT 1", (broker,)).fetchone())
+
+
+def take_overheard(store: Store, broker: int, digest: int) -> bool:
+    """Whether such a message was overheard. Each is taken once."""
+    sql = "DELETE FROM overheard WHERE id = (SELECT min(id) FROM overheard WHERE broker = ? AND digest = ?)"
+    return bool(store.write(sql, (broker, digest)).rowcount)
+
+
+def forget_overheard(store: Store, broker: int) -> None:
+    store.write("DELETE FROM overheard WHERE broker = ?", (broker,))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from station_agent.records import Aggregate, Reading
-from station_agent.store.changes import BEGINNING_MS, Cursor, Span, changes_since, channel_filter
+from station_agent.store.changes import BEGINNING_MS, Cursor, Span, changes_since, channel_filter, pruned_ms
 from station_agent.store.database import read_state
 from station_agent.store.schema import USABLE_SQL, offset_sql, serviced_sql
 from station_agent.times import END_OF_TIME_MS, HOUR_MS
@@ -32,14 +32,14 @@ def newest_ms(db: sqlite3.Connection, not_after_ms: int | None = None) -> int | 
 
 
 def oldest_ms(db: sqlite3.Connection, not_before_ms: int = BEGINNING_MS) -> int | None:
-    oldest: int | None = db.execute("SELECT min(time) FROM raw_readings WHERE time >= ?", (not_before_ms,)).fetchone()[
-        0
-    ]
+    sql = "SELECT min(time) FROM raw_readings WHERE time >= ?"
+    oldest: int | None = db.execute(sql, (not_before_ms,)).fetchone()[0]
     return oldest
 
 
 def has_readings(db: sqlite3.Connection, channel: int) -> bool:
-    return bool(latest(db, channel, 1))
+    """Summaries count: they outlive readings that retention has deleted."""
+    return bool(db.execute("SELECT 1 FROM hourly WHERE channel = ?", (channel,)).fetchone() or latest(db, channel, 1))
 
 
 def rolled_up(db: sqlite3.Connection) -> Cursor:
@@ -103,8 +103,8 @@ def _where_to_look(
     ]
     hours = db.execute(
         f"""SELECT (hour + 1) * {HOUR_MS}, hour * {HOUR_MS} FROM hourly
-        WHERE channel = ? AND hour <= ? AND used >= ? ORDER BY hour DESC""",
-        (channel, before_ms // HOUR_MS, only_usable),
+        WHERE channel = ? AND hour BETWEEN ? AND ? AND used >= ? ORDER BY hour DESC""",
+        (channel, pruned_ms(db) // HOUR_MS, before_ms // HOUR_MS, only_usable),
     )
     for stop_ms, start_ms in heapq.merge(sorted(not_rolled_up, reverse=True), hours, reverse=True):
         if min(stop_ms, before_ms) <= since_ms:

@@ -1,6 +1,6 @@
 """Hourly summaries, written when the hour has closed and again when its readings change."""
 
-from station_agent.store.changes import channel_filter, next_span
+from station_agent.store.changes import channel_filter, next_span, pruned_ms
 from station_agent.store.queries import rolled_up
 from station_agent.store.schema import USABLE_SQL
 from station_agent.store.writer import Store
@@ -23,10 +23,10 @@ def roll_up_slice(store: Store) -> bool:
         store.write(
             f"DELETE FROM hourly WHERE channel IN (SELECT id AS channel FROM channels WHERE {channels}) "
             "AND hour >= ? AND hour < ?",
-            (first, end),
+            (max(first, pruned_ms(store.db) // HOUR_MS), end),  # earlier ones cannot be made again
         )
         store.write(
-            f"""INSERT INTO hourly
+            f"""INSERT OR IGNORE INTO hourly
             SELECT channel, hour, count(used), avg(used), min(used), max(used), {_FLAGS} | max(status & 256 > 0)
             FROM (SELECT channel, {_HOUR} AS hour, status, iif({USABLE_SQL}, value, NULL) AS used
                 FROM corrected WHERE time >= ? AND time < ? AND {channels} LIMIT -1)

@@ -1,75 +1,122 @@
 """Copy what can be read from a damaged database into a new one. The damaged file is kept."""
 
+import functools
+import shutil
 import sqlite3
-from contextlib import closing, suppress
-from datetime import UTC, datetime
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from types import NoneType
+from typing import Any, get_args
 
-from station_agent.models.durable import sync_folder
-from station_agent.store.changes import BEGINNING_MS
-from station_agent.store.database import connect_read_only
-from station_agent.store.writer import Store
-from station_agent.times import END_OF_TIME_MS
+import msgspec
+from msgspec import Struct
 
-# Roll-ups, changes and the store's identity are left out: their followers start again.
-_TABLES = (
-    "channels",
-    "conflicts",
-    "corrections",
-    "maintenance",
-    "dips",
-    "retained",
-    "outbox",
-    "alert_log",
-    "grade_log",
-    "forecast_log",
-)
-_STATE = ("holds", "derived", "counters", "arrivals_ms")
-_COMPANIONS = ("-wal", "-shm", "")
+from station_agent.records import FLAG_BITS, FLAG_WORDS, Aggregate
+from station_agent.store import successor
+from station_agent.store.changes import Cursor
+from station_agent.store.database import channel_list, log_bytes, read_state
+from station_agent.store.migrate import migrate
+from station_agent.store.pages import Pages
+from station_agent.store.queries import StoredChannel
+
+_SPARE_BYTES = 4 * 2**20  # left free, so that the agent can go on
+_PAGES_A_COMMIT = 200
+_FARTHEST_MS = 2**43  # 278 years from 1970
+_STORED_AS = {"INTEGER": {int}, "REAL": {int, float}, "TEXT": {str}, "BLOB": {bytes}}
 
 
-def salvage(path: Path) -> tuple[str, int]:
-    """The name under which the damaged file is kept, and how many readings were recovered."""
-    new = path.with_suffix(".recovering")
-    for ending in _COMPANIONS:
-        Path(f"{new}{ending}").unlink(missing_ok=True)
-    with closing(Store(new)) as store, closing(connect_read_only(path)) as old:
-        with suppress(sqlite3.DatabaseError):
-            old.execute("PRAGMA writable_schema = ON")  # or a file that was cut short does not open at all
-        for table in _TABLES:
-            _copy(old, store, table, "1")
-        _copy(old, store, "state", f"key IN {_STATE}")
-        _copy_readings(old, store)
-        count = store.db.execute("SELECT count(*) FROM raw_readings").fetchone()[0]
-        store.write(
-            """INSERT INTO channels SELECT DISTINCT channel, 'recovered_' || channel, '', 'mean' FROM raw_readings
-            WHERE channel NOT IN (SELECT id FROM channels)"""
-        )
-        store.commit()
-    kept = path.with_name(f"{path.stem}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}{path.suffix}")
-    for ending in _COMPANIONS:
-        with suppress(FileNotFoundError):
-            Path(f"{path}{ending}").rename(f"{kept}{ending}")
-    new.rename(path)
-    sync_folder(path.parent)
-    return kept.name, count
+class _Table(Struct):
+    """A page does not say whose it is, but no two tables or indexes have records of the same shape."""
+
+    name: str
+    has_rowid: bool
+    kinds: list[set[type]]
+    insert: str
 
 
-def _copy(old: sqlite3.Connection, store: Store, table: str, condition: str) -> None:
-    with suppress(sqlite3.DatabaseError):
-        for row in old.execute(f"SELECT * FROM {table} WHERE {condition}"):
-            store.write(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+def salvage(path: Path) -> None:
+    """Leaves the new database as the successor of the damaged one."""
+    new, kept_as = path.with_suffix(".recovering"), successor.kept_name(path, "damaged")
+    successor.remove(new)
+    try:
+        migrate(new)
+        with closing(sqlite3.connect(new)) as db:
+            db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            with suppress(OSError, msgspec.DecodeError, UnicodeError):
+                listed = msgspec.json.decode(channel_list(path).read_bytes(), type=list[StoredChannel])
+                db.executemany("INSERT INTO channels VALUES (?, ?, ?, ?)", map(msgspec.structs.astuple, listed))
+            _copy_records(path, db)
+            _make_whole(db, kept_as)
+            db.commit()
+        successor.announce(new, kept_as)
+    finally:
+        successor.remove(new)
 
 
-def _copy_readings(old: sqlite3.Connection, store: Store) -> None:
-    """Read on until a bad page, then try ever further ahead until reading works again."""
-    from_ms, leap_ms = BEGINNING_MS, 1
-    while from_ms < END_OF_TIME_MS:
-        try:
-            for row in old.execute("SELECT * FROM raw_readings WHERE time >= ?", (from_ms,)):
-                if isinstance(row[0], int) and row[0] >= from_ms:
-                    store.write("INSERT OR IGNORE INTO raw_readings VALUES (?, ?, ?, ?)", row)
-                    from_ms, leap_ms = row[0], 1
-            return
-        except sqlite3.DatabaseError:
-            from_ms, leap_ms = max(from_ms + leap_ms, 0), leap_ms + leap_ms // 8 + 1
+def _copy_records(path: Path, db: sqlite3.Connection) -> None:
+    tables = _tables(db)
+
+    @functools.lru_cache(1024)
+    def table_of(has_rowid: bool, *kinds: type) -> _Table | None:
+        alike = (table for table in tables if table.has_rowid == has_rowid and len(table.kinds) == len(kinds))
+        return next((table for table in alike if all(map(set.__contains__, table.kinds, kinds))), None)
+
+    with ExitStack() as files:
+        log = files.enter_context(Path(f"{path}-wal").open("rb")) if log_bytes(path) else None
+        pages = Pages(files.enter_context(path.open("rb")), log)
+        numbers, room = range(1, pages.count + 1), True
+        # Where not all will fit, the newest readings matter most, and they lie near the end.
+        for number in reversed(numbers) if _free_bytes(path) < path.stat().st_size * 1.1 else numbers:
+            if number % _PAGES_A_COMMIT == 0:
+                db.commit()
+                room = _free_bytes(path) > 0
+            for rowid, values in pages.records(number):
+                table = table_of(rowid is not None, *map(type, values))
+                if table and _believable(table.name, values) and (room or table.name not in ("raw_readings", "hourly")):
+                    db.execute(table.insert, values if rowid is None else (rowid, *values))
+
+
+def _tables(db: sqlite3.Connection) -> list[_Table]:
+    tables = []
+    own = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'"
+    for table, sql in db.execute(own).fetchall():
+        has_rowid = "WITHOUT ROWID" not in sql
+        columns = db.execute('SELECT name, type, "notnull", pk FROM pragma_table_info(?)', (table,)).fetchall()
+        if not has_rowid:
+            columns.sort(key=lambda column: column[3] or len(sql))  # the key's columns are stored first
+        names, kinds = ["rowid"] * has_rowid + [column[0] for column in columns], []
+        places = [f"?{number}" for number in range(1, len(names) + 1)]
+        for at, (_, kind, required, in_key) in enumerate(columns):
+            if has_rowid and in_key and kind == "INTEGER":  # the rowid itself, which the record holds as NULL
+                kinds.append({NoneType})
+                places[at + 1] = f"coalesce(?{at + 2}, ?1)"
+            else:
+                kinds.append(_STORED_AS[kind] | (set() if required or in_key else {NoneType}))
+        insert = f"INSERT OR IGNORE INTO {table} ({','.join(names)}) VALUES ({','.join(places)})"
+        tables.append(_Table(table, has_rowid, kinds, insert))
+    return tables
+
+
+def _believable(table: str, values: list[Any]) -> bool:
+    if table == "raw_readings":
+        time_ms, channel, _, status = values
+        return abs(time_ms) < _FARTHEST_MS and 0 < channel < 2**16 and status & FLAG_BITS in FLAG_WORDS
+    return table != "channels" or values[3] in get_args(Aggregate)
+
+
+def _make_whole(db: sqlite3.Connection, kept_as: str) -> None:
+    # Pulls and daily values start again under a new identity, and the summaries are made anew.
+    db.execute("DELETE FROM state WHERE key IN ('store_id', 'hourly_cursor')")
+    db.execute(
+        """INSERT INTO channels SELECT DISTINCT channel, 'recovered_' || channel, '', 'mean' FROM raw_readings
+        WHERE channel NOT IN (SELECT id FROM channels)"""
+    )
+    # The uplink carries on where it was, so a new change needs a number that it has not passed.
+    sent = read_state(db, "uplink_cursor", Cursor, Cursor())
+    db.execute("INSERT OR IGNORE INTO changes VALUES (?, 0, 0, '[]')", (max(sent.change, sent.partly[0]),))
+    count = db.execute("SELECT count(*) FROM raw_readings").fetchone()[0]
+    db.execute("REPLACE INTO state VALUES ('salvaged', ?)", (msgspec.json.encode((kept_as, count)).decode(),))
+
+
+def _free_bytes(path: Path) -> int:
+    return shutil.disk_usage(path.parent).free - _SPARE_BYTES

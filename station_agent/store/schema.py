@@ -28,7 +28,8 @@ _FIRST = [
     """CREATE TABLE conflicts (
         time INTEGER NOT NULL, channel INTEGER NOT NULL, value REAL, status INTEGER NOT NULL,
         noted INTEGER NOT NULL, superseded INTEGER NOT NULL DEFAULT 0)""",
-    "CREATE INDEX conflicts_by_time ON conflicts (time, channel)",
+    # With the value, because a device whose clock has stopped brings a new one for the same time with every message.
+    "CREATE INDEX conflicts_by_time ON conflicts (time, channel, value, superseded)",
     """CREATE TABLE corrections (
         id INTEGER PRIMARY KEY, channel INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
         shift REAL NOT NULL, drift REAL NOT NULL, note TEXT NOT NULL, made INTEGER NOT NULL, undone INTEGER,
@@ -65,6 +66,10 @@ _FIRST = [
         lower REAL, upper REAL, model TEXT NOT NULL, PRIMARY KEY (name, issued, horizon)) WITHOUT ROWID""",
     # The newest messages that the station stamped itself, by which their redelivery is known.
     "CREATE TABLE receipts (id INTEGER PRIMARY KEY, broker INTEGER NOT NULL, mark INTEGER NOT NULL)",
+    # Such messages stored by way of memory while the disk was out. The broker has yet to deliver them for good.
+    """CREATE TABLE overheard (
+        id INTEGER PRIMARY KEY, broker INTEGER NOT NULL, digest INTEGER NOT NULL, time INTEGER NOT NULL)""",
+    "CREATE INDEX overheard_by_digest ON overheard (broker, digest)",
     f"""CREATE VIEW corrected AS SELECT r.time, r.channel,
         coalesce(round(r.value + {offset_sql("r.channel", "r.time")}, 9), r.value) AS value,
         r.status | 256 * {serviced_sql("r.channel", "r.time")} AS status, r.value AS raw_value

@@ -14,7 +14,7 @@ from station_agent.errors import InputError
 from station_agent.records import FLAG_BITS, QUALIFIER_BITS, SUSPECT, TIME_UNVERIFIED, Aggregate, Reading
 from station_agent.store import queries
 from station_agent.store.changes import BEGINNING_MS, Span, settled_ms
-from station_agent.store.database import connect_memory, connect_writer, read_state
+from station_agent.store.database import LOCK_PATIENCE_S, connect_memory, connect_writer, read_state
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_agent.units import same_unit
 
@@ -26,10 +26,10 @@ _INSERT_MANY = _INSERT + ",(?,?,?,?)" * (_ROWS_PER_INSERT - 1)
 
 
 class Store:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, patient: bool = True) -> None:
         """Without a path the store is in memory: it stands in while the disk cannot be written."""
         self.path = path
-        self.db = connect_writer(path) if path else connect_memory()
+        self.db = connect_writer(path, LOCK_PATIENCE_S * patient) if path else connect_memory()
         self.new_rows: list[float | None] = []  # time, channel, value, status, time, ...: flat, as SQLite binds them
         self._changed: list[Span] = []
         self._late: dict[int, tuple[int, int, set[int]]] = {}
@@ -41,6 +41,10 @@ class Store:
         except sqlite3.Error:
             self.db.close()
             raise
+
+    def wait_for_locks(self) -> None:
+        """Become `patient` with another program that has locked the database."""
+        self.db.execute(f"PRAGMA busy_timeout = {LOCK_PATIENCE_S * 1000:.0f}")
 
     def write(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         self._begin()
@@ -129,10 +133,11 @@ class Store:
         )
         self._note_write(time_ms, channel)
 
-    def move(self, time_ms: int, channel: int, by_ms: int, *, verified: bool) -> None:
-        """Re-date a reading. It takes the next free millisecond rather than another reading's place."""
+    def move(self, time_ms: int, channel: int, by_ms: int, *, verified: bool) -> int:
+        """Re-date a reading, and say to when. It takes the next free millisecond rather than another's place."""
+        self.flush()
         to_ms = time_ms + by_ms
-        while channel in self.values_at(to_ms):
+        while to_ms != time_ms and channel in self.values_at(to_ms):
             to_ms += 1
         self.write(
             f"""UPDATE raw_readings SET time = ?, status = status & ~{TIME_UNVERIFIED} | ?
@@ -141,6 +146,15 @@ class Store:
         )
         self._note_write(time_ms, channel)
         self._note_write(to_ms, channel)
+        return to_ms
+
+    def adopt(self, channel: int, reading: Reading) -> None:
+        """Add a reading that has been judged elsewhere, and may be here already."""
+        row = (reading.time_ms, channel, reading.value, reading.status)
+        if self.write("INSERT OR IGNORE INTO raw_readings VALUES (?,?,?,?)", row).rowcount:
+            self._note_write(reading.time_ms, channel)
+        elif self.values_at(reading.time_ms)[channel] != reading.value:
+            self.keep_conflict(channel, reading)
 
     def note_change(self, start_ms: int, stop_ms: int, channels: Iterable[int]) -> None:
         """Tell the followers that readings in this range now read differently."""

@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 CURSOR_KEY = "uplink_cursor"
 
 _BATCH_READINGS = 1000  # about 30 KB: an alert never waits long behind one, even on a slow link
-_RETRY_REFUSED_S = 60
+_SMALLEST_BATCH = 10
+_WIDEN_AFTER = 100  # batches in a row that were taken
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 2, 60
 _CONFIRM_WITHIN_S = 300
 _STRIKES = 3
 
@@ -37,6 +39,8 @@ class Sender:
         self._outbox_changed = True
         self._set_aside: dict[str, float] = {}  # topic -> when to try it again
         self._strikes: dict[str, int] = {}
+        self._retry_s: dict[str, float] = {}  # topic -> how long it was last set aside
+        self._batch_size, self._batches_taken = _BATCH_READINGS, 0
         self._progress_s = 0.0
         self._cursor = store.get(CURSOR_KEY, Cursor, Cursor())
         self._batch: tuple[int, Cursor] | None = None  # the packet in flight, and the cursor once it is confirmed
@@ -59,6 +63,7 @@ class Sender:
             if self._batch and self._batch[0] == packet_id:
                 if self._accepted(topics.READINGS, refusal):
                     self._cursor = self._batch[1]
+                self._fit_batch(taken=refusal is None)
                 self._batch = None
             elif queued := self._in_flight.pop(packet_id, None):
                 self._outbox_changed = True
@@ -118,7 +123,7 @@ class Sender:
 
     def _send_readings(self) -> None:
         assert self._send_until_ms is not None
-        step = next_span(self._store.db, self._cursor, self._send_until_ms, _BATCH_READINGS)
+        step = next_span(self._store.db, self._cursor, self._send_until_ms, self._batch_size)
         if step is None:
             self._send_until_ms = None
             return
@@ -128,6 +133,14 @@ class Sender:
         else:
             self._cursor = step[1]
 
+    def _fit_batch(self, *, taken: bool) -> None:
+        """A broker may limit the size of a message, and a link may never stay up for a large one."""
+        self._batches_taken = self._batches_taken + 1 if taken else 0
+        if not taken:
+            self._batch_size = max(_SMALLEST_BATCH, self._batch_size // 2)
+        elif self._batches_taken % _WIDEN_AFTER == 0:
+            self._batch_size = min(_BATCH_READINGS, self._batch_size * 2)
+
     def _publish(self, topic: str, payload: bytes, *, retain: bool) -> int:
         if not (self._in_flight or self._batch):
             self._progress_s = time.monotonic()
@@ -136,6 +149,8 @@ class Sender:
     def _begin_connection(self) -> None:
         # Brokers that cannot refuse a message hang up instead. If that keeps happening, let the others pass it.
         first = next(iter(self._in_flight.values())).topic if self._in_flight else self._batch and topics.READINGS
+        if self._batch:
+            self._fit_batch(taken=False)
         if first:
             self._strikes[first] = self._strikes.get(first, 0) + 1
             if self._strikes[first] >= _STRIKES:
@@ -158,10 +173,13 @@ class Sender:
                 return False
             self.refused.pop(topic, None)
             self._strikes.pop(topic, None)
+            self._retry_s.pop(topic, None)
             return True
         if self.refused.get(topic) != refusal:
             log.warning("The broker does not take %s: %s. It is kept and tried again.", topic, refusal)
         self.refused[topic] = refusal
         self._strikes.setdefault(topic, 0)
-        self._set_aside[topic] = time.monotonic() + _RETRY_REFUSED_S
+        if topic not in self._set_aside:
+            self._retry_s[topic] = min(2 * self._retry_s.get(topic, 0) or _FIRST_RETRY_S, _LONGEST_RETRY_S)
+            self._set_aside[topic] = time.monotonic() + self._retry_s[topic]
         return False

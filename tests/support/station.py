@@ -80,11 +80,15 @@ class Agent:
     def log(self):
         return self.log_file.read_text()
 
-    def start(self, *, env=None, prefix=(), wait_for=" is running", **options):
-        before = self.log.count(wait_for) if self.log_file.exists() else 0
+    def launch(self, *, env=None, prefix=(), **options):
+        """Without waiting until it runs."""
         with self.log_file.open("a") as log:
             command = [*prefix, *command_line("station-agent", "run", "-c", self.config)]
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | (env or {}), **options)
+
+    def start(self, *, env=None, prefix=(), wait_for=" is running", **options):
+        before = self.log.count(wait_for) if self.log_file.exists() else 0
+        self.launch(env=env, prefix=prefix, **options)
         wait_until(lambda: self.log.count(wait_for) > before or self.process.poll() is not None, what=lambda: self.log)
         assert self.process.poll() is None, self.log
         return self

@@ -1,0 +1,134 @@
+"""Backing up and restoring, while the agent runs or not. Neither holds up the writer."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from station_agent.commands.control import hand_over
+from station_agent.config.convert import at
+from station_agent.config.schema import Config
+from station_agent.errors import InputError, StationError
+from station_agent.models.durable import sync_folder
+from station_agent.store import backup, queries, successor
+from station_agent.store.database import FolderInUse, check_pages, connect_read_only, read_state, writers_lock
+from station_agent.store.schema import VERSION
+from station_agent.store.stand_in import StandIn
+from station_agent.store.writer import Store, check_units
+from station_agent.times import from_ms, iso, now_ms
+
+_SWAP_WITHIN_S = 120
+
+
+class Contents(Struct):
+    file: Path
+    megabytes: float
+    newest: str | None  # the time of the last reading
+
+
+def back_up(config: Config, target: Path) -> Contents:
+    """A folder gets a file named by station and time."""
+    database = config.database
+    if not database.is_file():
+        raise InputError(f"{database}: there is no database yet. `station-agent run` or `import` makes it.")
+    if target.is_dir():
+        target /= f"{config.station.id}-{from_ms(now_ms(), config.zone):%Y%m%dT%H%M%S}.db"
+    if target.exists():
+        raise InputError(f"{target} is already there, and was left as it is. Name a new file, or a folder.")
+    if not target.parent.is_dir():
+        raise InputError(f"{target.parent}: there is no such folder. Make it, or check that the drive is mounted.")
+    with _scratch(target.parent) as copy:
+        try:
+            backup.copy(database, copy)
+            check_pages(copy)
+        except sqlite3.Error as error:
+            raise StationError(
+                f"No backup of {database} was made in {target.parent}: {error}. "
+                "`station-agent doctor` looks for the cause."
+            ) from None
+        copy.rename(target)
+    sync_folder(target.parent)
+    return _contents(target, config)
+
+
+def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Contents, Path | None]:
+    """What was restored, and where the replaced database now is."""
+    database, data_dir = config.database, config.station.data_dir
+    source.open("rb").close()  # names a file that is missing or cannot be read
+    if database.exists() and source.samefile(database):
+        raise InputError(f"{source} is the database itself. Name a file that `station-agent backup` wrote.")
+    with at(f"{source}:"):
+        _check(source, config, other_station)
+    data_dir.mkdir(parents=True, exist_ok=True)
+    kept = data_dir / successor.kept_name(database, "replaced")
+    try:
+        with _scratch(data_dir) as copy:
+            backup.copy(source, copy)
+            with closing(Store(copy)) as store:
+                store.renew_identity()
+                store.write("DELETE FROM outbox")  # old news; the current state of each topic is sent anyway
+                store.write("DELETE FROM state WHERE key = 'pull'")
+                store.commit()
+            hand_over(data_dir)
+            successor.announce(copy, kept.name)
+        _await_swap(config)
+    except sqlite3.Error as error:
+        raise StationError(f"{data_dir}: {error}. `station-agent doctor` looks for the cause.") from None
+    return _contents(source, config), kept if kept.exists() else None
+
+
+def _check(source: Path, config: Config, other_station: bool) -> None:
+    try:
+        with closing(connect_read_only(source)) as db:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise InputError("a newer station-agent wrote it. Upgrade this one")
+            if not version or not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'raw_readings'").fetchone():
+                raise InputError("it is not a station's database. Name a file that `station-agent backup` wrote")
+            check_pages(source)
+            owner = read_state(db, "station", dict[str, str], {}).get("id", config.station.id)
+            if owner != config.station.id and not other_station:
+                raise InputError(
+                    f"it is from station '{owner}', and this is '{config.station.id}'. "
+                    "If the station was renamed, add --other-station"
+                )
+            check_units(db, config.units)
+    except sqlite3.Error as error:
+        raise InputError(f"it cannot be restored ({error}), and nothing was changed. Try an earlier backup") from None
+
+
+def _await_swap(config: Config) -> None:
+    """A running agent finds the file by itself within a second."""
+    database, deadline_s = config.database, time.monotonic() + _SWAP_WITHIN_S
+    while successor.waiting(database):
+        with suppress(FolderInUse), writers_lock(config.station.data_dir):
+            # Open alerts, unsent messages and counter totals are about the present, so they are carried over.
+            present = StandIn(database)
+            with closing(present.store), closing(Store(database)) as store:
+                present.hand_back(store)
+            hand_over(config.station.data_dir)
+            return
+        if time.monotonic() > deadline_s:
+            raise StationError("The backup is ready, and the agent has not taken it yet. It will at its next start.")
+        time.sleep(0.1)
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    path = folder / f".{secrets.token_hex(8)}.copying"
+    try:
+        yield path
+    finally:
+        successor.remove(path)
+
+
+def _contents(file: Path, config: Config) -> Contents:
+    with closing(connect_read_only(file)) as db:
+        newest_ms = queries.newest_ms(db)
+    return Contents(
+        file, round(file.stat().st_size / 1e6, 1), None if newest_ms is None else iso(newest_ms, config.zone)
+    )

@@ -1,0 +1,49 @@
+"""Copies of a database that is in use."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from station_agent.errors import StationError
+from station_agent.store import successor
+from station_agent.store.database import connect_read_only, log_bytes
+
+_SPARE_BYTES = 4 * 2**20  # a copy must not take the last room from the agent
+
+
+def copy(database: Path, target: Path) -> None:
+    """One moment of the database, as a single file that is on disk. Raises sqlite3.Error, and then leaves nothing."""
+    successor.remove(target)
+    try:
+        with closing(connect_read_only(database)) as source:
+            size = source.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
+                0
+            ]
+            if size + _SPARE_BYTES > shutil.disk_usage(target.parent).free:
+                raise StationError(f"{target.parent} has no room for a copy of {size / 1e6:.0f} MB. Free some space.")
+            target.touch()
+            shutil.copymode(database, target)
+            target.chmod(target.stat().st_mode | 0o600)
+            with closing(sqlite3.connect(target)) as db:
+                source.backup(db)
+                db.execute("PRAGMA journal_mode = DELETE")
+        with target.open("rb") as file:
+            os.fsync(file.fileno())
+    except BaseException:
+        successor.remove(target)
+        raise
+
+
+def is_log_overgrown(database: Path, allowance_bytes: int) -> bool:
+    """Copying a large database costs more, so its log may grow further first."""
+    size = log_bytes(database)
+    return size > allowance_bytes and size > allowance_bytes + database.stat().st_size // 4
+
+
+def shake_off_readers(database: Path) -> None:
+    """SQLite cannot empty its log past a reader that never lets go. Leave that reader with the old files."""
+    new = database.with_suffix(".copying")
+    copy(database, new)
+    successor.announce(new, successor.kept_name(database, "copied"))

@@ -1,0 +1,219 @@
+"""A disk that is full, read-only, failing or slow, and a database that another program holds."""
+
+import resource
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from station_agent.store import stand_in
+from station_agent.store.stand_in import StandIn
+from station_agent.store.writer import Store
+from station_agent.times import DAY_MS, now_ms
+from support.broker import needs_mosquitto
+from support.faults import GAUGE, GAUGE_TOPIC, SOAK, T0, eventually, logged_alerts, online, sent_rows, sooner, well
+from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer
+from support.waiting import wait_until
+
+pytestmark = needs_mosquitto
+
+HIGH_STAGE = '[alerts.high_stage]\nchannel = "stage"\nabove = 5'
+MOUNT_NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount"]
+
+
+def ride_out(agent, office, fail, mend):
+    """Readings of both kinds before, during and after a fault. Equal bare numbers are still separate readings."""
+    office.publish(TOPIC, {"ts": T0, "level": 28.0})
+    office.publish(GAUGE_TOPIC, b"1")
+    eventually(lambda: (agent.values("level"), agent.values("stage")), ([28], [1]))
+    fail()
+    office.publish(GAUGE_TOPIC, b"9")
+    assert office.expect("high_stage", state="firing")["unsaved"]
+    cause = office.expect("system.unwritable", state="firing")["message"]
+    office.publish(GAUGE_TOPIC, b"9")
+    office.publish(GAUGE_TOPIC, b"9")
+    office.publish(TOPIC, {"ts": T0 + 1, "level": 27.0})
+    assert office.expect("low_level", state="firing")["unsaved"]
+    assert (agent.values("level"), agent.values("stage")) == ([28], [1])
+
+    mend()
+    office.expect("system.unwritable", state="resolved")
+    office.publish(GAUGE_TOPIC, b"9")
+    office.publish(GAUGE_TOPIC, b"2")
+    office.publish(TOPIC, {"ts": T0 + 2, "level": 28.5})
+    assert not office.expect("low_level", state="resolved")["unsaved"]
+    assert (agent.values("level"), agent.values("stage")) == ([28, 27, 28.5], [1, 9, 9, 9, 9, 2])
+    for rule in ("low_level", "high_stage"):
+        firing, resolved = office.messages(rule)
+        assert firing["episode"] == resolved["episode"]
+        assert logged_alerts(agent, rule) == [firing, resolved]
+    eventually(lambda: list(sent_rows(office, "stage").values()), [1, 9, 9, 9, 9, 2])
+    agent.stop()
+    return cause
+
+
+@pytest.fixture
+def agent(make_agent, broker):
+    return make_agent(SONDE, LEVEL, LOW_LEVEL, GAUGE, HIGH_STAGE, broker=broker, mqtt='readings_every = "1s"')
+
+
+@pytest.mark.parametrize("fault", ["full", "error", *["read-only"] * SOAK])
+def test_alerts_go_out_unsaved_and_every_reading_is_stored_once_afterwards(agent, office, disk, fault):
+    online(agent, office, env=disk.env)
+    assert "Free some space" in ride_out(agent, office, lambda: disk.set(fault), lambda: disk.set(None))
+
+
+def test_a_client_that_locks_the_database_is_named_and_waited_for(agent, office):
+    online(agent, office)
+    with closing(sqlite3.connect(agent.database, isolation_level=None, timeout=20)) as client:
+        cause = ride_out(agent, office, lambda: client.execute("BEGIN IMMEDIATE"), client.rollback)
+    assert "Close that program" in cause
+
+
+def test_nothing_unsaved_is_acknowledged_so_a_crash_loses_no_message(agent, office):
+    online(agent, office)
+    resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))  # the log fails too
+    for second in range(30):
+        office.publish(TOPIC, {"ts": T0 + second, "level": 27.0})
+        office.publish(GAUGE_TOPIC, b"1")
+    office.expect("low_level", unsaved=True)
+    agent.kill()
+    online(agent, office)
+    office.publish(GAUGE_TOPIC, b"2")
+    eventually(lambda: (agent.values("level"), agent.values("stage")), ([27] * 30, [1] * 30 + [2]))
+    assert len(logged_alerts(agent, "low_level")) == 1
+
+
+def test_a_crash_between_the_return_and_the_backlog_doubles_no_row(make_agent, proxy, office, disk):
+    agent = online(make_agent(GAUGE, HIGH_STAGE, broker=proxy), office, env=disk.env)
+    disk.set("full")
+    office.publish(GAUGE_TOPIC, b"1")
+    office.expect("system.unwritable")
+    office.publish(GAUGE_TOPIC, b"9")
+    office.expect("high_stage")
+    proxy.down = True
+    disk.set(None)
+    eventually(lambda: agent.values("stage"), [1, 9])
+    agent.kill()
+    proxy.down = False
+    online(agent, office)
+    office.publish(GAUGE_TOPIC, b"2")
+    office.expect("high_stage", state="resolved")
+    assert agent.values("stage") == [1, 9, 2]
+
+
+def test_a_first_start_on_a_full_disk_polls_and_alerts_and_keeps_it_all(make_agent, broker, office, disk, sensor):
+    disk.set("full")
+    agent = make_agent(well(sensor), '[alerts.warm]\nchannel = "temp"\nabove = 10', broker=broker, fresh=True)
+    agent.start(env=disk.env, prefix=sooner())
+    firing = office.expect("warm", unsaved=True)
+    wait_until(lambda: len(sensor.reads) > 10)
+    polled = len(sensor.reads) - 1
+    disk.set(None)
+    office.expect("system.unwritable", state="resolved")
+    agent.wait_for_rows(polled)
+    assert logged_alerts(agent, "warm") == [firing]
+    assert agent.query("SELECT min(time) FROM raw_readings")[0][0] < now_ms() - 1000
+
+
+@pytest.mark.parametrize("fault", ["full", "read-only"])
+def test_a_start_on_a_real_filesystem_that_takes_nothing_knows_its_open_alerts(agent, office, tmp_path, fault):
+    if not shutil.which("nsenter") or subprocess.run([*MOUNT_NAMESPACE, "true"], capture_output=True).returncode:
+        pytest.skip("needs a private mount namespace")
+    writer = Writer(agent.config)
+    writer.take(T0 * 1000, level=27.0)
+    episode = writer.alerts("low_level")[0]["episode"]
+    writer.station.store.close()
+    data, saved = agent.database.parent, shutil.copy(agent.database, tmp_path)
+    fail, mend = {
+        "full": (f"cat /dev/zero > {data}/filler", f"rm {data}/filler"),
+        "read-only": (f"mount -o remount,ro {data}", f"mount -o remount,rw {data}"),
+    }[fault]
+    script = f'mount -t tmpfs -o size=8m none {data} && cp {saved} {data} && ({fail}; true) && exec "$@"'
+    online(agent, office, prefix=[*MOUNT_NAMESPACE, "sh", "-c", script, "sh", *sooner()])
+
+    def inside(*command):
+        enter = ["nsenter", "--target", str(agent.process.pid), "--user", "--mount", "--preserve-credentials"]
+        return subprocess.run([*enter, *command], check=True, capture_output=True, text=True).stdout
+
+    office.publish(TOPIC, {"ts": T0 + 1, "level": 28.0})
+    assert office.expect("low_level", state="resolved", unsaved=True)["episode"] == episode
+    inside("sh", "-c", mend)
+    office.expect("system.unwritable", state="resolved")
+    eventually(lambda: list(sent_rows(office, "level").values()), [27, 28], agent=agent)
+    assert "MB left" in office.expect("system.disk_low")["message"]
+    assert "agent.sock" in inside("ls", data)
+    agent.stop()
+
+
+def test_a_slow_disk_makes_commits_larger_and_costs_no_reading(make_agent, broker, office, disk, sensor):
+    agent = make_agent(SONDE, LEVEL, LOW_LEVEL, well(sensor), broker=broker)
+    online(agent, office, env=disk.env)
+    disk.set("slow")
+    for second in range(2000):
+        office.publish(TOPIC, {"ts": T0 + second, "level": 28 - second / 4000}, wait=False)
+    assert not office.expect("low_level", timeout_s=90)["unsaved"]
+    eventually(lambda: len(agent.values("level")), 2000, 90)
+    disk.set(None)
+    agent.stop()
+    assert len(agent.values("temp")) == len(sensor.reads)
+    assert agent.log.count("Connected") == 1
+
+
+def test_a_database_that_is_deleted_under_the_agent_is_made_again(agent, office):
+    online(agent, office)
+    office.publish(TOPIC, {"ts": T0, "level": 27.0})
+    episode = office.expect("low_level")["episode"]
+    agent.database.unlink()
+    assert "moved or deleted" in office.expect("system.unwritable", state="firing")["message"]
+    office.expect("system.unwritable", state="resolved")
+    office.publish(TOPIC, {"ts": T0 + 1, "level": 28.0})
+    assert office.expect("low_level", state="resolved", unsaved=False)["episode"] == episode
+    assert agent.values("level") == [28]
+
+
+def test_the_log_stays_bounded_beside_a_reader_that_never_lets_go(make_agent, sensor):
+    agent = make_agent(well(sensor, "10ms"))
+    agent.start(prefix=sooner(agent__recovery__LOG_ALLOWANCE_BYTES=100_000, agent__recovery__LOG_PATIENCE_S=0.5))
+    agent.wait_for_rows(1)
+    with closing(sqlite3.connect(agent.database, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        seen = reader.execute("SELECT * FROM readings").fetchall()
+        wait_until(lambda: "system.unwritable resolved" in agent.log, what=lambda: agent.log)
+        with closing(sqlite3.connect(agent.database, timeout=20)) as other:
+            assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+        assert reader.execute("SELECT * FROM readings").fetchall() == seen
+    agent.stop()
+    assert len(agent.values("temp")) == len(sensor.reads)
+    assert agent.query("PRAGMA integrity_check") == [("ok",)]
+    assert [file.name for file in agent.database.parent.glob("*.db")] == ["station.db"]
+
+
+def test_the_warning_comes_early_and_says_how_many_days_are_left(make_agent, broker, office):
+    agent = make_agent(broker=broker)
+    with closing(Store(agent.database)) as store:  # as if it had grown by a third of the free space in ten days
+        store.put("size_marks", [(now_ms() - 10 * DAY_MS, -shutil.disk_usage(agent.database).free // 3)])
+        store.commit()
+    agent.start()
+    assert any(f"about {days} days" in office.expect("system.disk_low")["message"] for days in range(27, 33))
+
+
+def test_memory_keeps_the_newest_readings_and_leaves_the_rest_to_the_broker(make_writer, monkeypatch):
+    monkeypatch.setattr(stand_in, "MOST_READINGS", 10)
+    writer = make_writer(SONDE, LEVEL)
+    writer.take(T0 * 1000, level=1.0)
+    disk, config = writer.station.store, writer.station.config
+    memory = StandIn(config.database)
+    writer.station.use(config, memory.store)
+    writer.take(T0 * 1000, level=2.0)
+    for second in range(1, 31):
+        writer.take((T0 + second) * 1000, level=100.0 + second)
+        memory.store.write("INSERT INTO overheard VALUES (NULL, 1, ?, ?)", (second, (T0 + second) * 1000))
+    assert memory.trim() == 21
+    memory.hand_back(disk)
+    writer.station.use(config, disk)
+    assert [value for value, _ in writer.rows()] == [1, *range(121, 131)]
+    assert writer.query("SELECT value FROM conflicts") == [(2,)]
+    assert writer.query("SELECT min(digest) FROM overheard") == [(21,)]
