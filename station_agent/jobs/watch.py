@@ -65,8 +65,8 @@ class WatchJob:
             self._refused.pop(path, None)
             if problem:
                 self._refused[path] = (now, time.monotonic() + _RETRY_S, problem)
-        problems = [problem for _, _, problem in self._refused.values()]
-        self._report(max(problems, default=None))
+                self._report(problem)
+        self._report(next((problem for _, _, problem in reversed(self._refused.values())), None))
 
     def _report(self, problem: str | None) -> None:
         if problem != self._problem:

@@ -13,6 +13,7 @@ class Bookmark(Struct):
     seen: Seen | None = None  # set once the file has been read to its end
     history_until_ms: int | None = None  # while a file that was there before the source is read for the first time
     growing: bool = False
+    sites: dict[str, str] = {}  # those that its rows have named, so that a second one is noticed
 
 
 def _key(source: str, path: str = "") -> str:

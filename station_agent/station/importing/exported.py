@@ -12,11 +12,23 @@ from station_agent import units
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files import reader
+from station_agent.files.indicators import fold
 from station_agent.files.measurements import renamings
 from station_agent.files.table import ReadOptions
 from station_agent.files.text import Row
 from station_agent.files.values import read_cell
-from station_agent.records import ESTIMATED, FLAG_WORDS, MAINTENANCE, QUALIFIERS, TIME_UNVERIFIED, marks_of
+from station_agent.records import (
+    ESTIMATED,
+    FLAG_BITS,
+    FLAG_WORDS,
+    MAINTENANCE,
+    MISSING,
+    QUALIFIER_BITS,
+    QUALIFIERS,
+    TIME_UNVERIFIED,
+    marks_of,
+    usable,
+)
 from station_agent.station.importing.matching import LEFT_OUT
 from station_agent.station.importing.merge import FLAGGED
 from station_agent.station.importing.report import FileReport
@@ -83,6 +95,8 @@ class ExportReader:
                     number = self._uncorrected(name, time_ms, number, raw, report)
                 if number is not None and (factor != 1 or offset):
                     number = float(f"{number * factor + offset:.12g}")
+                if number is None and usable(status) and not status & QUALIFIER_BITS:  # the cell was emptied by hand
+                    status = status & ~FLAG_BITS | MISSING
                 series = found[name]
                 series.times.append(time_ms)
                 series.values.append(number)
@@ -96,6 +110,7 @@ class ExportReader:
     def _target(self, called: str, unit: str, report: FileReport) -> tuple[str, float, float] | None:
         called, unit = called.strip().removeprefix("'"), unit.strip().removeprefix("'")
         name, channels = self._renamed.get(called, called), self._config.channels
+        name = name if name in channels else next((each for each in channels if fold(each) == fold(name) != ""), name)
         if name not in channels:
             if called in self._renamed and name != LEFT_OUT:
                 raise InputError(f"--column: there is no channel '{name}'. {suggestion(name, channels)}")
@@ -125,7 +140,7 @@ def _number(text: str) -> float | None:
     try:
         number = float(text)
     except ValueError:
-        cell = read_cell(text, ",")  # as a spreadsheet on the Continent saves it again
+        cell = read_cell(text, "," if "," in text else ".")  # an export has no thousands marks
         if cell is None:
             raise
         number = cell.value
@@ -134,6 +149,10 @@ def _number(text: str) -> float | None:
 
 @functools.lru_cache(256)
 def _status(flag: str, qualifier: str, remarks: str) -> int:
-    if int(flag) not in FLAG_WORDS:
+    if float(flag) not in FLAG_WORDS:
         raise ValueError(flag)
-    return FLAGGED + int(flag) + sum({_BITS[word] for word in (*qualifier.upper().split(), *remarks.lower().split())})
+    return (
+        FLAGGED
+        + int(float(flag))
+        + sum({_BITS[word] for word in (*qualifier.upper().split(), *remarks.lower().split())})
+    )

@@ -35,6 +35,11 @@ def names_column(wanted: str, heading: str, name: str) -> bool:
     return " ".join(wanted.split()).casefold() in (" ".join(text.split()).casefold() for text in (heading, name))
 
 
+def title(column: Column) -> str:
+    """Some long tables head every parameter alike, and only the name tells them apart."""
+    return column.heading if column.mapped or fold(column.name) in fold(column.heading) else column.name
+
+
 class Matcher:
     def __init__(self, config: Config, source: str | None = None) -> None:
         """With a watched `source`, only its channels are matched."""
@@ -135,8 +140,8 @@ class Matcher:
         filled = [
             link for link in best if any(value == value for value in link.column.values) or any(link.column.qualifiers)
         ]
-        if len({fold(link.column.heading) for link in filled}) > 1 and rank != _BY_OPTION:
-            headings = " and ".join(f"'{link.column.heading}'" for link in filled)
+        if len({fold(title(link.column)) for link in filled}) > 1 and rank != _BY_OPTION:
+            headings = " and ".join(f"'{title(link.column)}'" for link in filled)
             raise InputError(
                 f"{table.path}: columns {headings} could each be channel {best[0].channel}. "
                 f"Say which with --column 'HEADING={best[0].channel}'."

@@ -13,7 +13,7 @@ from station_agent.files.table import Table
 from station_agent.quality.channel import status_point
 from station_agent.records import FAIL, MAINTENANCE, RawValue
 from station_agent.sources.payload import raw_value
-from station_agent.station.importing.matching import Link, Matcher, names_column
+from station_agent.station.importing.matching import Link, Matcher, names_column, title
 from station_agent.station.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
 from station_agent.station.importing.totals import Restamping, restamping, usual_step_ms
 from station_agent.times import DAY_MS, END_OF_TIME_MS, iso, to_ms
@@ -52,7 +52,7 @@ class SeriesReader:
         self._options = options
         self._present_ends_ms = present_ends_ms
         self._site_option = "`only_site`" if source else "--only-site"
-        self._sites: dict[str, str] = {}  # of all files, by their folded spelling
+        self.sites: dict[str, str] = {}  # of all files, by their folded spelling
         self._restampings: dict[tuple[str, str], Restamping] = {}
 
     def read(self, table: Table, report: FileReport, stored_times: StoredTimes | None = None) -> Iterator[Series]:
@@ -66,9 +66,9 @@ class SeriesReader:
             return
         ours = self._our_rows(table, report)
         links = self.matcher.links(table, report)
-        report.used |= {link.column.heading: link.channel for link in links}
+        report.used |= {title(link.column): link.channel for link in links}
         labels = [heading for heading in table.labels if heading not in (*table.time_headings, table.site_heading)]
-        headings = dict.fromkeys([*report.unused, *(column.heading for column in table.columns), *labels])
+        headings = dict.fromkeys([*report.unused, *map(title, table.columns), *labels])
         report.unused = [heading for heading in headings if heading not in report.used]
         moments = cast(list[datetime], table.times)
         times = list(map(to_ms, moments)) if links else []
@@ -80,21 +80,22 @@ class SeriesReader:
     def check_sites(self, path: str) -> None:
         """After the last block of a file."""
         for site in self._options.only_sites:
-            if site.strip().casefold() not in self._sites and self._sites:
-                raise InputError(f"{path}: no row is for site '{site}'. {suggestion(site, self._sites.values())}")
+            if site.strip().casefold() not in self.sites and self.sites:
+                raise InputError(f"{path}: no row is for site '{site}'. {suggestion(site, self.sites.values())}")
 
     def _our_rows(self, table: Table, report: FileReport) -> list[bool] | None:
         """None: all of them."""
         if table.site_heading is None:
             return None
         sites = table.labels[table.site_heading]
-        self._sites = {site.casefold(): site for site in dict.fromkeys(sites) if site} | self._sites
+        self.sites = {site.casefold(): site for site in dict.fromkeys(sites) if site} | self.sites
         if wanted := {site.strip().casefold() for site in self._options.only_sites}:
             ours = [site.casefold() in wanted for site in sites]
             report.other_sites += ours.count(False)
             return ours
-        if len(self._sites) > 1:
-            listed = ", ".join(f"'{site}'" for site in sorted(self._sites.values())[:MOST_EXAMPLES])
+        if len(self.sites) > 1:
+            listed = ", ".join(f"'{site}'" for site in sorted(self.sites.values())[:MOST_EXAMPLES])
+            listed += " and more" * (len(self.sites) > MOST_EXAMPLES)
             raise InputError(
                 f"{table.path}: column '{table.site_heading}' names several sites ({listed}), and a station is one. "
                 f"Say which rows are its own with {self._site_option} NAME, once for each name that it goes by."

@@ -90,7 +90,9 @@ class _Reading:
         bookmark, account = self._result.bookmark, FileReport(str(path))
         self._result.report.files.append(account)
         position = start = _position(bookmark)
-        options = self._config.sources[self._source].settings.read_options(self._config.station.timezone)
+        settings: Settings = self._config.sources[self._source].settings
+        options = settings.read_options(self._config.station.timezone)
+        self._reader.sites = bookmark.sites
         was_read, count = bookmark.seen is not None, 0
         try:
             for table, reached in read_new(path, options, start, finished=finished):
@@ -99,7 +101,7 @@ class _Reading:
                 for series in self._series(table, account):
                     self._sort(series, all_live=appended and account.rows <= _FEW_ROWS)
                     count += len(series.times)
-                position = reached
+                position, bookmark.sites = reached, {} if settings.only_sites else self._reader.sites
                 if count >= _READINGS_A_RUN and position.offset and not position.seen:
                     break
         except InputError as error:

@@ -201,3 +201,11 @@ def test_a_total_appended_alone_at_midnight_is_not_taken_for_a_days(tmp_path, to
         watched.look()
     assert watched.column("level") == [1, 2, 3, 4]
     assert [time[11:13] for time in watched.column("level", "time")] == hours
+
+
+def test_a_second_site_is_noticed_when_its_rows_come_later(watched):
+    watched.write("time,site,Lvl\n2024-05-01,A,28\n")
+    watched.look()
+    watched.write("2024-05-02,B,5\n", mode="a")
+    assert watched.look() == [28]
+    assert "several sites ('A', 'B')" in watched.writer.station.sensors.problems["logger"]

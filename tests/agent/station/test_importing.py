@@ -233,7 +233,7 @@ def test_an_export_comes_back_whole(tmp_path):
 def test_an_export_may_have_been_saved_again_by_a_spreadsheet(desk):
     now = datetime.now().astimezone().replace(microsecond=0)
     head = "time;channel;value;unit;flag;qualifier;remarks;uncorrected\n"
-    text = f"{head}{now.isoformat()};level;2,5;cm;3;;;\n;;;;;;;\n{head}soon;level;1;m;1;;;\n"
+    text = f"{head}{now.isoformat()};Level;2,5;cm;3.0;;;\n;;;;;;;\n{head}soon;level;1;m;1;;;\n"
     assert desk.load(text) == {"added": 1, "rejected": 1}
     assert desk.query("SELECT value, flag FROM readings") == [(0.025, 3)]
 
