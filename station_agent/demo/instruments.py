@@ -38,7 +38,7 @@ class Instruments:
                 mqtt.publish("sensors/sonde", msgspec.json.encode(message), qos=1)
                 await asyncio.sleep(_EVERY_S)
         finally:
-            await gauge.shutdown()  # type: ignore[no-untyped-call]
+            await gauge.shutdown()
 
     def _measure(self) -> Water:
         self._strength += _FLUSHED_SHARE * (self.spilling - self._strength)

@@ -35,7 +35,7 @@ _QUIET_READINGS_S = 20
 def run_demo(duration_s: float | None, keep: Path | None) -> None:
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
     screen = Screen()
-    screen.line("station-agent demo: a simulated karst spring, watched by the real station software", "bold")
+    screen.line("station-agent demo: a simulated karst spring, watched by the real software", "bold")
     asyncio.run(_run(screen, duration_s, keep))
     screen.heading("The demo has ended.")
     if keep:
@@ -148,9 +148,15 @@ class Demo:
     @contextmanager
     def _connected(self, inbox: asyncio.Queue[MQTTMessage]) -> Iterator[Client]:
         loop = asyncio.get_running_loop()
+
+        def deliver(_client: Client, _data: object, message: MQTTMessage) -> None:
+            loop.call_soon_threadsafe(inbox.put_nowait, message)
+
+        def subscribe(*_: object) -> None:
+            client.subscribe(FILTER, qos=1)
+
         client = Client(CallbackAPIVersion.VERSION2, "demo")
-        client.on_connect = lambda *_: client.subscribe(FILTER, qos=1)
-        client.on_message = lambda _, __, message: loop.call_soon_threadsafe(inbox.put_nowait, message)
+        client.on_connect, client.on_message = subscribe, deliver
         client.connect("127.0.0.1", self._broker.number)
         client.loop_start()
         try:
@@ -174,7 +180,7 @@ class Demo:
     async def _follow(self, inbox: asyncio.Queue[MQTTMessage]) -> None:
         while True:
             message = await inbox.get()
-            self._subscriber.receive(message.topic, message.payload)
+            self._subscriber.receive(message.topic, bytes(message.payload))
 
     async def _tour(self, instruments: Instruments) -> None:
         """Each step waits for what the subscriber has seen, so the story holds at any computer's pace."""
