@@ -87,7 +87,7 @@ class HomeAssistantJob:
         self._replace({topic: msgspec.json.encode(message) for topic, message in wanted.items()})
 
     def _replace(self, wanted: dict[str, bytes]) -> None:
-        """Removals, then the states, then announcements: no entity ever meets a message without its state."""
+        """Removals, then the states, then announcements, so that no entity shows as unknown in passing."""
         db = self._station.store.db
         saved = messages.retained(db, DISCOVERY) | messages.retained(db, STATES)
         for topic, payload in ({topic: b"" for topic in saved if topic not in wanted} | wanted).items():

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from station_agent.records import ESTIMATED, MAINTENANCE, QUALIFIER_BITS
-from station_agent.store.changes import changes_since
+from station_agent.store.changes import changes_since, pruned_ms
 from station_agent.store.queries import oldest_ms, rolled_up
 from station_agent.store.schema import USABLE_SQL
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -23,7 +23,7 @@ _MOST_ROWS_USED = 50_000  # a row that is corrected and summed costs ten times o
 _ALWAYS_RAW_MS = DAY_MS  # 24 points would make no chart
 _STEPS_MS = (
     *(count * unit for unit in (SECOND_MS, MINUTE_MS) for count in (1, 2, 5, 10, 15, 30)),
-    *(count * HOUR_MS for count in (1, 2, 3, 6, 12)),
+    *(count * HOUR_MS for count in (1, 2, 3, 6)),  # at 12, a daily cycle would become a saw
 )
 
 _FROM_ROWS = f"""SELECT min(time), max(time), count(used), total(used), min(used), max(used),
@@ -69,10 +69,11 @@ def thinned(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int, m
     wanted_ms = (stop_ms - start_ms) / most
     step_ms = next((step for step in _STEPS_MS if step >= wanted_ms), int(-(-wanted_ms // DAY_MS)) * DAY_MS)
     pieces, provisional = [(_FROM_ROWS, start_ms, stop_ms)], False
-    if stop_ms - start_ms > _ALWAYS_RAW_MS and _is_dense(db, channel, start_ms, stop_ms):
+    pruned = start_ms < pruned_ms(db)  # retention keeps the roll-ups alone
+    if pruned or (stop_ms - start_ms > _ALWAYS_RAW_MS and _is_dense(db, channel, start_ms, stop_ms)):
         start_ms, stop_ms = _whole_hours(start_ms, stop_ms)
         step_ms, offset_ms = max(step_ms, HOUR_MS), offset_ms // HOUR_MS * HOUR_MS
-        outdated = _outdated(db, channel, start_ms, stop_ms)
+        outdated = _outdated(db, channel, max(start_ms, pruned_ms(db)), stop_ms)
         affordable = _affordable(db, outdated)
         pieces, provisional = list(_pieces(start_ms, stop_ms, affordable)), affordable != outdated
     buckets: dict[int, Bucket] = {}

@@ -94,12 +94,17 @@ def announcements(station: str, name: str | None, entities: Iterable[Entity]) ->
             device=device,
             origin={"name": "station-agent", "sw_version": __version__},
             state_topic=states,
-            value_template=f"{{{{ value_json.entities['{entity.key}'].state }}}}",
+            value_template=_template(entity.key, "get('state')"),
             json_attributes_topic=states,
-            json_attributes_template=f"{{{{ value_json.entities['{entity.key}'].attributes | tojson }}}}",
+            json_attributes_template=_template(entity.key, "get('attributes', {}) | tojson"),
             availability_topic=topics.full(station, topics.STATUS),
             availability_template="{{ 'online' if value_json.online else 'offline' }}",
             **entity.options,
         )
         for entity in entities
     }
+
+
+def _template(key: str, pick: str) -> str:
+    """Home Assistant takes a moment to delete an entity, which meanwhile meets states without it, or none at all."""
+    return "{{ (value_json | default({})).get('entities', {}).get('" + key + "', {})." + pick + " }}"

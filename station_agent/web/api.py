@@ -21,12 +21,12 @@ from station_agent.grading.message import GradeMessage
 from station_agent.station import health
 from station_agent.store import export, history, messages, queries
 from station_agent.store.changes import Cursor, Span, last_change, next_span
-from station_agent.store.database import snapshot
 from station_agent.times import DAY_MS, HOUR_MS, Duration, now_ms, parse_instant
 from station_agent.uplink.status import Status
 from station_agent.web import metrics
 from station_agent.web.chart import History, chart
 from station_agent.web.description import Description, describe
+from station_agent.web.reader import Reader
 
 Execute = Callable[[Request], Future[Any]]
 
@@ -39,7 +39,8 @@ _FARTHEST_MS = 300 * 365 * DAY_MS  # from 1970
 
 
 class Api:
-    def __init__(self, config: Config, execute: Execute) -> None:
+    def __init__(self, config: Config, execute: Execute, reader: Reader) -> None:
+        self._reader = reader
         self._config = config
         self._execute = execute
         self._asking = threading.Lock()
@@ -62,21 +63,21 @@ class Api:
         return describe(self._config)
 
     def grades(self) -> dict[str, GradeMessage]:
-        with snapshot(self._config.database) as db:
+        with self._reader.snapshot() as db:
             return health.grades(self._config, db)
 
     def forecasts(self) -> dict[str, Forecast]:
-        with snapshot(self._config.database) as db:
+        with self._reader.snapshot() as db:
             return health.forecasts(self._config, db)
 
     def alerts(self) -> list[msgspec.Raw]:
         _allow("count")
-        with snapshot(self._config.database) as db:
+        with self._reader.snapshot() as db:
             return [msgspec.Raw(each) for each in messages.alert_history(db, _count("count", _ALERTS, _MOST_ALERTS))]
 
     def history(self) -> History:
         _allow("channel", "from", "until", "last", "points")
-        with snapshot(self._config.database) as db:
+        with self._reader.snapshot() as db:
             channels, name = queries.channels(db), request.query.getunicode("channel", "")
             if name not in channels:
                 raise InputError(f"channel: there is no channel '{name}'. {suggestion(name, channels)}")
@@ -85,7 +86,7 @@ class Api:
 
     def download(self) -> Iterator[bytes]:
         _allow("channel", "from", "until", "last")
-        with snapshot(self._config.database) as db:
+        with self._reader.snapshot() as db:
             start_ms, stop_ms = _period(self._config.zone, lambda: queries.oldest_ms(db))
             span = export.span_of(db, start_ms, stop_ms, request.query.decode().getall("channel"))
             plain = all(f"{each.name}{each.unit}".isascii() for each in queries.channels(db).values())
@@ -123,7 +124,7 @@ class Api:
         """No transaction is open while a slice travels: it would keep the writer from checkpointing its log."""
         start_ms = span.start_ms
         while start_ms < span.stop_ms:
-            with snapshot(self._config.database) as db:
+            with self._reader.snapshot() as db:
                 part = Span(start_ms, _slice_end_ms(db, start_ms, span.stop_ms), span.channels)
                 heading, *lines = export.readings_csv(db, part, self._config.zone)
             yield "".join([mark, heading, *lines] if start_ms == span.start_ms else lines).encode()

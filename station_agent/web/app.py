@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 import msgspec
 from bottle import Bottle, HTTPError, request, response
 
-from station_agent.config.schema import Config
 from station_agent.errors import InputError, StationError
 from station_agent.web.access import PasswordGate, require_local_name
-from station_agent.web.api import Api, Execute
+from station_agent.web.api import Api
 from station_agent.web.assets import asset
 
 _HEADERS = {
@@ -27,8 +26,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 Answer = bytes | str | Iterator[bytes]
 
 
-def make_app(config: Config, password: str | None, execute: Execute) -> Bottle:
-    api = Api(config, execute)
+def make_app(api: Api, password: str | None) -> Bottle:
     admit = PasswordGate(password) if password else require_local_name
     routes: dict[str, Callable[..., Answer]] = {
         "/": asset,

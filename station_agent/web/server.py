@@ -12,8 +12,9 @@ from waitress.server import create_server
 
 from station_agent.config.schema import Config
 from station_agent.errors import StationError
-from station_agent.web.api import Execute
+from station_agent.web.api import Api, Execute
 from station_agent.web.app import make_app
+from station_agent.web.reader import Reader
 
 log = logging.getLogger(__name__)
 
@@ -70,9 +71,9 @@ class Page:
                 channel.handle_close()
 
 
-def serve(config: Config, execute: Execute) -> Page:
+def serve(config: Config, execute: Execute, writer_rests: threading.Event) -> Page:
     assert config.web
-    app = make_app(config, config.web.password(), execute)
+    app = make_app(Api(config, execute, Reader(config.database, writer_rests)), config.web.password())
     host, port = config.web.address
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -70,8 +70,8 @@ def give_a_past(agent, days):
         rows = ((time_ms, ids[name], value, status) for time_ms, name, value, status in _readings(now, days))
         db.executemany("INSERT INTO raw_readings VALUES (?, ?, ?, ?)", rows)
         db.execute(
-            "INSERT INTO maintenance (start, stop, note) VALUES (?, ?, 'Cleaned the <i>sonde</i>')",
-            (now - 52 * HOUR_MS, now - 48 * HOUR_MS),
+            "INSERT INTO maintenance (channel, start, stop, note) VALUES (?, ?, ?, 'Cleaned the <i>sonde</i>')",
+            (ids["level"], now - 52 * HOUR_MS, now - 48 * HOUR_MS),
         )
         for hours_ago in range(47, 24 * days, 24 * 90):
             sql = "SELECT time, value FROM raw_readings WHERE channel = ? AND time > ? LIMIT 1"
@@ -111,9 +111,9 @@ def _readings(now, days):
             "tp": round(0.01 + soil / 700, 2),
             "battery": round(12.7 + 0.5 * max(0, daylight), 2),
         }
-        if 100 < ago_h < 104 or 5000 < ago_h < 5400:
-            continue
         for name, value in values.items():
+            if 5000 < ago_h < 5400 or (100 < ago_h < 104 and name != "rain"):
+                continue
             status = GOOD | (BELOW if (name, value) == ("tp", 0.01) else 0)
             if name == "level" and 80 <= ago_h < 80.1:
                 value, status = value + 0.06, SUSPECT

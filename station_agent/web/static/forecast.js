@@ -97,7 +97,7 @@ export class ForecastCard {
         { stroke: colour("text"), width: 1.5 },
         { stroke: colour("accent"), width: 2, spanGaps: true, points: dots },
       ],
-      bands: BANDS.map((_, at) => ({ series: [2 * at + 1, 2 * at + 2], fill: colour("band"), dir: channel.is_depth ? 1 : -1 })),
+      bands: BANDS.map((_, at) => ({ series: [2 * at + 1, 2 * at + 2], fill: colour("band") })),
       period,
       range: roomFor([...data.slice(1).flat(), ...limits]),
       downward: channel.is_depth,

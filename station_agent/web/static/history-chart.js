@@ -32,8 +32,8 @@ export function drawHistory(plot, history, channel, select) {
   plot.draw({
     label: `${channel.label}: ${moment(period[0])} – ${moment(period[1])}`,
     data: [column("at"), ...(isSum ? [] : [column("high"), column("low")]), column("value")],
-    series: isSum ? [bars()] : [edge(), edge(), line(points, channel.held)],
-    bands: isSum ? [] : [{ series: [1, 2], fill: colour("band"), dir: channel.is_depth ? 1 : -1 }],
+    series: isSum ? [bars()] : [edge(), edge(), line(points)].map((each) => ({ ...each, ...(channel.held && steps()) })),
+    bands: isSum ? [] : [{ series: [1, 2], fill: colour("band") }],
     period,
     range: roomFor([...values, ...limits]),
     downward: channel.is_depth,
@@ -109,15 +109,16 @@ function nearLimits(channel, values) {
 // A hairline around the band keeps a peak in sight when it is narrower than a pixel.
 const edge = () => ({ stroke: colour("edge"), width: 0.75 });
 
+const steps = () => ({ paths: uPlot.paths.stepped({ align: 1 }) });
+
 const bars = () => ({ fill: colour("accent"), width: 0, paths: uPlot.paths.bars({ size: [0.9, 24, 1] }) });
 
-function line(points, held) {
+function line(points) {
   const alone = (at) => points[at].value != null && points[at - 1]?.value == null && points[at + 1]?.value == null;
   const dotted = [...points.keys()].filter((at) => points.length <= 61 || alone(at));
   return {
     stroke: colour("accent"),
     width: 1.75,
-    ...(held && { paths: uPlot.paths.stepped({ align: 1 }) }),
     points: { show: false, filter: () => (dotted.length ? dotted : null), size: 5, fill: colour("accent") },
   };
 }

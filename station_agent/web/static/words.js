@@ -104,7 +104,7 @@ const WORDS = {
   issued: ["from data to {date}", "数据截至 {date}"],
   noForecast: ["No forecast yet. It needs an installed model and a complete day.", "暂无预报。需要已安装的模型和完整一天的数据。"],
   staleForecast: ["No forecast: recent readings are missing.", "缺少近期读数，无法预报。"],
-  degraded: ["Less certain than usual: {names} has gaps.", "{names} 数据有缺失，预报的可靠性降低。"],
+  degraded: ["Less certain than usual, because of gaps in: {names}", "{names} 数据有缺失，预报的可靠性降低。"],
   measured: ["Measured", "实测"],
   intervals: ["40, 70 and 90% intervals", "40%、70%、90% 区间"],
   interval: ["90% interval", "90% 区间"],

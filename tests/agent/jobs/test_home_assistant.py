@@ -97,3 +97,8 @@ def test_switching_off_clears_everything_once(writer):
     edit(writer, "home_assistant = true", "")
     assert tick(writer) == dict.fromkeys(announced, b"")
     assert tick(writer) == {}
+
+    # Home Assistant may still hand the empty message to an entity that it is about to delete.
+    config = json.loads(list(announced.values())[-1])
+    templates = (config["value_template"], config["json_attributes_template"])
+    assert [jinja2.Template(each, undefined=jinja2.StrictUndefined).render() for each in templates] == ["None", "{}"]

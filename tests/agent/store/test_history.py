@@ -14,7 +14,7 @@ from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 SPAN_MS = 10 * DAY_MS
 READINGS = st.dictionaries(
-    st.integers(-SPAN_MS // MINUTE_MS // 14, SPAN_MS // MINUTE_MS // 14 - 1).map(lambda count: count * 7 * MINUTE_MS),
+    st.integers(-1000, 1000).map(lambda count: count * 7 * MINUTE_MS),
     st.tuples(st.integers(-99, 99), st.sampled_from([GOOD, GOOD, SUSPECT, FAIL, MISSING, GOOD | MAINTENANCE])),
     max_size=60,
 )
@@ -81,3 +81,16 @@ def test_a_correction_shows_before_it_is_rolled_up(monkeypatch, affordable_rows,
     assert thinned.provisional == provisional
     assert [bucket.count for bucket in thinned.buckets] == [24] * 10
     assert (thinned.buckets[0].high, thinned.buckets[-1].low) == (1.0 if provisional else 1.5, 1.5)
+
+
+def test_a_period_that_retention_emptied_is_charted_from_the_roll_ups():
+    with new_store() as store:
+        add(store, dict.fromkeys(range(0, SPAN_MS, HOUR_MS), (1.0, GOOD)))
+        roll_up(store)
+        store.note_change(0, SPAN_MS, [1])
+        store.write("DELETE FROM raw_readings WHERE time < ?", (2 * DAY_MS,))
+        store.put("pruned_ms", 2 * DAY_MS)
+        store.commit()
+        for stop_ms in (6 * HOUR_MS, SPAN_MS):
+            buckets = history.thinned(store.db, 1, 0, stop_ms, 600, 0).buckets
+            assert [bucket.count for bucket in buckets] == [1] * (stop_ms // HOUR_MS)

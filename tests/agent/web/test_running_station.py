@@ -21,6 +21,8 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 NAME = "<img src=x onerror=alert(1)> 趵突泉 & </title>"
 AMMONIA = "<b>NH3</b> {count} $&"
 ODD = '<script>alert(1)</script> "a\\b" &#/?=+'
+BLUE_PIXELS = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
+    .filter((red, at, all) => at % 4 === 0 && all[at + 2] > red + 100).length"""
 SCHEMA_OF_TOPIC = {
     r"stations/s1/alerts/.+": "alert",
     r"stations/s1/grades/.+": "grade",
@@ -215,11 +217,15 @@ def test_every_real_message_fits_its_schema(station):
             Draft202012Validator(strict).validate(message)
 
 
-def test_a_reload_brings_the_stations_language(visit, station):
+def test_a_reload_brings_the_stations_language_and_a_depth_keeps_its_fan(visit, station):
     text = station.config.read_text(encoding="utf-8")
+    text = text.replace("[channels.level]", "[channels.level]\nmeasures = 'depth'")
     station.config.write_text(text.replace("[station]", "[station]\nlanguage = 'zh'"), encoding="utf-8")
     station.reload()
     wait_until(lambda: "read again" in station.log)
     page = visit()
     expect(page.locator("html")).to_have_attribute("lang", "zh-Hans")
     expect(page.locator("#health h2")).to_have_text("站点状态")
+    expect(page.locator(".forecast .key")).to_contain_text("纵轴向下")
+    expect(page.locator(".forecast canvas")).to_be_visible()
+    assert page.locator(".forecast canvas").evaluate(BLUE_PIXELS) > 2000

@@ -7,7 +7,9 @@ import io
 import json
 import socket
 import threading
-from concurrent.futures import Future
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from bottle import HTTPError
@@ -18,7 +20,7 @@ from station_agent.errors import InputError, StationError
 from station_agent.records import GOOD
 from station_agent.station.preflight import preflight
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, iso, now_ms
-from station_agent.web import api, server
+from station_agent.web import api, reader, server
 from station_agent.web.access import PasswordGate
 from support.page import fetch, fetch_json
 from support.station import write_config
@@ -42,7 +44,11 @@ def start(make_writer, tmp_path):
         writer.port, writer.asked, answer = port, [], Future()
         if answering:
             answer.set_result(writer.run(ShowStatus()))
-        writer.page = server.serve(writer.station.config, lambda request: writer.asked.append(request) or answer)
+        writer.rests = threading.Event()
+        writer.rests.set()
+        writer.page = server.serve(
+            writer.station.config, lambda request: writer.asked.append(request) or answer, writer.rests
+        )
         pages.append(writer.page)
         return writer
 
@@ -223,6 +229,23 @@ def test_browsing_asks_the_writer_once_a_second(start, monkeypatch):
     assert len(writer.asked) == 1
 
 
+def test_a_chart_waits_while_the_writer_works_but_not_for_ever(start, monkeypatch):
+    writer = start()
+    store(writer, "level", range(MIDNIGHT_MS, MIDNIGHT_MS + DAY_MS, MINUTE_MS))
+    chart = partial(fetch_json, writer.port, "/api/history", channel="level", last="all")
+    writer.rests.clear()
+    expected = chart()
+
+    monkeypatch.setattr(reader, "_TURN_S", 60)
+    time.sleep(0.05)  # until the turn that it was given is over
+    with ThreadPoolExecutor() as visitor:
+        answer = visitor.submit(chart)
+        with pytest.raises(TimeoutError):
+            answer.result(0.3)
+        writer.rests.set()
+        assert answer.result(10)["points"] == expected["points"]
+
+
 def test_a_writer_that_hangs_fails_the_health_check(start, monkeypatch):
     monkeypatch.setattr(api, "_ANSWER_WITHIN_S", 0.05)
     writer = start(answering=False)
@@ -234,7 +257,7 @@ def test_closing_frees_the_port_the_threads_and_nothing_waits(start):
     before = set(threading.enumerate())
     writer = start()
     with pytest.raises(StationError, match="Change `listen`"):
-        server.serve(writer.station.config, None)
+        server.serve(writer.station.config, None, writer.rests)
     with socket.create_connection(("127.0.0.1", writer.port)):
         writer.page.close()
         assert not is_listening(writer.port)
