@@ -16,11 +16,11 @@ _WATER_METRE_KPA = 9.80665
 # Quantity -> unit -> (its size in the quantity's first unit, other spellings). Spellings are matched by _fold.
 _TABLE: dict[str, dict[str, tuple[float, str]]] = {
     "length": {
-        "m": (1, "meter|meters|metre|metres|米"),
+        "m": (1, "meter|meters|metre|metres|米|masl|mamsl|maod|mnap|mbgl|mbgs|mbtoc"),
         "cm": (0.01, "centimeter|centimeters|centimetre|centimetres|厘米"),
         "mm": (0.001, "millimeter|millimeters|millimetre|millimetres|毫米"),
         "km": (1000, "千米"),
-        "ft": (_FOOT_M, "foot|feet"),
+        "ft": (_FOOT_M, "foot|feet|ftamsl|ftmsl|ftbgs|ftbtoc"),
         "in": (0.0254, "inch|inches"),
     },
     "pressure": {
@@ -88,13 +88,17 @@ _TABLE: dict[str, dict[str, tuple[float, str]]] = {
     },
     "count": {
         "count/L": (1, "个/l|个/升|mpn/l|cfu/l|cells/l"),
-        "count/100mL": (10, "个/100ml|mpn/100ml|cfu/100ml|mpnorcfu/100ml|col/100ml|no/100ml|/100ml"),
+        "count/100mL": (
+            10,
+            "个/100ml|mpn/100ml|cfu/100ml|mpnorcfu/100ml|mpn/100ml或cfu/100ml|col/100ml|no/100ml|/100ml",
+        ),
         "count/mL": (1000, "个/ml|cfu/ml|mpn/ml|cells/ml"),
     },
     "activity": {"Bq/L": (1, "贝可/升"), "mBq/L": (0.001, "bq/m3"), "pCi/L": (0.037, "")},
     "colour": {"Pt-Co": (1, "ptco|pcu|tcu|hazen|hazenunit|hazenunits|铂钴色度单位|铂钴色度")},
     "salinity": {"PSU": (1, "‰|ppt")},
     "voltage": {"V": (1, "volt|volts"), "mV": (0.001, "millivolt|millivolts")},
+    "illuminance": {"lux": (1, ""), "lum/ft2": (1 / _FOOT_M**2, "")},
     "fluorescence": {"RFU": (1, "")},
     "quinine": {"QSU": (1, "")},
     "current": {"mA": (1, "")},
@@ -122,7 +126,9 @@ _BASES = {
     "Ca": ("Ca", 40.078),
     "O2": ("O", 15.999),
 }
-_BASIS_SPELLINGS = {basis.lower(): basis for basis in _BASES} | {"氮": "N", "磷": "P", "碳酸钙": "CaCO3"}
+_BASIS_SPELLINGS = {basis.lower(): basis for basis in [*_BASES, "F", "LAS", "phenol"]}
+_BASIS_SPELLINGS |= {"氮": "N", "磷": "P", "硫": "S", "氧": "O2", "氟": "F", "碳酸钙": "CaCO3", "苯酚": "phenol"}
+_BASIS_SPELLINGS |= {"o": "O2", "s2": "S", "so42": "SO4", "po43": "PO4"}
 _ANY_BASIS = "|".join(sorted(_BASIS_SPELLINGS, key=len, reverse=True))
 _BASIS_FORMS = [
     re.compile(pattern, re.IGNORECASE)
@@ -138,7 +144,7 @@ _BASIS_FORMS = [
 def _fold(spelling: str) -> str:
     folded = unicodedata.normalize("NFKC", spelling.replace("º", "°")).lower().replace("μ", "u")
     folded = re.sub(r"[\s·.*]([a-z]+)\^?[-−]1$", r"/\1", folded)  # mg L-1
-    return re.sub(r"[\s^_]", "", folded)
+    return re.sub(r"[\s^_]|(?:@|at) ?25 ?°?c$", "", folded)
 
 
 _SIZES = {unit: (quantity, size) for quantity, units in _TABLE.items() for unit, (size, _) in units.items()}
@@ -152,7 +158,7 @@ _SPELLINGS = {
 
 def basis_name(spelling: str) -> str:
     """N for "n" or "氮", NO3 for "NO3-"; an unknown basis as it is written."""
-    return _BASIS_SPELLINGS.get(spelling.lower().rstrip("+-"), spelling)
+    return _BASIS_SPELLINGS.get(_fold(spelling).rstrip("+-−"), spelling)
 
 
 @lru_cache(maxsize=1024)

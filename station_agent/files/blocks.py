@@ -46,6 +46,8 @@ def to_table(
     )
     if not chunk.rows:
         return table
+    if roles.value is not None:
+        measurements.fill_down(header, chunk.rows)
     cells = list(zip(*chunk.rows, strict=True))
     written = timing.as_written(header, cells)
     numbers, rows = conventions.numbers, range(len(chunk.rows))
@@ -55,7 +57,8 @@ def to_table(
         table.labels = _labels(header, cells, set(by_index))
     else:
         series, starts, sample_of_row = measurements.long_series(header, cells, written, options)
-        labels = _labels(header, cells, {*roles.parameter, roles.value, roles.unit, roles.qualifier})
+        of_a_result = {*roles.parameter, roles.value, roles.unit, roles.qualifier, roles.detection_limit}
+        labels = _labels(header, cells, of_a_result)
         table.labels = {heading: [texts[row] for row in starts] for heading, texts in labels.items()}
         table.lines = [chunk.lines[row] for row in starts]
     measurements.note_marks(series, numbers)
@@ -89,10 +92,16 @@ def _title(header: Header, at: int) -> str:
 
 def _labels(header: Header, cells: Sequence[Sequence[str]], others: set[int] | set[int | None]) -> dict[str, list[str]]:
     return {
-        _title(header, at): list(map(str.strip, texts))
+        _title(header, at): _stripped(texts)
         for at, texts in enumerate(cells)
         if at not in others and (header.headings[at] or "".join(texts).strip() or at in header.roles.date)
     }
+
+
+def _stripped(texts: Sequence[str]) -> list[str]:
+    """Sites and dates repeat, so equal cells share one string."""
+    shared = {text: text.strip() for text in set(texts)}
+    return list(map(shared.__getitem__, texts))
 
 
 def _wall_times(

@@ -149,11 +149,17 @@ def proofs(days: Iterable[str]) -> dict[Order, str]:
     return proved
 
 
+def _three_parts(days: Iterable[str]) -> list[tuple[str, ...]]:
+    return [found.groups() for day in dict.fromkeys(days) if (found := _YEAR_LAST.fullmatch(day))]
+
+
+def could_be_year_first(days: Iterable[str]) -> bool:
+    return all(len(c) == 2 == len(a) and read_date(f"{a}/{b}/{c}", "year first") for a, b, c in _three_parts(days))
+
+
 def last_part_runs_fastest(days: Iterable[str]) -> bool:
     """Whether dates such as 24/03/01, 24/03/02 look year first: read otherwise, they are whole years apart."""
-    parts = [found.groups() for day in dict.fromkeys(days) if (found := _YEAR_LAST.fullmatch(day))]
-    if not all(len(c) == 2 == len(a) and read_date(f"{a}/{b}/{c}", "year first") for a, b, c in parts):
-        return False
+    parts = _three_parts(days)
     whole_years = sum(before[:2] == after[:2] for before, after in pairwise(parts))
     return whole_years > 0 and 2 * whole_years >= len(parts) - 1
 

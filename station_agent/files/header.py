@@ -33,6 +33,7 @@ class Header(Struct, kw_only=True):
     roles: Roles
     vendor: str
     zone: str | None  # as the file states it
+    order: dates.Order | None  # of day and month, where a date in the preamble proves it
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -139,6 +140,7 @@ def make_header(
         distinct.append(title + suffix)
         names.append(name + suffix)
     about_time = [text for at in roles.time_columns() for text in (titles[at], f"({units[at] or ''})")]
+    saved_on = re.findall(vendor.saved_on, preamble, re.IGNORECASE | re.MULTILINE) if vendor.saved_on else []
     return Header(
         written=titles,
         headings=distinct,
@@ -147,6 +149,7 @@ def make_header(
         roles=roles,
         vendor=vendor.name,
         zone=_stated_zone(about_time, preamble, vendor),
+        order=next(iter(dates.proofs(saved_on)), None),
     )
 
 

@@ -13,7 +13,7 @@ SITE = (
     r"(?:monitoring)?(?:site|station|well|location|borehole)(?:name)?|(?:监测|采样)?(?:断面|点位|站点|测站|站位|井)(?:名称?)?"
     r"|站名|(?:监测|采样|测)点(?:名称)?|采样地点|측정소명|messstelle|meetpuntidentificatie",
     r"(?:monitoring)?(?:site|station|well|location|borehole)(?:id|identifier|no|number|code)|(?:sampl(?:e|ing))(?:point|site|location)"
-    r"|(?:监测|采样)?(?:断面|点位|站点|测站|站位|井|站|点)(?:编号|编码|代码|号)|clientsampleid",
+    r"|(?:监测|采样)?(?:断面|点位|站点|测站|站位|井|站|点)(?:编号|编码|代码|号|码)|clientsampleid",
 )
 SAMPLE = (r"(?:lab)?sample(?:id|no|number|code|name)?|样品(?:编号|名称)",)
 PARAMETER = (
@@ -25,6 +25,7 @@ VALUE = (
 )
 UNIT = (r"(?:result)?units?|uom|resultmeasuremeasureunitcode|(?:计量)?单位|einheit",)
 QUALIFIER = (r"(?:result)?qualifier|sign|operator|prefix|resultdetectionconditiontext", r"flags?|remark(?:code)?")
+DETECTION_LIMIT = (r"(?:reporting|(?:method)?detection)limit|lo[dr]|m?dl|rl|(?:方法|最低)?检[出测]限",)
 ZONE = (r"tz|.*tzcd|(?:time)?zone|utcoffset|时区",)
 CLOCK = (
     r"(?:sampl(?:e|ing)|local)?time(?:hhmm(?:ss)?)?|hour|hhmm|(?:采样|监测)?(?:时间|时刻)|小?时|(?:uhr)?zeit|tijd",
@@ -40,7 +41,7 @@ _TIME = re.compile(
 _IDENTIFYING = re.compile(
     r"\b(?:id|lat|latit|latitude|lon|lng|long|longitude|lontit|gps|serial|geocode|epsg|elapsed|easting|northing)\b"
     r"|\b(?:no|nr|number|code|name|class|classification|flags?|status|cd|qc)$|^year\b|^unnamed\b"
-    r"|^(?:|sn|sno|record|index|row|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
+    r"|^(?:|sn|sno|anz|record|index|row|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
     r"|序号|编号|编码|代码|经度|纬度|类别|等级|^年份?$|^月份?$"
 )
 _BRACKETS = str.maketrans("（）【】［］，", "()[][],")

@@ -35,17 +35,17 @@ _NAMES = {
     "iodide": "碘化物",
     "cn": "cyanide|氰化物",
     "sulfide": "sulphide|硫化物",
-    "fe": "iron|铁",
-    "mn": "manganese|锰",
-    "cu": "copper|铜",
-    "zn": "zinc|锌",
-    "al": "aluminium|aluminum|铝",
+    "fe": "iron|tfe|铁|全铁",
+    "mn": "manganese|mn2+|锰",
+    "cu": "copper|cu2+|铜",
+    "zn": "zinc|zn2+|锌",
+    "al": "aluminium|aluminum|al3+|铝",
     "na": "sodium|钠|钠离子",
     "se": "selenium|硒",
     "as": "arsenic|砷",
     "hg": "mercury|汞",
-    "cd": "cadmium|镉",
-    "pb": "lead|铅",
+    "cd": "cadmium|cd2+|镉",
+    "pb": "lead|pb2+|铅",
     "ni": "nickel|镍",
     "cr": "chromium|铬",
     "cr6": "cr(vi)|chromium (vi)|chromium (hexavalent)|hexavalent chromium|六价铬|铬(六价)",
@@ -97,7 +97,9 @@ _TWO_BASES = {
 }
 _BASIS_OF_KEY = dict.fromkeys(["nh3n", "no3n", "no2n", "tn", "din", "nh3_unionised"], "N") | {"tp": "P", "po4p": "P"}
 STATED_BASIS = re.compile(r"以\s?([^计]{1,12}?)\s?计|(?<=[\s,(_])as[\s_](?:\w+-(?=[NP]))?([A-Z][A-Za-z\d+-]*|[np]\b)")
-_FRACTION = re.compile(r"^(?:total|dissolved|总|溶解态?)|(?:total|dissolved|浓度|含量)$")
+# Which fraction was analysed, or where, does not change the indicator.
+_EITHER_END = "total|dissolved|(?:un)?filtered|field|insitu|lab(?:oratory)?|现场|野外|室内|实验室"
+_FRACTION = re.compile(rf"^(?:{_EITHER_END}|总|溶解态?)|(?:{_EITHER_END}|totalrecoverable|湖库|浓度|含量)$")
 _HANGUL = re.compile("[가-힣]")  # Korean headings are known by the formula that follows them
 
 

@@ -84,7 +84,7 @@ class Summary(Struct):
             more = " and others" * (len(self.sites) > _MOST_LISTED)
             yield f"There are several sites: {_listed(list(self.sites)[:_MOST_LISTED])}{more}."
         yield from self.notes
-        if self.zoneless and not self.notes:
+        if self.zoneless and not any("--timezone" in note for note in self.notes):
             yield "The file states no time zone. Pass --timezone to give one."
         if self.left_out:
             yield f"Left out {' and '.join(_count(count, what) for what, count in self.left_out.items())}:"

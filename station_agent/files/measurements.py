@@ -4,6 +4,8 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
 from operator import add
 
 from msgspec import Struct, field
@@ -18,9 +20,6 @@ from station_agent.files.text import MOST_COLUMNS
 from station_agent.files.vendors import BY_NAME
 
 MOST_CELLS = 20_000_000  # of a table whose columns are mostly empty, once it is made wide
-# Odour and visible matter are reported in words, and graded as 0 or 1.
-_PRESENCE = dict.fromkeys(["无", "無", "无异臭、异味", "无异臭异味", "none", "nil", "absent", "no"], 0.0)
-_PRESENCE |= dict.fromkeys(["有", "少量", "微弱", "弱", "明显", "强", "很强", "present", "yes"], 1.0)
 _SIGNS = {"<": "<", ">": ">", "<=": "<", ">=": ">", "＜": "<", "u": "<", "nd": "<", "not detected": "<"}
 
 
@@ -98,6 +97,18 @@ def _is_measured(column: Column, cells: Sequence[str], numbers: Numbers) -> bool
     return not padded and values.holds_values(cells)
 
 
+def fill_down(header: Header, rows: Sequence[list[str]]) -> None:
+    """In a long table, cells merged beside a sample's results are saved to CSV in its first row only."""
+    roles = header.roles
+    if not (naming := [at for at in (roles.site, roles.sample) if at is not None]):
+        return
+    merged = [*naming, *roles.time_columns()]
+    for above, row in pairwise(rows):
+        if not row[naming[0]] and not any(row[at].strip() for at in merged):
+            for at in merged:
+                row[at] = above[at]
+
+
 def long_series(
     header: Header, cells: Sequence[Sequence[str]], times: Sequence[str], options: ReadOptions
 ) -> tuple[list[Series], list[int], list[int]]:
@@ -117,10 +128,12 @@ def long_series(
     if len(distinct) > MOST_COLUMNS or len(distinct) * len(starts) > MOST_CELLS:
         raise InputError(f"it has {len(distinct):,} parameters in {len(starts):,} samples. Save only those you need.")
     texts = {kind: [""] * len(starts) for kind in distinct}
-    for kind, sample, text, flag in zip(
-        kinds, sample_of_row, cells[roles.value], stripped(roles.qualifier), strict=True
-    ):
-        texts[kind][sample] = _qualified(text, flag) if flag else text
+    results = cells[roles.value]
+    for at, complete in ((roles.qualifier, _qualified), (roles.detection_limit, values.with_limit)):
+        if at is not None:
+            results = list(map(cache(complete), results, stripped(at)))
+    for kind, sample, text in zip(kinds, sample_of_row, results, strict=True):
+        texts[kind][sample] = text
     series = [Series(_long_column(header, roles.value, *kind), texts[kind]) for kind in distinct]
     _rename([each.column for each in series], options, keep_units=True)
     return series, starts, sample_of_row
@@ -157,8 +170,8 @@ def _one_spelling(texts: Sequence[str], meaning: Callable[[str], str]) -> list[s
 
 
 def _qualified(text: str, flag: str) -> str:
-    sign, cell = _SIGNS.get(flag.lower()), values.read_cell(text)
-    if sign is None or cell is None or cell.qualifier:
+    sign = _SIGNS.get(flag.lower())
+    if sign is None or (cell := values.read_cell(text)) is None or cell.qualifier:
         return text
     if math.isnan(cell.value):
         return "ND" if sign == "<" else text
@@ -194,6 +207,5 @@ def read_series(
                 f"line {lines[mark]}: '{cells[mark].strip()}' in column '{column.heading}' could have a decimal mark "
                 "or a thousands mark. Pass --decimal point or --decimal comma."
             )
-        words = _PRESENCE if indicator_key(column.name) in ("odour", "visible") else {}
-        values.fill(column, cells, mark, sentinels, words)
+        values.fill(column, cells, mark, sentinels, presence=indicator_key(column.name) in ("odour", "visible"))
     return [each.column for each in series]

@@ -29,6 +29,7 @@ class Roles(Struct, kw_only=True):
     value: int | None = None  # set only in a long table
     unit: int | None = None
     qualifier: int | None = None
+    detection_limit: int | None = None
 
     def time_columns(self) -> tuple[int, ...]:
         return self.date + self.clock + (self.fraction[:1] if self.fraction else ())
@@ -109,3 +110,4 @@ def _find_long_columns(roles: Roles, titles: Sequence[str], vendor: Vendor) -> N
     if value is not None and (roles.parameter or unit is not None):
         roles.value, roles.unit = value, unit
         roles.qualifier = headings.find(vendor.qualifier or headings.QUALIFIER, titles)
+        roles.detection_limit = headings.find(headings.DETECTION_LIMIT, titles)

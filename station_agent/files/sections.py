@@ -18,7 +18,8 @@ _SAMPLE_ROWS = 20
 _MOST_RUNS = 100  # of text and of figures, in turn, above the header
 _SUMMARY = re.compile(
     r"(?:(?:sub|grand )?totals?|sum|mean(?: value)?|average|avg|m(?:in|ax)(?:imum)?|median|count|std\.?(?: ?dev)?"
-    r"|standard deviation|[合总小]计|[年月日]?(?:平均值?|均值)|最[大小高低]值|标准限?值|限值|检出限|超标率)[:：]?",
+    r"|standard deviation|[合总小]计|[年月日]?(?:平均值?|均值)|最[大小高低]值|.{0,24}标准(?:限?值)?|限值|检出限|超标率"
+    r"|评价结[果论]|达标情况|是否达标)[:：]?",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"#|```|注|备注|说明|notes?\b|end of|.*[:：]|.{40}", re.IGNORECASE)
@@ -64,7 +65,16 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
             if (merit := (count + empty) * (1 + fits) * (1 + known_headings(header.written))) > most:
                 best, most = start, merit
         seen += len(samples) + len(list(group))
-    return best
+    return best or _start_without_results(head, options)
+
+
+def _start_without_results(head: Sequence[Row], options: ReadOptions) -> Start | None:
+    """A sheet that lists its samples, but has no result yet."""
+    for end, (_, cells) in enumerate(head[:_SAMPLE_ROWS][:-1], 1):
+        if len(cells) > 1 and any(map(headings.is_indicator, cells)):
+            found = read_header(head[:end], [head[end][1]], options)
+            return found and Start(found[0], end, certain=False)
+    return None
 
 
 def _opens_data(cells: Sequence[str]) -> bool:
@@ -151,7 +161,7 @@ class Sorter(Struct):
             header.headings, header.roles = self.header.headings, self.header.roles
             header.units += self.header.units[len(header.units) :]
             header.names, header.vendor = self.header.names, self.header.vendor
-            header.zone = header.zone or self.header.zone
+            header.zone, header.order = header.zone or self.header.zone, header.order or self.header.order
         return header if header != self.header else None
 
 

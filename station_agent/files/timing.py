@@ -17,10 +17,12 @@ from station_agent.times import parse_zone
 Columns = Sequence[Sequence[str]]
 
 _ORDER_IN_HEADING: dict[dates.Order, re.Pattern[str]] = {
-    "day first": re.compile(r"\b(?:dd?|tt)[-/.]m+[-/.][yj]", re.IGNORECASE),
-    "month first": re.compile(r"\bmm?[-/.]dd?[-/.]y", re.IGNORECASE),
-    "year first": re.compile(r"\byy[-/.]mm[-/.]d", re.IGNORECASE),
+    "day first": re.compile(r"\b(?:dd?|tt)([-/.])m+[-/.][yj]", re.IGNORECASE),
+    "month first": re.compile(r"\bmm?([-/.])dd?[-/.]y", re.IGNORECASE),
+    "year first": re.compile(r"\byy([-/.])mm[-/.]d", re.IGNORECASE),
 }
+_DOTTED = re.compile(r"\d\d?\. ?\d\d?\. ?\d{4}")
+_CHINESE = re.compile("[一-鿿]")
 
 
 class Timing(Struct):
@@ -30,6 +32,7 @@ class Timing(Struct):
     row_order: zones.RowOrder = field(default_factory=zones.RowOrder)
     any_read: bool = False
     zoneless: bool | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def as_written(header: Header, columns: Columns) -> list[str]:
@@ -69,12 +72,18 @@ def wall_times(
     if times is None:
         days, clock_texts = _days_and_clocks(header, columns)
         if example := dates.needs_order(dict.fromkeys(days)):
-            timing.order = timing.order or _told_order(header, options) or _year_first(days, clock_texts, chunk)
+            timing.order = timing.order or _told_order(header, example, options)
+            timing.order = timing.order or _year_first(days, clock_texts, chunk)
             _settle_order(chunk, days, timing, whole_file)
-            if timing.order is None and not (continental and "." in example):
-                raise InputError(
-                    f"line {chunk.lines[days.index(example)]}: '{example}' could be day first or month first, and no "
-                    "date in the file settles it. Pass --dayfirst or --monthfirst."
+            if timing.order is None:
+                if not (continental and _DOTTED.match(example)) or BY_NAME[header.vendor].any_date_order:
+                    raise InputError(
+                        f"line {chunk.lines[days.index(example)]}: '{example}' could be day first or month first, and "
+                        "no date in the file settles it. Pass --dayfirst or --monthfirst."
+                    )
+                timing.order = "day first"
+                timing.notes.append(
+                    f"'{example}' is read day first, as that notation means. --monthfirst overrides it."
                 )
         times = dates.read_stamps(days, clock_texts, timing.order or "day first")
     if not (timing.any_read or any(times)):
@@ -83,19 +92,25 @@ def wall_times(
     return _with_fractions(times, columns[roles.fraction[0]], roles.fraction[1]) if roles.fraction else times
 
 
-def _told_order(header: Header, options: ReadOptions) -> dates.Order | None:
+def _told_order(header: Header, example: str, options: ReadOptions) -> dates.Order | None:
     if options.dayfirst is not None:
         return "day first" if options.dayfirst else "month first"
     at = header.roles.date[0]
-    about = f"{header.headings[at]} {header.units[at]}"
-    return next((order for order, pattern in _ORDER_IN_HEADING.items() if pattern.search(about)), None)
+    for order, pattern in _ORDER_IN_HEADING.items():
+        # A heading that does not even have the dates' separator was not written for them.
+        if (found := pattern.search(f"{header.headings[at]} {header.units[at]}")) and found[1] in example:
+            return header.order or order
+    return header.order
 
 
 def _year_first(days: Sequence[str], clocks: Sequence[str], chunk: Chunk) -> dates.Order | None:
-    if not dates.last_part_runs_fastest(days):
+    if not dates.could_be_year_first(days):
         return None
-    if len(set(zip(days, clocks, strict=True))) > 2 * len(set(days)):  # no logger skips a year at each midnight
-        return "year first"
+    if dates.last_part_runs_fastest(days):
+        if len(set(zip(days, clocks, strict=True))) > 2 * len(set(days)):  # no logger skips a year at each midnight
+            return "year first"
+    elif not _CHINESE.search("".join(chunk.header.headings)):  # in Chinese, 24-03-05 is no proof of a 24th day
+        return None
     raise InputError(
         f"line {chunk.lines[0]}: '{days[0]}' may begin or end with its year. Write the years in full or, if the year "
         "is last, pass --dayfirst or --monthfirst."
@@ -154,7 +169,7 @@ def zoned(
     stated = zones.known_zone(header.zone) if header.zone else None
     fallback = parse_zone(options.default_zone) if options.default_zone else None
     zone = parse_zone(options.timezone) if options.timezone else stated or fallback
-    notes = []
+    notes = list(timing.notes)
     if header.zone and not stated and not options.timezone:
         notes.append(f"The file's zone, '{header.zone}', does not settle the offset. Pass --timezone to give it.")
     elif stated and stated != zone:

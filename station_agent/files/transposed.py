@@ -1,6 +1,7 @@
 """Laboratory sheets with the samples across and the determinands down, turned upright."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from station_agent.files import dates, headings, values
 from station_agent.files.header import make_header
@@ -44,6 +45,10 @@ def turn(table: Sequence[Row], at: int, options: ReadOptions) -> Chunk | None:
     ]  # fmt: skip
     if not samples:
         return None
+    for column, cells in above.items():
+        if headings.find(headings.DETECTION_LIMIT, cells) is not None:
+            for row, sample in product(body, samples):
+                row[sample] = values.with_limit(row[sample], row[column])
     about = [cells for cells in top if 2 * sum(bool(cells[column]) for column in samples) >= len(samples)]
     titles = [_attribute(cells, at, samples) for cells in about] + [cells[at] for cells in body]
     units = [None] * len(about) + [None if unit is None else headings.bare_unit(cells[unit]) for cells in body]
@@ -56,7 +61,8 @@ def _first_determinand(rows: Sequence[list[str]], at: int) -> int:
     heading_row = headings.find(headings.PARAMETER, [cells[at] for cells in rows]) or 0
     for first in range(heading_row + 1, len(rows)):
         name, *rest = rows[first][at:]
-        if name and any(map(values.is_value, rest)) and not (headings.is_identifying(name) or headings.is_time(name)):
+        results = headings.is_indicator(name) or any(map(values.is_value, rest))
+        if name and results and not (headings.is_identifying(name) or headings.is_time(name)):
             return first
     return len(rows)
 

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -23,6 +23,15 @@ _NUMBER = r"[+-]?(?:\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)
 _VALUE = re.compile(
     rf"(?:(?P<below>(?:{_NONE_FOUND}) ?(?:\(? ?<|\()|<=?|≤|小于)|(?P<above>>=?|≥|大于))? ?(?P<number>{_NUMBER})"
     r"(?(below)\)?) ?(?:(?P<limit>\(?l\)?|u)|(?P<unit>[^\d\s.,:/+-].{0,15}))?"
+)
+# A superscript that was pasted as plain text leaves 2.4×104.
+_POWER_OF_TEN = re.compile(r"(?<=\d) ?[×x*] ?10 ?\^? ?([+-]?[1-9]\d?)(?![\d.,])")
+# Laboratories mark a result that is over its limit or is an estimate (J), and give pH with its temperature.
+_ANNOTATION = re.compile(r"(?<=\d) ?(?:\*+|[↑↓▲△]|j|\(?超标\)?|\((?:水温:?)? ?[\d.]+ ?°c\))$")
+# Odour and visible matter are reported in words, and graded as 0 or 1.
+_ABSENT = re.compile(r"[无無](?!数据|法).*|未见.*|none|nil|absent|no")
+_PRESENT = re.compile(
+    r"(?:有|[少微大]量|微?弱|明显|很?强).*|[^无未]*(?:沉淀|悬浮|泥沙|颗粒|[臭腥异]味?)物?|present|yes"
 )
 _LONGEST_VALUE = 60
 SENTINELS = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0, -999999999.0, 999999999.0)
@@ -48,6 +57,7 @@ class Cell(Struct, frozen=True):
 
 
 _BLANK = Cell()
+_UNDETECTED = Cell(qualifier=NOT_DETECTED)
 
 
 def read_cell(text: str, mark: str = ".") -> Cell | None:
@@ -55,15 +65,20 @@ def read_cell(text: str, mark: str = ".") -> Cell | None:
     plain = " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'").split())
     if len(plain) > _LONGEST_VALUE:
         return None
-    if found := _VALUE.fullmatch(plain.removeprefix("'")):
+    if found := _VALUE.fullmatch(_ANNOTATION.sub("", _POWER_OF_TEN.sub(r"e\1", plain.removeprefix("'")))):
         number = _read_number(found["number"], mark)
         if number is None or (found["unit"] and not units.is_known(found["unit"])):
             return None
         qualifier = BELOW if found["below"] or found["limit"] else ABOVE if found["above"] else 0
         return Cell(number, qualifier, found["unit"])
     if _NOT_DETECTED.fullmatch(plain):
-        return Cell(qualifier=NOT_DETECTED)
+        return _UNDETECTED
     return _BLANK if _MISSING.fullmatch(plain) else None
+
+
+def _read_presence(text: str, mark: str) -> Cell | None:
+    word = text.strip().lower()
+    return Cell(0.0) if _ABSENT.fullmatch(word) else Cell(1.0) if _PRESENT.fullmatch(word) else read_cell(text, mark)
 
 
 def is_value(text: str) -> bool:
@@ -109,15 +124,21 @@ def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolo
     return joined.count("\0", 0, unclear.start())
 
 
-def fill(
-    column: Column, cells: Sequence[str], mark: str, sentinels: Sequence[float], words: Mapping[str, float]
-) -> None:
-    """Read cells into an empty column. `words` are texts that stand for numbers in this column."""
+def fill(column: Column, cells: Sequence[str], mark: str, sentinels: Sequence[float], *, presence: bool) -> None:
+    """Read cells into an empty column. With `presence`, words for "none" and "some" are 0 and 1."""
     column.qualifiers = bytearray(len(cells))
     plain = _plain_numbers(cells, mark)
-    column.values = _mixed_cells(column, cells, mark, words) if plain is None else plain
+    column.values = _mixed_cells(column, cells, mark, presence) if plain is None else plain
     if not (codes := frozenset(sentinels)).isdisjoint(column.values):
         column.values = array("d", [math.nan if value in codes else value for value in column.values])
+
+
+def with_limit(text: str, limit: str) -> str:
+    """A bare ND becomes <limit, where the sheet has a column of detection limits."""
+    if not limit or read_cell(text) is not _UNDETECTED:
+        return text
+    cell = read_cell(limit)
+    return f"<{limit.lstrip('<＜ ')}" if cell and cell.value > 0 and cell.qualifier in (0, BELOW) else text
 
 
 def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
@@ -134,15 +155,14 @@ def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
     return values if math.isfinite(sum(values)) or not any(map(math.isinf, values)) else None
 
 
-def _mixed_cells(column: Column, cells: Sequence[str], mark: str, words: Mapping[str, float]) -> "array[float]":
+def _mixed_cells(column: Column, cells: Sequence[str], mark: str, presence: bool) -> "array[float]":
     numbers: dict[str, float] = {}
     others: dict[str, Cell | None] = {}
     for text in dict.fromkeys(cells):
         if mark == "." and text.replace(".", "", 1).removeprefix("-").isdecimal() and len(text) < _LONGEST_VALUE:
             numbers[text] = float(text)
         else:
-            word = words.get(text.strip().lower())
-            others[text] = read_cell(text, mark) if word is None else Cell(word)
+            others[text] = _read_presence(text, mark) if presence else read_cell(text, mark)
     if column.unit is None and not numbers:
         typed = [cell.unit for cell in others.values() if cell and not math.isnan(cell.value)]
         column.unit = units.canonical(typed[0]) if typed and typed[0] and all(typed) else None

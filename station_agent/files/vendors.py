@@ -17,6 +17,8 @@ class Vendor(Struct, frozen=True, kw_only=True):
     signature: str
     zone: str | None = None  # its group is the zone of the times
     zone_names: dict[str, str] = field(default_factory=dict)  # abbreviations that are unambiguous for this maker
+    saved_on: str | None = None  # its group is a date written in the same order as the rows'
+    any_date_order: bool = False  # the order is a setting of its own, so the notation says nothing about it
     rows_under_headings: int = 0
     units_under_headings: bool = False  # in the first of those rows
     units_in_brackets: bool = False
@@ -70,7 +72,12 @@ VENDORS = (
         sentinels=(-7999, 7999, -6999),
     ),
     Vendor(name="Solinst", signature=r"^serial_number:|\bdate time (?:100 )?ms\b", channels=_solinst_channels),
-    Vendor(name="HOBO", signature=r"^plot title:|LGR S/N|^# date-time", sentinels=(-888.88, -888.9, -888)),
+    Vendor(
+        name="HOBO",
+        signature=r"^plot[ -]tit(?:le|el):|LGR S/N|^# date-time",
+        any_date_order=True,
+        sentinels=(-888.88, -888.9, -888),
+    ),
     Vendor(
         name="In-Situ",
         signature=r"winsitu|^log file properties|^(?:location|report) properties",
@@ -83,7 +90,12 @@ VENDORS = (
         zone=r"^instrument number *= *(UTC *[+-] *[\d:]+)",
         channels=_channel_blocks,
     ),
-    Vendor(name="YSI KOR", signature=r"^kor\w* (?:measurement|export)|\bfract\. sec"),
+    # Its heading says MM/DD/YYYY even where the dates follow the computer's own order.
+    Vendor(
+        name="YSI KOR",
+        signature=r"^kor\w* (?:measurement|export)|\bfract\. sec",
+        saved_on=r"^file created: *(\S+)",
+    ),
     Vendor(
         name="USGS RDB",
         signature=r"^agency_cd\b",

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from station_agent.errors import InputError
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
 from station_agent.files.table import Column, Table
 from station_agent.grading.standards import Indicator, Standard
+
+_SPECIES = ("no3n", "no2n", "nh3n")
 
 
 class Source(Struct, frozen=True):
@@ -28,6 +30,15 @@ def columns_by_key(table: Table, standard: Standard) -> dict[str, list[Column]]:
         if key := _key_of(column.name, standard, names):
             found.setdefault(key, []).append(column)
     return {key: [column for column in columns if column.mapped] or columns for key, columns in found.items()}
+
+
+def nitrogen_species(table: Table, standard: Standard) -> dict[str, list[Column]]:
+    """The columns whose sum is inorganic nitrogen, if the standard limits it and the file has all three but no sum."""
+    if "din" not in standard.indicators or "din" in columns_by_key(table, standard):
+        return {}
+    species = {key: structs.replace(standard.indicators["din"], key=key, name_en=key, name_zh="") for key in _SPECIES}
+    found = columns_by_key(table, structs.replace(standard, indicators=species))
+    return found if len(found) == len(species) else {}
 
 
 def sources_by_key(

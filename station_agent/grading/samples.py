@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from station_agent.errors import InputError
 from station_agent.files.table import Table
 from station_agent.grading import rule
-from station_agent.grading.columns import Source, columns_by_key, sources_by_key
+from station_agent.grading.columns import Source, columns_by_key, nitrogen_species, sources_by_key
 from station_agent.grading.standards import Indicator, Standard
 from station_agent.records import ABOVE, BELOW, NOT_DETECTED
+
+_BLOCK_ROWS = 50_000  # the rule makes some thirty temporary arrays
 
 
 class Samples(Struct, kw_only=True):
@@ -53,44 +55,67 @@ class Samples(Struct, kw_only=True):
 
 def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = None) -> Samples:
     """Without `keys`, every indicator of the official assessment that the file has a column for."""
-    columns = columns_by_key(table, standard)
+    columns, species = columns_by_key(table, standard), nitrogen_species(table, standard)
+    present = {*columns, "din"} if species else set(columns)
     named = standard.official() if keys is None else standard.select(keys)
-    indicators = tuple(indicator for indicator in named if keys is not None or indicator.key in columns)
-    if not any(indicator.key in columns for indicator in indicators):
+    indicators = tuple(indicator for indicator in named if keys is not None or indicator.key in present)
+    if not any(indicator.key in present for indicator in indicators):
         raise _nothing_to_grade(table, standard, named)
 
+    parts = [structs.replace(each, key=key) for each in indicators if each.key == "din" for key in species]
+    sources = sources_by_key(table, standard, [*indicators, *parts], columns | species)
+    used = [(indicator, source) for indicator in (*indicators, *parts) for source in sources[indicator.key]]
     shape = (len(table.lines), len(indicators))
-    values, positions, worst_positions = (np.full(shape, np.nan, order="F") for _ in range(3))
-    qualifiers = np.zeros(shape, np.uint8, order="F")
-    sources = sources_by_key(table, standard, indicators, columns)
-    used = [(indicator, source) for indicator in indicators for source in sources[indicator.key]]
-    notes: list[str] = []
-    for at, indicator in enumerate(indicators):
-        if indicator.key not in columns:
-            notes.append(f"{table.path} has no column for {indicator.key}, so it is missing in every row.")
-            continue
-        stated, qualifiers[:, at] = _merge(table, indicator, sources[indicator.key], notes)
-        for qualifier in (0, BELOW, ABOVE, NOT_DETECTED):
-            rows = np.flatnonzero(qualifiers[:, at] == qualifier)
-            values[rows, at] = rule.best_value(indicator, stated[rows], qualifier)
-            positions[rows, at], worst_positions[rows, at] = rule.position_range(
-                indicator, stated[rows], qualifier, standard.worst_class
-            )
-    if taken := [f"{indicator.key} in {indicator.unit}" for indicator, source in used if source.unit_from_key]:
-        notes.insert(0, f"No unit is stated, so these are read in the standard's own: {', '.join(taken)}.")
-    if count := np.count_nonzero(qualifiers == NOT_DETECTED):
-        notes.append(f"{count} non-detects state no detection limit. They count as 0, in class_at_worst too.")
-    return Samples(
+    samples = Samples(
         table=table,
         standard=standard,
         indicators=indicators,
-        values=values,
-        qualifiers=qualifiers,
-        positions=positions,
-        worst_positions=worst_positions,
+        values=np.full(shape, np.nan, order="F"),
+        qualifiers=np.zeros(shape, np.uint8, order="F"),
+        positions=np.full(shape, np.nan, order="F"),
+        worst_positions=np.full(shape, np.nan, order="F"),
         headings=tuple(source.column.heading for _, source in used),
-        notes=notes,
+        notes=[],
     )
+    notes = samples.notes
+    if taken := [f"{indicator.key} in {indicator.unit}" for indicator, source in used if source.unit_from_key]:
+        notes.append(f"No unit is stated, so these are read in the standard's own: {', '.join(taken)}.")
+    for at, indicator in enumerate(indicators):
+        if indicator.key in columns:
+            _place(samples, at, *_merge(table, indicator, sources[indicator.key], notes))
+        elif indicator.key in present:
+            notes.append(f"{indicator.key} is the sum of {', '.join(species)}.")
+            _place_sum(samples, at, [_merge(table, part, sources[part.key], notes) for part in parts])
+        else:
+            notes.append(f"{table.path} has no column for {indicator.key}, so it is missing in every row.")
+    if count := np.count_nonzero(samples.qualifiers == NOT_DETECTED):
+        notes.append(f"Non-detects that state no detection limit: {count}. They count as 0, in class_at_worst too.")
+    return samples
+
+
+def _place(samples: Samples, at: int, stated: NDArray[np.float64], qualifiers: NDArray[np.uint8]) -> None:
+    indicator = samples.indicators[at]
+    samples.qualifiers[:, at] = qualifiers
+    for qualifier in (0, BELOW, ABOVE, NOT_DETECTED):
+        alike = np.flatnonzero(qualifiers == qualifier)
+        for start in range(0, len(alike), _BLOCK_ROWS):
+            rows = alike[start : start + _BLOCK_ROWS]
+            samples.values[rows, at] = rule.best_value(indicator, stated[rows], qualifier)
+            samples.positions[rows, at], samples.worst_positions[rows, at] = rule.position_range(
+                indicator, stated[rows], qualifier, samples.standard.worst_class
+            )
+
+
+def _place_sum(samples: Samples, at: int, parts: Sequence[tuple[NDArray[np.float64], NDArray[np.uint8]]]) -> None:
+    """A part that was not measured leaves the sum at least that of the others."""
+    stated, qualifiers = map(np.array, zip(*parts, strict=True))
+    absent = np.isnan(stated)
+    open_ended = (absent | (qualifiers == ABOVE)).any(axis=0) * np.uint8(ABOVE)
+    at_limits = np.where(absent.all(axis=0), np.nan, np.nansum(stated, axis=0))
+    _place(samples, at, at_limits, open_ended)
+    worst = samples.worst_positions[:, at].copy()
+    _place(samples, at, at_limits - (stated * (qualifiers == BELOW)).sum(axis=0, where=~absent), open_ended)
+    samples.worst_positions[:, at] = worst
 
 
 def remarks(samples: Samples, *others: Samples) -> Iterator[str]:
@@ -99,7 +124,7 @@ def remarks(samples: Samples, *others: Samples) -> Iterator[str]:
     yield from dict.fromkeys(note for read in (samples, *others) for note in read.notes)
     if table.rejected:
         line, reason = table.rejected[0]
-        yield f"{len(table.rejected)} lines are not samples and were left out. The first is line {line}: {reason}"
+        yield f"Lines left out as not being samples: {len(table.rejected)}. The first is line {line}: {reason}."
     used = {heading for read in (samples, *others) for heading in read.headings}
     if unused := [column.heading for column in table.columns if column.heading not in used]:
         yield f"Columns not used: {', '.join(unused)}."

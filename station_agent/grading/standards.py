@@ -10,6 +10,7 @@ from station_agent.errors import InputError, suggestion
 
 NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X")
 PRESENCE = "0/1"  # the unit of what is either there or not, such as an odour
+_UNSTATED_BASES = {"so4": "SO4", "sulfide": "S"}  # the standards take these for granted
 
 
 class Limits(Struct, frozen=True):
@@ -43,7 +44,9 @@ class Indicator(Struct, frozen=True, kw_only=True):
         """The factor and offset that bring a value into the unit of the limits, or InputError."""
         if (self.unit, unit) in ((PRESENCE, ""), ("Pt-Co", "度")):  # Chinese laboratories give colour in "degrees"
             return 1.0, 0.0
-        return units.conversion(unit, self.unit)
+        own, basis = units.split_basis(self.unit)
+        basis = basis or _UNSTATED_BASES.get(self.key)
+        return units.conversion(unit, f"{own} as {basis}" if basis else own)
 
 
 class Standard(Struct, frozen=True, kw_only=True):

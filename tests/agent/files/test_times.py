@@ -139,3 +139,27 @@ def test_times_with_and_without_offsets_need_a_zone(tmp_path):
     with pytest.raises(InputError, match=r"line 3: .*--timezone"):
         read_times(tmp_path, stamps)
     assert read_times(tmp_path, stamps, timezone="+08:00") == ["2024-01-01T08:00:00+08:00", "2024-01-02T08:00:00+00:00"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Datum;Temp\n05.04.16 10:00;12,5\n",
+        "Plot-Titel: 1\nAnz.;Datum Zeit, GMT+02:00;Temp., °C\n1;05.04.2016 10:00:00 AM;12,5\n",
+        "Date (MM/DD/YYYY),level\n05.04.2016,1.5\n",
+        "日期,水位\n24-03-05,28.1\n24-04-18,28.2\n",
+    ],
+)
+def test_a_notation_that_is_used_in_several_orders_settles_nothing(tmp_path, text):
+    with pytest.raises(InputError, match="--dayfirst or --monthfirst"):
+        read_text(tmp_path, text)
+
+
+def test_the_user_is_told_when_the_notation_settled_the_order(tmp_path):
+    assert "day first" in read_text(tmp_path, "Datum;Temp\n05.04.2016;12,5\n").notes[0]
+
+
+def test_kor_dates_follow_the_files_own_stamp_not_its_heading(tmp_path):
+    text = "KOR MEASUREMENT DATA\nFILE CREATED:,{} 09:12\nDate (MM/DD/YYYY),Time,pH\n05/03/2024,10:00,7.1\n"
+    assert times(read_text(tmp_path, text.format("14/03/2024"))) == ["2024-03-05T10:00:00"]
+    assert times(read_text(tmp_path, text.format("05/14/2024"))) == ["2024-05-03T10:00:00"]

@@ -150,3 +150,47 @@ def test_agreement_with_the_published_classes(shared_data, name, least):
     ]
     assert len(agrees) > 4000
     assert sum(agrees) / len(agrees) >= least
+
+
+def test_a_sheet_with_the_standards_own_headings_and_a_laboratorys_words(tmp_path):
+    text = """
+        井号,挥发性酚类(以苯酚计)(mg/L),氟化物(以F-计)(mg/L),总大肠菌群/(MPN/100mL或CFU/100mL),嗅和味,肉眼可见物,pH(现场)
+        J1,0.002,0.5,2,无任何臭和味,无,7.1(15.2℃)
+        J2,0.001,2.5↑,2,无,无,7
+        J3,0.001,0.5,2.4×10³,无,无,7
+        J4,0.001,0.5,2,无,黄色沉淀,7
+        J5,0.001,0.5,2,无,无,9.5*
+        Ⅲ类标准,≤0.002,≤1.0,≤3.0,无,无,6.5~8.5
+    """
+    rows = rows_of(grade, sheet(tmp_path, text), *GROUND)
+    assert column(rows, "class") == ["3", "5", "5", "5", "5"]
+    assert column(rows, "decided_by") == ["phenols", "f", "total_coliform", "visible", "ph"]
+    assert not any(column(rows, "missing"))
+
+
+def test_sulfate_given_as_sulfur_is_converted(tmp_path):
+    assert column(rows_of(grade, sheet(tmp_path, "site,sulfate (mg/L as S)\nA,100\n"), *GROUND), "class") == ["4"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "点位,检测项目,检测结果,单位,检出限\nA,pH,7,,/\n,砷,ND,mg/L,0.005\nB,pH,7,,/\n,砷,0.02,mg/L,0.005\n",
+        "检测项目,单位,检出限,A,B\npH,无量纲,/,7(15℃),7(15℃)\n砷,mg/L,5×10-3,ND,0.02\n",
+    ],
+)
+def test_a_column_of_detection_limits_gives_a_bare_non_detect_its_limit(tmp_path, text):
+    rows = rows_of(grade, sheet(tmp_path, text), *GROUND)
+    assert [(row["class"], row["class_at_worst"], row["missing"]) for row in rows] == [("1", "3", ""), ("4", "4", "")]
+
+
+def test_inorganic_nitrogen_is_the_sum_of_its_species(tmp_path):
+    text = "site,NO3-N(mg/L),NO2-N(μg/L),氨氮(mg/L)\nA,0.1,100,0.1\nB,0.19,<20,ND\nC,0.35,,\nD,,,\n"
+    rows = rows_of(grade, sheet(tmp_path, text), *SEA)
+    assert column(rows, "class") == ["2", "1", "3", ""]
+    assert column(rows, "class_at_worst") == ["2", "2", "5", ""]
+
+
+def test_a_sheet_without_results_still_gives_a_row_for_each_sample(tmp_path):
+    rows = rows_of(grade, sheet(tmp_path, "site,nh3n,tp\nA,,\nB,-,\n"), *RIVER)
+    assert [(row["site"], row["class"]) for row in rows] == [("A", ""), ("B", "")]

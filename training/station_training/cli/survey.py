@@ -50,6 +50,7 @@ def survey(
     if table.site_heading is None:
         table.site_heading = identifying_heading(table)
         notes.append(f"Each row is taken for a site, named by '{table.site_heading}'. --site COLUMN groups them.")
+    notes += [remark for remark in table.notes if "--timezone" not in remark]  # a zone cannot change the order
     result = survey_sites(samples, grader)
     if table.time_heading is None and any(site.before for site in result.sites):
         notes.append("The file has no time column, so a site's last row is taken for its latest sample.")
