@@ -143,7 +143,8 @@ class Merge:
         lane = self._lanes[number]
         if lane.channel.held:
             lane.repeats(time_ms, (value, status & ~FLAG_BITS))
-        judged, spike_ms = lane.judge(time_ms, value, status)
+        plain = status <= SUSPECT and not lane.edges
+        judged, spike_ms = lane.checker.check(time_ms, value) if plain else lane.judge(time_ms, value, status)
         if spike_ms is not None and (lane.fresh or lane.was_fresh):
             self._mark_suspect(lane, spike_ms)
         if lane.fresh and status & FLAG_BITS < SUSPECT == judged & FLAG_BITS:

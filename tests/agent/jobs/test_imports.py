@@ -126,3 +126,22 @@ def test_a_running_daemon_takes_an_import_and_keeps_a_counter_over_a_restart(tmp
             agent.stop()
         finally:
             agent.kill()
+
+
+def test_the_daemon_finishes_an_import_that_it_finds_half_done(desk, monkeypatch):
+    monkeypatch.setattr(imports, "_SLICE_S", -1)
+    desk = Desk(desk.folder, '[channels.level]\nunit = "m"')
+    writer = Writer(desk.config)
+    _, staged = staged_file(writer, desk.file("time,level\n" + rows_every(1, [20] * 5000)))
+    task = ApplyImport(name=staged.name).as_task(writer.station)
+    next(task), next(task)
+    writer.station.commit()
+    task.close()
+    writer.station.store.close()
+    agent = Agent(desk.config)
+    try:
+        agent.start().wait_for_rows(5000)
+        wait_until(lambda: not desk.litter())
+        agent.stop()
+    finally:
+        agent.kill()
