@@ -39,7 +39,7 @@ class PasswordGate:
         self._digest = _digest(password)
         self._clock = clock
         self._lock = threading.Lock()
-        self._wrong: deque[tuple[float, str]] = deque()  # when and from where, within the window
+        self._wrong: deque[tuple[float, str, bytes]] = deque()  # when, from where and what, within the window
         self._known: deque[str] = deque(maxlen=_ADDRESSES_REMEMBERED)  # others' guessing does not lock these out
 
     def __call__(self, request: BaseRequest) -> None:
@@ -50,23 +50,25 @@ class PasswordGate:
             raise HTTPError(401, "This page needs its password. Any user name will do.", headers=challenge)
 
     def admits(self, address: str, password: str) -> bool:
+        digest = _digest(password)
         with self._lock:
             now_s = self._clock()
             while self._wrong and self._wrong[0][0] <= now_s - _WINDOW_S:
                 self._wrong.popleft()
-            own = [time_s for time_s, source in self._wrong if source == address]
+            own = {tried: time_s for time_s, source, tried in self._wrong if source == address}
             # The right password is turned away too, or the answer would still tell a guesser which one it is.
             if len(own) >= _WRONG_AN_ADDRESS:
-                raise _too_many(own[0] - now_s)
+                raise _too_many(min(own.values()) - now_s)
             if len(self._wrong) >= _WRONG_IN_ALL and address not in self._known:
                 raise _too_many(self._wrong[0][0] - now_s)
-            if hmac.compare_digest(_digest(password), self._digest):
+            if hmac.compare_digest(digest, self._digest):
                 if address not in self._known:
                     self._known.append(address)
                 return True
             if not self._wrong:
                 log.warning("A wrong password for the station page came from %s", address)
-            self._wrong.append((now_s, address))
+            if digest not in own:  # a browser that repeats the old password is not guessing
+                self._wrong.append((now_s, address, digest))
             return False
 
 

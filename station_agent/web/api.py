@@ -82,7 +82,8 @@ class Api:
             if name not in channels:
                 raise InputError(f"channel: there is no channel '{name}'. {suggestion(name, channels)}")
             start_ms, stop_ms = _period(self._config.zone, lambda: history.first_ms(db, channels[name].id))
-            return chart(db, self._config, channels[name], start_ms, stop_ms, _count("points", _POINTS, _MOST_POINTS))
+            most = _count("points", _POINTS, _MOST_POINTS)
+            return chart(db, self._config, channels[name], start_ms, stop_ms, most, self._reader.give_way)
 
     def download(self) -> Iterator[bytes]:
         _allow("channel", "from", "until", "last")

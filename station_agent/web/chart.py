@@ -1,6 +1,7 @@
 """What /api/history answers: a channel's thinned readings with their gaps, maintenance periods and dips."""
 
 import sqlite3
+from collections.abc import Callable
 from datetime import timedelta
 from itertools import pairwise
 from statistics import median_low
@@ -62,12 +63,22 @@ class History(Struct, kw_only=True):
 
 
 def chart(
-    db: sqlite3.Connection, config: Config, channel: StoredChannel, start_ms: int, stop_ms: int, most: int
+    db: sqlite3.Connection,
+    config: Config,
+    channel: StoredChannel,
+    start_ms: int,
+    stop_ms: int,
+    most: int,
+    give_way: Callable[[], None],
 ) -> History:
     zone = config.zone
     offset_ms = (from_ms(stop_ms, zone).utcoffset() or timedelta()) // timedelta(milliseconds=1)
     thinned = history.thinned(db, channel.id, start_ms, stop_ms, most, offset_ms)
     shortest_ms = max(thinned.step_ms, _allowed_pause_ms(config, channel.name))
+    points = []
+    for bucket in thinned.buckets:
+        give_way()
+        points.append(_point(bucket, iso((bucket.first_ms + bucket.last_ms) // 2, zone), channel.aggregate))
     return History(
         channel=channel.name,
         unit=channel.unit,
@@ -76,10 +87,7 @@ def chart(
         stop=iso(stop_ms, zone),
         step_s=thinned.step_ms // SECOND_MS,
         provisional=thinned.provisional,
-        points=[
-            _point(bucket, iso((bucket.first_ms + bucket.last_ms) // 2, zone), channel.aggregate)
-            for bucket in thinned.buckets
-        ],
+        points=points,
         gaps=[
             Gap(iso(start, zone), iso(stop, zone))
             for start, stop in _gaps(thinned.buckets, shortest_ms, min(stop_ms, now_ms()))

@@ -45,7 +45,7 @@ def schema(name: str) -> dict[str, Any]:
         part.pop("description", None)  # docstrings speak to the programmer
         if title not in _SPARSE:
             part["required"] = list(part["properties"])
-    root = parts.pop(kind.__name__)
+    root: dict[str, Any] = parts.pop(kind.__name__)
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "description": description}
     return heading | root | ({"$defs": parts} if parts else {})
 

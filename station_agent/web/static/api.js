@@ -11,6 +11,6 @@ export function address(path, query = {}) {
 export async function get(path, query) {
   const answer = await fetch(address(path, query), { signal: AbortSignal.timeout(PATIENCE_MS) });
   const content = await answer.json();
-  if (!answer.ok) throw new Error(content.error);
+  if (!answer.ok) throw Object.assign(new Error(content.error), { answered: true });
   return content;
 }

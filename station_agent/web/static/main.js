@@ -95,7 +95,7 @@ async function refresh() {
   document.body.classList.toggle("unreachable", !reached);
   if (!reached) {
     const since = state.status && t("shownFrom", { time: moment(seconds(state.status.time)) });
-    update(byId("connection"), notice("critical", h("b", null, t("unreachable")), " ", since));
+    update(byId("connection"), notice("critical", h("b", null, t("unreachable")), " ", since, " ", failure.answered && failure.message));
     return;
   }
   const reconfigured = JSON.stringify(answers.station) !== JSON.stringify(state.station);

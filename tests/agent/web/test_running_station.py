@@ -217,13 +217,30 @@ def test_every_real_message_fits_its_schema(station):
             Draft202012Validator(strict).validate(message)
 
 
-def test_a_reload_brings_the_stations_language_and_a_depth_keeps_its_fan(visit, station):
-    text = station.config.read_text(encoding="utf-8")
-    text = text.replace("[channels.level]", "[channels.level]\nmeasures = 'depth'")
-    station.config.write_text(text.replace("[station]", "[station]\nlanguage = 'zh'"), encoding="utf-8")
-    station.reload()
-    wait_until(lambda: "read again" in station.log)
-    page = visit()
+@pytest.fixture
+def add_settings(station):
+    """Takes a line for each table, and reloads. The settings are taken out again afterwards."""
+    original = station.config.read_text(encoding="utf-8")
+
+    def reload_with(lines):
+        text, reloads = original, station.log.count("read again")
+        for table, line in lines.items():
+            text = text.replace(f"[{table}]", f"[{table}]\n{line}")
+        station.config.write_text(text, encoding="utf-8")
+        station.reload()
+        wait_until(lambda: station.log.count("read again") > reloads)
+
+    yield reload_with
+    reload_with({})
+
+
+def test_a_reload_brings_a_password_the_stations_language_and_a_depth(add_settings, visit, station):
+    station.config.with_name("secret").write_text("趵突泉 spring\n", encoding="utf-8")
+    add_settings(
+        {"station": "language = 'zh'", "web": "password_file = 'secret'", "channels.level": "measures = 'depth'"}
+    )
+    assert fetch(station.port, "/").status == 401
+    page = visit(http_credentials={"username": "", "password": "趵突泉 spring"})
     expect(page.locator("html")).to_have_attribute("lang", "zh-Hans")
     expect(page.locator("#health h2")).to_have_text("站点状态")
     expect(page.locator(".forecast .key")).to_contain_text("纵轴向下")

@@ -114,7 +114,8 @@ def test_the_password_guards_all_but_the_health_check(start):
 
 def test_wrong_passwords_are_slowed_whatever_address_they_claim(start):
     port = start(password=PASSWORD).port
-    tries = [fetch(port, "/", headers=login("wrong") | {"X-Forwarded-For": f"192.0.2.{at}"}) for at in range(6)]
+    assert {fetch(port, "/", headers=login("wrong 0")).status for _ in range(9)} == {401}, "a repeat is no guess"
+    tries = [fetch(port, "/", headers=login(f"wrong {at}") | {"X-Forwarded-For": f"192.0.2.{at}"}) for at in range(6)]
     assert [each.status for each in tries] == [401] * 5 + [429]
     assert 0 < int(tries[-1].headers["Retry-After"]) <= 60
     assert fetch(port, "/", headers=login(PASSWORD)).status == 429
@@ -196,6 +197,7 @@ def test_rain_is_summed_over_the_stations_days(start):
 def test_a_download_is_whole_and_opens_in_a_spreadsheet(start):
     writer = start('[channels."=水位"]\nunit = "m"')
     store(writer, "=水位", range(MIDNIGHT_MS, MIDNIGHT_MS + 9000 * MINUTE_MS, MINUTE_MS))
+    assert fetch(writer.port, "/api/readings.csv?last=all", method="HEAD").status == 200
     body = fetch(writer.port, "/api/readings.csv", {"channel": "=水位", "last": "all"}).body
     rows = list(csv.DictReader(io.StringIO(body.decode("utf-8-sig"))))
     assert body.startswith(b"\xef\xbb\xbf")
