@@ -62,7 +62,8 @@ class Sonde:
     """Eight noisy values, a second apart by its own clock, beginning three days ago."""
 
     def __init__(self, broker, fields=FIELDS):
-        self.client = broker.client(ALERT_TOPIC)
+        # Two connections: on one, the broker would hold an alert until its answer to the reading was confirmed.
+        self.client, self.subscriber = broker.client(), broker.client(ALERT_TOPIC)
         self.time_ms = (int(time.time()) - 3 * 86400) * 1000
         self._fields, self._random = fields, random.Random(0)
 
@@ -78,14 +79,14 @@ class Sonde:
 
     def alert_delay_s(self, timeout_s=60):
         """From a reading under the limit to its alert at a subscriber."""
-        self.client.received.clear()
+        self.subscriber.received.clear()
         sent_s = time.monotonic()
         self.send(LIMIT - 1, wait=False)
         return self.alerted_s(timeout_s) - sent_s
 
     def alerted_s(self, timeout_s=60):
         def alerts():
-            return [each for each in self.client.received if json.loads(each.payload).get("state") != "resolved"]
+            return [each for each in self.subscriber.received if json.loads(each.payload).get("state") != "resolved"]
 
         return wait_until(alerts, timeout_s)[0].timestamp
 
@@ -181,7 +182,7 @@ def start_to_alert_s(program):
     wait_until(program.caught_up)
     time.sleep(1.5)
     program.kill()
-    program.sonde.client.received.clear()
+    program.sonde.subscriber.received.clear()
     program.sonde.send(LIMIT - 1)
     began_s = time.monotonic()
     program.start()
