@@ -22,9 +22,9 @@ from station_agent.files.table import ReadOptions
 from station_agent.grading.limit_tables import load_standard
 from station_training.grading.agreement import Agreement, agreement
 from station_training.grading.labelled import LabelledSamples, read_labelled
-from station_training.grading.listing import percent
 from station_training.grading.settings import HYPERSPHERE, METHODS, GraderSettings, Recipe
 from station_training.grading.train import TrainedGrader, train_grader
+from station_training.listing import percent
 
 DATA = Path(os.environ.get("STATION_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "quality"
 SEEDS = range(3)

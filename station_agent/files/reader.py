@@ -1,5 +1,6 @@
 """The one reader of users' files. docs/files.md says what it accepts."""
 
+import gc
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,13 @@ def read_table(path: str | Path, options: ReadOptions, *, need_times: bool = Tru
 
     With `need_times`, rows without a time are rejected, and a file whose times cannot be read is refused.
     """
-    return blocks.join(_read(Path(path), options, need_times, whole=True))
+    collecting = gc.isenabled()
+    gc.disable()  # rows hold no cycles, and scanning them over and over takes a third of the time on a long table
+    try:
+        return blocks.join(_read(Path(path), options, need_times, whole=True))
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def read_blocks(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Iterator[Table]:

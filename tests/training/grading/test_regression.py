@@ -8,7 +8,7 @@ from station_agent.files.table import ReadOptions
 from station_agent.grading.soft_sensor import soft_sensor
 from station_training.grading.regression import fit_soft_sensor
 from station_training.grading.regression_data import read_pairs
-from station_training.grading.regression_summary import summary, warnings
+from station_training.grading.regression_summary import print_summary, warnings
 from support.graders import write_rows
 
 LINE = [(toc, 1 + 2 * toc) for toc in range(1, 9)]
@@ -23,7 +23,7 @@ def fit(tmp_path, header, rows, **options):
     return fit_file(write_rows(tmp_path / "lab.csv", header, rows), **options)
 
 
-def test_the_fit_and_its_intervals_equal_statsmodels(tmp_path):
+def test_the_fit_and_its_intervals_equal_statsmodels(tmp_path, capsys):
     from statsmodels.regression.linear_model import OLS
 
     rng = np.random.default_rng(0)
@@ -35,7 +35,8 @@ def test_the_fit_and_its_intervals_equal_statsmodels(tmp_path):
     assert [sensor.intercept, *sensor.slopes] == pytest.approx(oracle.params)
     assert fitted.regression.r2 == pytest.approx(oracle.rsquared)
     assert sensor.interval([20, 5003]) == pytest.approx(oracle.get_prediction([1, 20, 5003]).conf_int(obs=True)[0])
-    assert f"{oracle.conf_int()[1, 0]:.4g}" in summary(fitted)
+    print_summary(fitted)
+    assert f"{oracle.conf_int()[1, 0]:.4g}" in capsys.readouterr().out
 
 
 def test_non_detects_gaps_and_placeholders_are_left_out_and_counted(tmp_path):

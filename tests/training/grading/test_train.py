@@ -8,7 +8,7 @@ from station_training.grading.agreement import agreement
 from station_training.grading.labelled import read_labelled
 from station_training.grading.sampling import by_the_rule, same_class_samples
 from station_training.grading.settings import METHODS
-from station_training.grading.summary import summary, warnings
+from station_training.grading.summary import print_summary, warnings
 from station_training.grading.train import MODEL
 from support.graders import RIVER, awkward_values, one, trained
 
@@ -84,7 +84,7 @@ def test_gradient_training_starts_where_the_swarm_ended():
 
 
 @pytest.mark.parametrize(("method", "structure"), [("bp", "5-15-1"), ("ga-bp", "5-5-1"), ("hypersphere", "6 spheres")])
-def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method, structure):
+def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method, structure, capsys):
     result = trained(method, recipe="paper")
     own, mixed = (check.answers[MODEL] for check in result.checks)
     assert result.structure.startswith(structure)
@@ -92,7 +92,8 @@ def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method
     assert mixed.agreement < 0.6
     assert mixed.bad_called_acceptable > 0.25
     assert one(result.grader, nh3n=2.1).model_class[0] < 5, "nothing may pull model_class towards the rule's 6"
-    assert "Do not rely" in summary(result)
+    print_summary(result)
+    assert "Do not rely" in capsys.readouterr().out
 
 
 def test_the_papers_samples_have_every_indicator_in_one_class():
@@ -102,11 +103,12 @@ def test_the_papers_samples_have_every_indicator_in_one_class():
         assert (by_the_rule([indicator], examples.values[:, [at]]).classes == examples.classes).all()
 
 
-def test_total_nitrogen_counts_when_named_and_is_labelled_unofficial():
+def test_total_nitrogen_counts_when_named_and_is_labelled_unofficial(capsys):
     result = trained(keys=("nh3n", "tp", "tn"))
     assert one(result.grader, tn=3).model_class.tolist() == [6]
     assert not result.grader.official
-    assert "unofficial" in summary(result)
+    print_summary(result)
+    assert "unofficial" in capsys.readouterr().out
     assert "tn" not in trained(keys=()).grader.keys
 
 

@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from station_training.reports.page import _environment, chart, class_colours, number, render, svg
+from station_training.listing import number
+from station_training.reports.page import _environment, chart, class_colours, render, svg
 
 AWKWARD = "趵突泉 $1 <script>$2"
 

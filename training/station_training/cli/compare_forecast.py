@@ -1,9 +1,8 @@
 """station-train compare forecast."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from typer import Argument, Option
@@ -13,19 +12,12 @@ from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.periods import parse_day
-from station_training.cli.forecast import Period, Repeated, late_days, listed, print_table
+from station_training.cli.forecast import Period, Repeated, late_days, listed
 from station_training.cli.outputs import ReportPath
 from station_training.forecasting.settings import Settings
 
-
-class Recipe(StrEnum):
-    DEFAULT = "default"
-    PAPER = "paper"
-
-
-class Paper(StrEnum):
-    SPRING = "spring"
-    DEPTH = "depth"
+Recipe = Literal["default", "paper"]
+Paper = Literal["spring", "depth"]
 
 
 @reads_files
@@ -43,7 +35,7 @@ def forecast(
     late: Annotated[Repeated, Option(metavar="NAME=1d", help="A driver that reaches the station late.")] = None,
     known: Annotated[Repeated, Option(metavar="NAME", help="A driver whose coming values are known.")] = None,
     period: Annotated[Period | None, Option(help="The step of the forecast. Default: the table's own.")] = None,
-    recipe: Annotated[Recipe, Option(help="paper uses each paper's own inputs and settings.")] = Recipe.DEFAULT,
+    recipe: Annotated[Recipe, Option(help="paper uses each paper's own inputs and settings.")] = "default",
     only: Annotated[Paper | None, Option(help="Only the spring paper's six models, or the depth paper's five.")] = None,
     runs: Annotated[int, Option(min=1, max=200, metavar="N", help="How often each network is trained.")] = 20,
     hidden: Annotated[int | None, Option(min=0, max=200, metavar="N", help="Hidden units; 0 searches.")] = None,
@@ -77,12 +69,12 @@ def forecast(
         "period": period and period.value,
         "late": late_days(late),
         "known": listed(known),
-        "recipe": recipe.value,
+        "recipe": recipe,
         "hidden": hidden,
     }
     series, settings = load(data, msgspec.convert(chosen, Settings), options, remark=note)
     try:
-        comparison = compare(series, settings, only=only and only.value, runs=runs, jobs=jobs, progress=_progress)
+        comparison = compare(series, settings, only=only, runs=runs, jobs=jobs, progress=_progress)
     except InputError as error:
         raise InputError(f"{data}: {error}") from None
     for warning in comparison.notes:
@@ -92,9 +84,8 @@ def forecast(
     else:
         print(text.setting(comparison))
         for title, models in text.groups(comparison).items():
-            table = text.summary(title, models)
-            print_table(table.caption, table.headings, table.rows)
-        print(*text.conclusions(comparison), sep="\n")
+            text.summary(title, models).show()
+        print("", *text.conclusions(comparison), sep="\n")
     if report:
         from station_training.reports.forecast_comparison import write_comparison
 

@@ -1,6 +1,5 @@
 """station-train compare grader."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -8,19 +7,15 @@ from typer import Option
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
-from station_agent.cli.tables import print_table
 from station_agent.files.table import ReadOptions
 from station_training.cli.outputs import ReportPath
+from station_training.grading.settings import Recipe
+from station_training.listing import Listing
 
 if TYPE_CHECKING:
     from station_training.grading.comparison import Comparison
 
 _MOST_PRINTED = 50
-
-
-class Recipe(StrEnum):
-    DEFAULT = "default"
-    PAPER = "paper"
 
 
 @reads_files
@@ -39,7 +34,7 @@ def grader(
             help="Only these of kha-bp, bso-bp, ga-bp, pso-bp, bp, hypersphere, fuzzy and nemerow.",
         ),
     ] = None,
-    recipe: Annotated[Recipe, Option(help="paper trains each model as its paper does.")] = Recipe.DEFAULT,
+    recipe: Annotated[Recipe, Option(help="paper trains each model as its paper does.")] = "default",
     every_sample: Annotated[bool, Option("--every-sample", help="Use all rows, not each site's latest.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a run.")] = 0,
     json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
@@ -63,7 +58,7 @@ def grader(
     names = chosen_methods(method or ())
     samples, _, notes = load_samples(file, options, standard, water_body, indicators)
     comparison = compare_graders(
-        samples, standard, names, recipe=recipe.value, seed=seed, every_sample=every_sample, progress=note
+        samples, standard, names, recipe=recipe, seed=seed, every_sample=every_sample, progress=note
     )
     if json:
         print(msgspec.json.encode(comparison).decode())
@@ -77,19 +72,13 @@ def grader(
 def _print_tables(comparison: "Comparison") -> None:
     from station_training.reports.grader_comparison import SUMMARY_HEADINGS, summary_rows
 
-    def show(headings: list[str], rows: list[list[str]]) -> None:
-        print_table(headings, rows, right=headings[1:])
-        print()
-
     methods = comparison.methods
     if len(comparison.sites) > _MOST_PRINTED:
         note(f"Each of the {len(comparison.sites)} samples' classes and scores are in --report and --json.")
     else:
-        show(
-            ["Class (score)", *(method.name for method in methods)],
-            [
-                [site, *(f"{(each.classes or each.grades or [])[at]} ({each.scores[at]:.3f})" for each in methods)]
-                for at, site in enumerate(comparison.sites)
-            ],
-        )
-    show(list(SUMMARY_HEADINGS), summary_rows(comparison))
+        rows = [
+            [site, *(f"{(each.classes or each.grades or [])[at]} ({each.scores[at]:.3f})" for each in methods)]
+            for at, site in enumerate(comparison.sites)
+        ]
+        Listing("Each method's class (and score)", ["Site", *(method.name for method in methods)], rows).show()
+    Listing("How the methods compare", SUMMARY_HEADINGS, summary_rows(comparison)).show()

@@ -7,9 +7,10 @@ from typer import Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
+from station_agent.cli.grade import WaterBody
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
-from station_training.cli.outputs import BundlePath, ReportPath
+from station_training.cli.outputs import BundleName, BundlePath, ReportPath
 from station_training.grading.settings import HYPERSPHERE, METHODS, GraderSettings, Recipe, Split
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def grader(
     standard: Annotated[
         str | None, Option(metavar="S", help="gbt14848, gb3838, gb3097, or the path of your own table.")
     ] = None,
-    water_body: Annotated[str | None, Option(metavar="B", help="river or lake; gb3838 needs it.")] = None,
+    water_body: WaterBody = None,
     indicators: Annotated[
         str | None, Option(metavar="A,B,C", help="The indicators' keys. Default: all that are officially assessed.")
     ] = None,
@@ -41,7 +42,7 @@ def grader(
     update: Annotated[
         Path | None, Option(metavar="BUNDLE", help="Add --samples to this hypersphere grader instead of starting anew.")
     ] = None,
-    name: Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")] = None,
+    name: BundleName = None,
     seed: Annotated[int, Option(min=0, max=2**32, metavar="N", help="The same seed gives the same bundle.")] = 0,
     report: ReportPath = None,
     options: ReadOptions,
@@ -56,7 +57,7 @@ def grader(
     from station_agent.grading.limit_tables import load_standard
     from station_agent.models.manifest import check_name
     from station_training.export import write_bundle
-    from station_training.grading.summary import summary
+    from station_training.grading.summary import print_summary
     from station_training.grading.train import train_grader, update_grader
 
     name = out.stem if name is None else name
@@ -81,7 +82,7 @@ def grader(
         own = _read(samples, options, load_standard(standard, water_body), keys, label) if samples else None
         trained = train_grader(settings, name, own, note, validate)
     manifest = write_bundle(out, trained.bundle, trained.test_inputs)
-    print(summary(trained))
+    print_summary(trained)
     note(f"Wrote {out}: the grader '{name}', version {manifest.version}")
     if report:
         from station_training.reports.grader import write_grader_report

@@ -29,3 +29,4 @@ ReportPath = Annotated[
     Path | None, Option(metavar="FILE.html", callback=_only_over_a_page, help="Write a report, as one page.")
 ]
 BundlePath = Annotated[Path, Option(metavar="BUNDLE", callback=_only_over_a_bundle, help="The file to write.")]
+BundleName = Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.files.table import ReadOptions
-from station_training.cli.outputs import BundlePath, ReportPath
+from station_training.cli.outputs import BundleName, BundlePath, ReportPath
 from station_training.grading.settings import Split
 
 
@@ -21,7 +21,7 @@ def regress(
     out: BundlePath,
     only_site: Annotated[str | None, Option(metavar="NAME", help="Use only this site's rows.")] = None,
     validate: Annotated[Split | None, Option(help="What to hold out. Default: sites, if there are four.")] = None,
-    name: Annotated[str | None, Option(help="What `model =` refers to. Default: the stem of --out.")] = None,
+    name: BundleName = None,
     seed: Annotated[int, Option(min=0, max=2**32, metavar="N", help="Chooses the sites to hold out.")] = 0,
     report: ReportPath = None,
     options: ReadOptions,
@@ -37,7 +37,7 @@ def regress(
     from station_training.export import write_bundle
     from station_training.grading.regression import fit_soft_sensor
     from station_training.grading.regression_data import read_pairs
-    from station_training.grading.regression_summary import summary
+    from station_training.grading.regression_summary import print_summary
 
     name = out.stem if name is None else name
     check_name(name)
@@ -47,7 +47,7 @@ def regress(
         note(remark)
     fitted = fit_soft_sensor(pairs, name, validate, seed)
     manifest = write_bundle(out, fitted.bundle)
-    print(summary(fitted))
+    print_summary(fitted)
     note(f"Wrote {out}: the soft sensor '{name}', version {manifest.version}")
     if report:
         from station_training.reports.regression import write_regression_report

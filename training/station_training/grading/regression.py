@@ -12,10 +12,10 @@ from station_agent.grading.model_features import Floats
 from station_agent.grading.soft_sensor import SoftSensor
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest
-from station_training.forecasting.papers.regression import Regression, select_inputs
 from station_training.grading.holdout import hold_out
 from station_training.grading.regression_data import Pairs
 from station_training.grading.settings import Split
+from station_training.least_squares import Regression, select_inputs
 
 CONFIDENCE = 0.95
 _SPARE_ROWS = 2  # beyond the number of terms: with fewer, the intervals mean nothing

@@ -2,16 +2,18 @@
 
 from statistics import median
 
-from station_training.grading.listing import Listing, percent
 from station_training.grading.regression import CONFIDENCE, FittedSensor
+from station_training.listing import Listing, percent
 
 _WEAK_R2 = 0.5
 _LOW_COVERAGE = 0.85
 
 
-def summary(fitted: FittedSensor) -> str:
-    figures = "\n".join(f"{label}: {value}" for label, value in facts(fitted))
-    return "\n\n".join([f"{equation(fitted)}\n{figures}", str(terms(fitted)), *findings(fitted), *warnings(fitted)])
+def print_summary(fitted: FittedSensor) -> None:
+    print(equation(fitted), *(f"{label}: {value}" for label, value in facts(fitted)), sep="\n")
+    terms(fitted).show()
+    for sentence in (*findings(fitted), *warnings(fitted)):
+        print(f"\n{sentence}")
 
 
 def equation(fitted: FittedSensor) -> str:

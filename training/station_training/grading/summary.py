@@ -2,16 +2,19 @@
 
 from station_agent.grading.model import NEAR_AN_END
 from station_agent.grading.model_details import describe
-from station_training.grading.listing import Listing, percent
 from station_training.grading.train import MODEL, Check, TrainedGrader
+from station_training.listing import Listing, percent
 
 # A grader made from the limits should be well inside these; they are where the warning starts.
 _LEAST_AGREEMENT, _MOST_BAD_ACCEPTED = 0.97, 0.015
 
 
-def summary(trained: TrainedGrader) -> str:
-    parts = [f"{headline(trained)}\n{trained.structure}", intervals(trained), weights(trained)]
-    return "\n\n".join(map(str, [*parts, *map(scores, trained.checks), *warnings(trained)]))
+def print_summary(trained: TrainedGrader) -> None:
+    print(headline(trained), trained.structure, sep="\n")
+    for listing in (intervals(trained), weights(trained), *map(scores, trained.checks)):
+        listing.show()
+    for warning in warnings(trained):
+        print(f"\n{warning}")
 
 
 def headline(trained: TrainedGrader) -> str:

@@ -9,9 +9,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from station_agent.forecasting.periods import ordinal
 from station_agent.forecasting.series import Floats
-from station_training.forecasting.methods import Summary
 from station_training.forecasting.papers.comparison import Comparison, Entry
 from station_training.forecasting.papers.comparison_text import conclusions, groups, setting, summary
+from station_training.listing import Listing
 from station_training.reports.forecast_charts import axis_label, broken_at_gaps, convergence_chart, period_label
 from station_training.reports.page import PALETTE, chart, svg, write_report
 
@@ -112,15 +112,15 @@ def _spread_chart(models: list[Entry]) -> Markup:
         return svg(figure)
 
 
-def _error_statistics(comparison: Comparison, models: list[Entry]) -> Summary:
+def _error_statistics(comparison: Comparison, models: list[Entry]) -> Listing:
     rows = []
     for model in models:
         errors = _errors(comparison, model)
         rows.append((_label(model), errors.min(), errors.max(), errors.mean(), errors.std()))
-    return Summary("Forecast less observed", ("Model", "Lowest", "Highest", "Mean", "Standard deviation"), rows)
+    return Listing("Forecast less observed", ("Model", "Lowest", "Highest", "Mean", "Standard deviation"), rows)
 
 
-def _listings(comparison: Comparison, models: list[Entry]) -> list[Summary]:
+def _listings(comparison: Comparison, models: list[Entry]) -> list[Listing]:
     """Every test value with its absolute and relative error, as the depth paper lists them."""
     observed = np.array(comparison.observed)
     labels = [period_label(day, comparison.period) for day in comparison.dates]
@@ -134,7 +134,7 @@ def _listings(comparison: Comparison, models: list[Entry]) -> list[Summary]:
         "Relative error, RE %": (relative, 2),
     }
     return [
-        Summary(
+        Listing(
             caption,
             headings,
             [

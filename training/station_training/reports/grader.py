@@ -8,9 +8,9 @@ from markupsafe import Markup
 from station_agent.grading.model import Grader
 from station_agent.grading.rule import class_spans
 from station_training.grading import summary
-from station_training.grading.listing import Listing, percent
 from station_training.grading.sampling import by_the_rule, table_column
 from station_training.grading.train import MODEL, Check, TrainedGrader
+from station_training.listing import Listing, percent
 from station_training.reports.page import PALETTE, chart, class_colours, svg, write_report
 
 

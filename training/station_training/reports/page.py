@@ -2,8 +2,6 @@
 
 import hashlib
 import io
-import math
-import numbers
 import re
 import warnings
 from collections.abc import Iterator
@@ -21,13 +19,13 @@ from matplotlib.ticker import FuncFormatter, LogFormatterMathtext
 
 from station_agent import __version__
 from station_training.export import write_output
+from station_training.listing import MISSING, number
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000", "#f0e442")
 # From blue through sand to dark red: no step depends on telling red from green.
 _BEST_TO_WORST = ("#2166ac", "#74b3d8", "#f2d479", "#e8843c", "#b2182b", "#4d0a1c")
 _INK = "#1d2933"
-_MISSING = "–"
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, so the browser finds a font for Chinese names
@@ -92,20 +90,6 @@ def class_colours(count: int) -> list[str]:
     return [to_hex(scale(place / max(count - 1, 1))) for place in range(count)]
 
 
-def number(value: object) -> object:
-    """A number as a reader wants it, and a dash where there is none. Anything else is left as it is."""
-    if value is None:
-        return _MISSING
-    if not isinstance(value, numbers.Real) or isinstance(value, numbers.Integral):
-        return value
-    real = float(value) + 0.0  # no negative zero
-    if math.isnan(real):
-        return _MISSING
-    if 100 <= abs(real) < 1e12:  # a level high above the sea keeps its centimetres
-        return f"{real:.2f}".removesuffix(".00") if abs(real) < 10_000 else f"{real:.0f}"
-    return f"{real:.4g}"
-
-
 def _write_powers_plainly(axis: Any) -> None:
     """A log axis labels itself in mathtext, which is switched off and would show as source."""
 
@@ -125,7 +109,7 @@ def _write_powers_plainly(axis: Any) -> None:
 def _is_numeric(cells: list[object]) -> bool:
     """Whether a column should be aligned on the right."""
     shown = [str(number(cell)) for cell in cells]
-    return all(re.fullmatch(rf"[-+−<>]?[\d.,]+(e[-+]?\d+)? ?%?|{_MISSING}|", text) for text in shown)
+    return all(re.fullmatch(rf"[-+−<>]?[\d.,]+(e[-+]?\d+)? ?%?|{MISSING}|", text) for text in shown)
 
 
 @cache

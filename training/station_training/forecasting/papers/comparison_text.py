@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from station_agent.forecasting.periods import counted
-from station_training.forecasting.methods import Summary
 from station_training.forecasting.papers.comparison import Comparison, Entry
+from station_training.listing import MISSING, Listing
 
 TITLES = {"spring": "The spring paper's six models", "depth": "The depth paper's five models"}
 
@@ -21,7 +21,7 @@ def groups(comparison: Comparison) -> dict[str, list[Entry]]:
     return {title: baselines + models for title, models in by_title.items() if models} or {"Baselines": baselines}
 
 
-def summary(title: str, models: list[Entry]) -> Summary:
+def summary(title: str, models: list[Entry]) -> Listing:
     measures = [model.measures for model in models]
     columns = {
         "Model": [model.name for model in models],
@@ -35,7 +35,7 @@ def summary(title: str, models: list[Entry]) -> Summary:
         "Skill": [_fixed(each.skill) for each in measures],
         "Iterations": [_fixed(each.iterations, 0) for each in measures],
     }
-    return Summary(title, list(columns), list(zip(*columns.values(), strict=True)))
+    return Listing(title, list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def setting(comparison: Comparison) -> str:
@@ -91,4 +91,4 @@ def _aligned(values: Iterable[float | None], digits: int = 4) -> list[str]:
 
 
 def _fixed(value: float | None, places: int = 3) -> str:
-    return "–" if value is None else f"{value:z.{places}f}"
+    return MISSING if value is None else f"{value:z.{places}f}"

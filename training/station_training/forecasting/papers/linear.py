@@ -6,8 +6,8 @@ from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import counted
 from station_training.forecasting.methods import Fit, Summary, Trainer
 from station_training.forecasting.papers.recipes import Examples, examples_for, packaged, same_period_drivers
-from station_training.forecasting.papers.regression import SIGNIFICANCE, Regression, Selection, select_inputs
 from station_training.forecasting.settings import Settings
+from station_training.least_squares import SIGNIFICANCE, Regression, Selection, select_inputs
 
 
 def select_for(examples: Examples, output: int) -> Selection:

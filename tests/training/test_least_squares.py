@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.regression.linear_model import OLS
 
-from station_training.forecasting.papers.regression import overall_test, select_inputs
+from station_training.least_squares import overall_test, select_inputs
 
 
 def oracle(inputs, target):

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.special import fdtrc, stdtr
 
-from station_agent.forecasting.series import Floats
+from station_agent.models.program import Floats
 
 SIGNIFICANCE = 0.05
 
