@@ -227,7 +227,8 @@ class RtuMaster(Master):
     def _post(self, request: Request, timeout_s: float) -> float:
         """Send the request and return the time by which its reply is due."""
         frame = self._framer.intern_encode(request.message, 0)
-        time.sleep(self._frame_gap_s)
+        if self._frame_gap_s:
+            time.sleep(self._frame_gap_s)
         self._send(frame)
         on_wire = time.monotonic() + self._byte_s * (len(frame) + request.reply_shape[1] + _CRC_BYTES)
         self._owed.append(_Owed(request, on_wire + _AWAITED * timeout_s, on_wire + _REMEMBERED * timeout_s))
