@@ -11,9 +11,15 @@ _LABEL_WIDTH = 10
 _WIDEST = 120
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would raise SystemExit, which tears through the event loop before the demo can tidy up."""
+        raise BrokenPipeError
+
+
 class Screen:
     def __init__(self) -> None:
-        self._console = Console(highlight=False, soft_wrap=True)
+        self._console = _Console(highlight=False, soft_wrap=True)
         self._started_s = time.monotonic()
 
     def heading(self, text: str) -> None:

@@ -190,7 +190,7 @@ class Demo:
         await self._spill(instruments)
         await _until(lambda: seen.has_forecast)
         self._toured.set()
-        self._screen.heading(f"That was the tour. While the demo runs, see {self._page_url} (Ctrl-C ends it).")
+        self._screen.heading(f"That was the tour. See {self._page_url} until Ctrl-C ends the demo.")
         while True:
             seen.readings_every_s = _QUIET_READINGS_S
             await asyncio.sleep(_BETWEEN_SPILLS_S)

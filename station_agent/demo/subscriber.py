@@ -19,7 +19,6 @@ _SHOWN = {
     "level": "level {:.3f} m",
     "nh3n": "ammonia {:.2f} mg/L",
     "no3n": "nitrate {:.1f} mg/L",
-    "turbidity": "{:.1f} NTU",
     "ph": "pH {:.2f}",
 }
 
@@ -74,7 +73,7 @@ class Subscriber:
             self._screen.event("forecast", forecast.notes[0], "bold yellow")
             return
         self.has_forecast = True
-        lines = [f"The level averaged {forecast.level:.3f} m on {forecast.issued}. Next, with 90% intervals:"]
+        lines = [f"Level {forecast.level:.3f} m on {forecast.issued}. Next, with 90% intervals:"]
         lines += [
             f"  {step.target}  {step.value:.3f} m  ({step.lower:.3f} to {step.upper:.3f})"
             for step in forecast.steps

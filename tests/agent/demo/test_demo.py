@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -96,6 +97,14 @@ def test_nothing_is_left_when_it_is_ended_while_training(tmp_path, ending):
 def test_a_short_duration_ends_it_at_once(tmp_path):
     done = run("station-agent", "demo", "--duration", "100ms", env=os.environ | {"TMPDIR": str(tmp_path)})
     assert "The demo has ended" in done.stdout and "tour" not in done.stdout
+    assert not done.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_reader_that_goes_away_ends_it_quietly(tmp_path):
+    pipeline = shlex.join(command_line("station-agent", "demo")) + " | head -1"
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(pipeline, shell=True, capture_output=True, text=True, env=env)
+    assert done.stdout.startswith("station-agent demo")
     assert not done.stderr and not list(tmp_path.iterdir())
 
 
