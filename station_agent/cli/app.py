@@ -38,15 +38,20 @@ def run_program(program: str, summary: str, commands: Mapping[str, str], extra: 
 def _build(summary: str, commands: Mapping[str, str]) -> typer.Typer:
     app = new_app(summary)
     app.callback()(_root)
-    # Only the command being run is imported: the daemon stays small and the others start quickly.
+    # Only the command being run is imported, so that it starts quickly.
     for name in [name for name in sys.argv[1:2] if name in commands] or commands:
         module, attribute = commands[name].split(":")
         command = getattr(import_module(module), attribute)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, short_help=_first_paragraph(command.info.help))
         else:
-            app.command(name)(command)
+            app.command(name, short_help=_first_paragraph(command.__doc__))(command)
     return app
+
+
+def _first_paragraph(text: str | None) -> str:
+    """Left to itself, typer cuts the summaries short in the list of commands."""
+    return " ".join((text or "").partition("\n\n")[0].split())
 
 
 def _print_version(asked: bool) -> None:

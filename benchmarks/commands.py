@@ -1,0 +1,139 @@
+"""The commands that have no benchmark of their own, on a usual input and on ten times that.
+
+    python -m benchmarks.commands
+
+The stores hold 20 channels a minute, for half a year and for five years. The larger takes 1.4 GB while this runs.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks import page
+from station_agent.cli import COMMANDS as AGENT_COMMANDS
+from station_agent.times import DAY_MS, iso, now_ms
+from station_deploy.cli import COMMANDS as DEPLOY_COMMANDS
+from station_training.cli import COMMANDS as TRAIN_COMMANDS
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from support.broker import Broker
+from support.programs import command_line
+from support.springs import spring, write_table
+from support.station import TOPIC, Agent, write_config
+
+USUAL_DAYS = 183
+
+
+def seconds(program, *arguments, cwd=None):
+    began_s = time.perf_counter()
+    done = subprocess.run(command_line(program, *arguments), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=cwd)
+    assert done.returncode == 0, done.stderr.decode()
+    return time.perf_counter() - began_s
+
+
+def start_to_first_alert_s(agent, broker, value):
+    """The reading that raises or clears it is waiting at the broker."""
+    office = broker.client("stations/s1/alerts/high")
+    office.publish(TOPIC, {"ts": now_ms(), "c0": value})
+    began_s = time.monotonic()
+    agent.start()
+    office.expect("alerts/high", value=value)
+    agent.stop()
+    return next(each.timestamp for each in office.received if b'"value":%r' % value in each.payload) - began_s
+
+
+def on_a_store(folder, days):
+    with Broker(folder) as broker:
+        agent = Agent(write_config(folder, *page.TABLES, broker=broker, mqtt="send_readings = false"))
+        page.build(agent, days)
+        os.sync()
+        office = broker.client("stations/s1/status")
+        agent.start()
+        office.expect("/status", online=True)
+        time.sleep(8)  # today's roll-up
+        agent.stop()
+        delays_s = [start_to_first_alert_s(agent, broker, value) for value in (60.0, 40.0, 61.0, 41.0, 62.0)]
+        figures = {"Start to first alert": median(delays_s)}
+        agent.start()
+        start = iso(now_ms() - days * DAY_MS)
+        commands = {
+            "`check`": ["check"],
+            "`status`": ["status"],
+            "`alerts --history 50`": ["alerts", "--history", 50],
+            "`export`, the last day": ["export", "--from", iso(now_ms() - DAY_MS)],
+            "`export`, all of one channel": ["export", "--channel", "c3"],
+            "`doctor`": ["doctor"],
+            "`backup`": ["backup", folder / "backup.db"],
+            "`dip`": ["dip", "c1", 2.5],
+            "`maintenance`": ["maintenance", "c2", "--for", "1h"],
+            "`correct`, over the whole store": ["correct", "c4", "--offset", 0.03, "--from", start],
+        }
+        try:
+            for name, arguments in commands.items():
+                figures[name] = seconds("station-agent", *arguments, "-c", agent.config)
+                (folder / "backup.db").unlink(missing_ok=True)
+        finally:
+            agent.kill()
+    training = ("forecast", agent.database, "--target", "c1", "--drivers", "c2", "--method", "mlr", "--out", "a.bundle")
+    return figures | {"`station-train forecast` from the store": seconds("station-train", *training, cwd=folder)}
+
+
+def on_tables(folder, size):
+    generator = random.Random(0)
+    rows = [
+        f"well {site},2026-{month:02}-01," + ",".join(f"{generator.lognormvariate(-1, 0.8):.3f}" for _ in range(4))
+        for site in range(100 * size)
+        for month in range(1, 13, 3)
+    ]
+    (folder / "lab.csv").write_text("\n".join(["site,date,fe,mn,nh3n,f", *rows]))
+    write_table(folder / "days.csv", spring(1000 * size))
+    lab, days = ("lab.csv", "--standard", "gbt14848"), ("days.csv", "--target", "level")
+    commands = {
+        "`station-train forecast --report`": [
+            "station-train",
+            "forecast",
+            *days,
+            "--out",
+            "a.bundle",
+            "--report",
+            "a.html",
+        ],
+        "`forecast`, a replay of it all": [
+            "station-agent",
+            "forecast",
+            "days.csv",
+            "--model",
+            "a.bundle",
+            "--from",
+            "2019-06-01",
+        ],
+        "`compare forecast`": ["station-train", "compare", "forecast", *days],
+        "`wqi`": ["station-agent", "wqi", *lab],
+        "`survey`": ["station-train", "survey", *lab, "--report", "a.html"],
+        "`compare grader --report`": ["station-train", "compare", "grader", *lab, "--report", "a.html"],
+        "`regress`": ["station-train", "regress", "lab.csv", "--target", "fe", "--inputs", "mn", "--out", "b.bundle"],
+    }
+    return {name: seconds(*arguments, cwd=folder) for name, arguments in commands.items()}
+
+
+def main():
+    results = []
+    for size in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            results.append(on_a_store(Path(folder), USUAL_DAYS * size) | on_tables(Path(folder), size))
+    print("| | Usual, s | Ten times that, s |\n|---|--:|--:|")
+    for name in results[0]:
+        print(f"| {name} | {results[0][name]:.2f} | {results[1][name]:.2f} |")
+    programs = {"station-agent": AGENT_COMMANDS, "station-train": TRAIN_COMMANDS, "station-deploy": DEPLOY_COMMANDS}
+    lines = [(program, *name.split()) for program, names in programs.items() for name in ("", *names)]
+    slowest_s, line = max((median(seconds(*line, "--help") for _ in range(3)), line) for line in lines)
+    print(f"\nThe slowest of {len(lines)} `--help`s, `{' '.join(line)}`: {slowest_s:.2f} s (target 0.3)")
+
+
+if __name__ == "__main__":
+    main()
