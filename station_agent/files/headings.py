@@ -40,8 +40,8 @@ _TIME = re.compile(
 )
 _IDENTIFYING = re.compile(
     r"\b(?:id|lat|latit|latitude|lon|lng|long|longitude|lontit|gps|serial|geocode|epsg|elapsed|easting|northing)\b"
-    r"|\b(?:no|nr|number|code|name|class|classification|flags?|status|cd|qc)$|^year\b|^unnamed\b"
-    r"|^(?:|sn|sno|anz|record|index|row|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
+    r"|\b(?:no|nr|number|idx|uid|seq|code|name|class|classification|flags?|status|cd|qc)$|^year\b|^unnamed\b"
+    r"|^(?:|sn|sno|anz|record|index|row|case|label|grade|season|seconds|date|time|month|day|hour|minute|연도|월)$"
     r"|序号|编号|编码|代码|经度|纬度|类别|等级|^年份?$|^月份?$"
 )
 _BRACKETS = str.maketrans("（）【】［］，", "()[][],")

@@ -50,7 +50,7 @@ _NAMES = {
     "cr": "chromium|铬",
     "cr6": "cr(vi)|chromium (vi)|chromium (hexavalent)|hexavalent chromium|六价铬|铬(六价)",
     "phenols": "volatile phenols|volatile phenol|挥发酚|挥发性酚|挥发性酚类|挥发酚类",
-    "oil": "petroleum|石油类",
+    "oil": "petroleum|石油类|油类",
     "las": "anionic surfactants|mbas|阴离子表面活性剂|阴离子合成洗涤剂",
     "faecal_coliform": "faecal coliforms|fecal coliform|fecal coliforms|粪大肠菌群|粪大肠菌群数",
     "total_coliform": "total coliforms|总大肠菌群|大肠菌群",
@@ -100,6 +100,7 @@ STATED_BASIS = re.compile(r"以\s?([^计]{1,12}?)\s?计|(?<=[\s,(_])as[\s_](?:\w
 # Which fraction was analysed, or where, does not change the indicator.
 _EITHER_END = "total|dissolved|(?:un)?filtered|field|insitu|lab(?:oratory)?|现场|野外|室内|实验室"
 _FRACTION = re.compile(rf"^(?:{_EITHER_END}|总|溶解态?)|(?:{_EITHER_END}|totalrecoverable|湖库|浓度|含量)$")
+_LOGGER_SUFFIX = re.compile(r"(?:_(?:[mu]g_?l|[fn]tu|avg))+$", re.IGNORECASE)  # as in DO_mgL_Avg
 _HANGUL = re.compile("[가-힣]")  # Korean headings are known by the formula that follows them
 
 
@@ -156,7 +157,7 @@ def unclear_basis(path: str, column: Column, match: Match) -> InputError:
 
 def _known_name(name: str) -> str:
     """The folded spelling under which the table has this name, or an empty string."""
-    whole = fold(name)
+    whole = fold(_LOGGER_SUFFIX.sub("", name))
     for spelling in (whole, _FRACTION.sub("", whole)):
         if spelling in _KEYS:
             return spelling

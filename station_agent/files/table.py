@@ -1,6 +1,7 @@
 """What the reader makes of any file: rows of samples, a column per measured quantity."""
 
 from array import array
+from collections.abc import Container
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -45,3 +46,16 @@ class Table(Struct, kw_only=True):
     file_format: str = "table"  # or the vendor's name for it
     notes: list[str] = field(default_factory=list)  # what the user should know about how the file was read
     time_headings: tuple[str, ...] = ()  # every label that the time was put together from
+
+    def unused(self, used_headings: Container[str]) -> list[str]:
+        """The remark that lists the other measurements, if there are any."""
+        others = [" ".join(column.heading.split()) for column in self.columns if column.heading not in used_headings]
+        return [f"Columns not used: {', '.join(others)}."] if others else []
+
+    def unreadable(self, column: Column) -> list[str]:
+        """The remark on a column's cells that are not numbers, if there are any."""
+        if not column.unreadable:
+            return []
+        row = min(column.unreadable)
+        first = f"first on line {self.lines[row]}: '{column.unreadable[row][:40]}'"
+        return [f"Column '{column.heading}': {len(column.unreadable)} unreadable, counted as missing ({first})."]

@@ -61,7 +61,7 @@ def _sources_of(table: Table, standard: Standard, indicator: Indicator, columns:
     sources, refusals = [], []
     for column in columns:
         try:
-            sources.append(_source(table.path, standard, indicator, column))
+            sources.append(_source(table, standard, indicator, column))
         except InputError as refusal:
             refusals.append(refusal)
     if refusals and all(_is_empty(source.column) for source in sources):
@@ -69,18 +69,22 @@ def _sources_of(table: Table, standard: Standard, indicator: Indicator, columns:
     return sources
 
 
-def _source(path: str, standard: Standard, indicator: Indicator, column: Column) -> Source:
+def _source(table: Table, standard: Standard, indicator: Indicator, column: Column) -> Source:
+    path = table.path
     if _is_empty(column):
         return Source(column)
     match = match_column(column, seawater=_is_seawater(standard))
-    is_key = column.name.strip().lower() in _keys_of(indicator, standard)
+    # Loggers' programs name their variables freely: PB there is as likely a panel's number as lead.
+    spelled = column.name.strip()
+    is_key = (spelled.lower() if table.file_format == "table" else spelled) in _keys_of(indicator, standard)
     if match and match.unclear and not is_key:
         raise unclear_basis(path, column, match)
     unit = match.unit if match else column.unit
     cure = f"--column '{column.heading}={indicator.key}:{indicator.unit or 'pH'}'"
+    leave_out = f"to leave the column out, pass --column '{column.heading}=unused'"
     if unit is None:
         if indicator.needs_unit and not is_key:
-            raise InputError(f"{path}: column '{column.heading}' has no unit. Say which it is in, as in {cure}.")
+            raise InputError(f"{path}: column '{column.heading}' has no unit. Give it as in {cure}; {leave_out}.")
         return Source(column, unit_from_key=indicator.needs_unit)
     try:
         return Source(column, *indicator.conversion_from(unit))
@@ -88,7 +92,7 @@ def _source(path: str, standard: Standard, indicator: Indicator, column: Column)
         raise InputError(
             f"{path}: column '{column.heading}' is in '{unit}', which cannot be converted to the "
             f"'{indicator.unit or 'no unit'}' of {standard.title}. If the heading is wrong, correct it as in {cure}; "
-            f"to leave the column out, pass --column '{column.heading}=unused'."
+            f"{leave_out}."
         ) from None
 
 

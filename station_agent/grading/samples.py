@@ -125,9 +125,7 @@ def remarks(samples: Samples, *others: Samples) -> Iterator[str]:
     if table.rejected:
         line, reason = table.rejected[0]
         yield f"Lines left out as not being samples: {len(table.rejected)}. The first is line {line}: {reason}."
-    used = {heading for read in (samples, *others) for heading in read.headings}
-    if unused := [column.heading for column in table.columns if column.heading not in used]:
-        yield f"Columns not used: {', '.join(unused)}."
+    yield from table.unused({heading for read in (samples, *others) for heading in read.headings})
     present = columns_by_key(table, standard)
     extra = [key for key in present if not standard.indicators[key].official and standard.indicators[key].sides]
     if left_out := [key for key in extra if key not in samples.keys]:
@@ -170,11 +168,7 @@ def _converted(
     if impossible.size:
         first = f"line {table.lines[impossible[0]]}: {column.values[impossible[0]]:g}"
         notes.append(f"Column '{column.heading}': {impossible.size} impossible, counted as missing (first on {first}).")
-    if column.unreadable:
-        row = min(column.unreadable)
-        first = f"line {table.lines[row]}: '{column.unreadable[row][:40]}'"
-        count = len(column.unreadable)
-        notes.append(f"Column '{column.heading}': {count} unreadable, counted as missing (first on {first}).")
+    notes += table.unreadable(column)
     return values, qualifiers
 
 

@@ -194,3 +194,11 @@ def test_inorganic_nitrogen_is_the_sum_of_its_species(tmp_path):
 def test_a_sheet_without_results_still_gives_a_row_for_each_sample(tmp_path):
     rows = rows_of(grade, sheet(tmp_path, "site,nh3n,tp\nA,,\nB,-,\n"), *RIVER)
     assert [(row["site"], row["class"]) for row in rows] == [("A", ""), ("B", "")]
+
+
+def test_a_loggers_variables_are_known_by_their_names_but_never_given_a_unit(tmp_path):
+    text = "TOA5,buoy\nTIMESTAMP,RECORD,PB,ODO_mgL_Avg\nTS,RN,,mg/L\n,,Smp,Avg\n2026-05-01 00:00:00,1,407,5.3\n"
+    with pytest.raises(InputError, match="'PB' has no unit"):
+        rows_of(grade, sheet(tmp_path, text), *SEA)
+    row = rows_of(grade, sheet(tmp_path, text), *SEA, "--column", "PB=unused")[0]
+    assert (row["class"], row["decided_by"]) == ("2", "do")

@@ -43,8 +43,7 @@ def read_labelled(table: Table, standard: Standard, keys: Sequence[str], label: 
     notes = list(samples.notes)
     if left_out := len(table.lines) - len(rows) + len(table.rejected):
         notes.append(f"Rows left out for having no class or none of the indicators: {left_out}.")
-    if unused := [each.heading for each in table.columns if each.heading not in (*samples.headings, heading)]:
-        notes.append(f"Columns not used: {', '.join(unused)}.")
+    notes += table.unused({*samples.headings, heading})
     return LabelledSamples(
         table, rows, Examples(samples.values, classes).take(rows), samples.keys, heading or None, notes
     )

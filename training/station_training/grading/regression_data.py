@@ -42,11 +42,8 @@ def read_pairs(table: Table, target: str, inputs: Sequence[str], only_site: str 
     if incomplete := wanted.sum() - censored.sum() - len(rows) + len(table.rejected):
         notes.append(f"Rows left out for want of a number for {' or '.join(names)}: {incomplete}.")
     for column in columns:
-        for row in sorted(column.unreadable)[:1]:
-            first = f"line {table.lines[row]}: '{column.unreadable[row][:40]}'"
-            notes.append(f"Column '{column.heading}': {len(column.unreadable)} unreadable (first on {first}).")
-    if unused := [each.heading for each in table.columns if not any(each is column for column in columns)]:
-        notes.append(f"Columns not used: {', '.join(unused)}.")
+        notes += table.unreadable(column)
+    notes += table.unused({column.heading for column in columns})
     first_input, *others = map(_as_input, names, columns)
     if unitless := [each.name for each in (first_input, *others) if each.unit is None and each.name.lower() != "ph"]:
         notes.append(f"No unit is stated for {', '.join(unitless)}, so each is taken to be in its channel's unit.")
