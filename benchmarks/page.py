@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
@@ -105,6 +106,14 @@ def charts(agent: Agent, port: int) -> None:
     assert max(point["high"] for point in points) == PEAK, "the one-minute peak was lost"
 
 
+def month_of_csv(agent: Agent, port: int) -> None:
+    def download() -> None:
+        assert fetch(port, "/api/readings.csv", {"last": "30d"}).body.count(b"\n") > 29 * 1440 * CHANNELS
+
+    export_ms = took_ms(lambda: agent.command("export", "--from", iso(now_ms() - 30 * DAY_MS)))
+    row("CSV of 30 days and 20 channels, ms", took_ms(download), export_ms, "`export`", "")
+
+
 @contextmanager
 def browsing(port: int) -> Iterator[None]:
     """Two visitors who ask for charts without a pause, and a download of the whole store."""
@@ -112,8 +121,8 @@ def browsing(port: int) -> Iterator[None]:
 
     def look(channel: str) -> None:
         for days in cycle(RANGES.values()):
-            fetch(port, "/api/history", {"channel": channel, "last": f"{round(days * 24)}h", "points": 800})
-            fetch(port, "/api/status")
+            query = {"channel": channel, "last": f"{round(days * 24)}h", "points": 800}
+            assert fetch(port, "/api/history", query).status == fetch(port, "/api/status").status == 200
             if done.is_set():
                 return
 
@@ -124,15 +133,14 @@ def browsing(port: int) -> Iterator[None]:
             while not done.is_set():
                 assert answer.read(65_536)
 
-    visitors = [threading.Thread(target=work) for work in (partial(look, "c1"), partial(look, "c2"), download)]
+    with ThreadPoolExecutor(3) as pool:
+        visitors = [pool.submit(work) for work in (partial(look, "c1"), partial(look, "c2"), download)]
+        try:
+            yield
+        finally:
+            done.set()
     for visitor in visitors:
-        visitor.start()
-    try:
-        yield
-    finally:
-        done.set()
-        for visitor in visitors:
-            visitor.join()
+        visitor.result()
 
 
 def alert_delays_ms(broker: Broker) -> list[float]:
@@ -183,6 +191,7 @@ def main() -> None:
             daemon = psutil.Process(agent.process.pid)
             print("| Figure | station-agent | Peer | Ratio | Target |\n|---|---|---|---|---|")
             charts(agent, port)
+            month_of_csv(agent, port)
             row("Page's idle wake-ups a minute", 60 * wake_ups(daemon.pid), None, "", "next to none")
             row("Memory after the charts, MB", daemon.memory_info().rss / 2**20, NODE_RED_MB, "Node-RED", "0.5x")
             alone = alert_delays_ms(broker)
@@ -194,9 +203,6 @@ def main() -> None:
                 row(f"Reading to alert while browsed, {label} ms", of(busy), of(alone), "not browsed", "no delay")
             row("Memory while browsed, MB", busy_mb, NODE_RED_MB, "Node-RED", "0.5x")
             row("Write-ahead log while browsed, MB", log_mb, None, "", "8")
-            month_ms = took_ms(lambda: fetch(port, "/api/readings.csv", {"last": "30d"}))
-            export_ms = took_ms(lambda: agent.command("export", "--from", iso(now_ms() - 30 * DAY_MS)))
-            row("CSV of 30 days and 20 channels, ms", month_ms, export_ms, "`export`", "")
             agent.stop()
         finally:
             agent.kill()

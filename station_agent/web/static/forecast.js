@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { badge, fill, h, heading, notice, table } from "./dom.js";
-import { DAY_S, amount, day, fromWallClock, number, percent, seconds } from "./format.js";
+import { DAY_S, amount, chance, day, fromWallClock, number, percent, seconds } from "./format.js";
 import { broken } from "./history-chart.js";
 import { Plot, colour, keyEntry, roomFor } from "./plot.js";
 import { t } from "./words.js";
@@ -136,7 +136,7 @@ function figures({ steps: [next], thresholds, skill }, channel, dated) {
   const chances = Object.values(thresholds).map(({ below, above, probability, first_likely }) =>
     entry(
       t(below == null ? "chanceAbove" : "chanceBelow", { limit: amount(below ?? above, channel.symbol) }),
-      percent(probability),
+      chance(probability),
       first_likely && badge("warning", t("likelyBy", { date: dated(first_likely) })),
     ),
   );

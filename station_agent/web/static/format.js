@@ -57,4 +57,7 @@ export const amount = (value, symbol) => `${number(value)} ${symbol ?? ""}`.trim
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+/** A forecast is never certain. */
+export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : percent(share));
+
 export const megabytes = (size) => (size < 1000 ? `${size} MB` : `${(size / 1000).toFixed(1)} GB`);

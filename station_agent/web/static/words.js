@@ -95,7 +95,7 @@ const WORDS = {
   classHeading: ["Class", "类别"],
   age: ["Age", "距今"],
   modelOnly: ["model only", "仅用于模型"],
-  modelSays: ["Model {name}: {label}, score {score}", "模型 {name}：{label}，评分 {score}"],
+  modelSays: ["The model “{name}” says: {label}, score {score}", "模型 {name}：{label}，评分 {score}"],
   "tending better": ["tending better", "趋好"],
   "tending worse": ["tending worse", "趋差"],
   unfamiliar: ["This water is unlike any the model was trained on.", "当前水样与模型的训练样本均不相似。"],
@@ -138,7 +138,7 @@ const WORDS = {
   unwritable: ["Cannot be written", "无法写入"],
   database: ["Database", "数据库"],
   battery: ["Battery", "电池"],
-  model: ["Model {name}", "模型 {name}"],
+  model: ["Model “{name}”", "模型 {name}"],
   trainedUntil: ["trained to {date}", "训练至 {date}"],
 };
 

@@ -97,7 +97,9 @@ def test_at_a_glance_with_markup_in_the_names(visit):
     expect(page.locator(".tile", has_text=AMMONIA)).to_contain_text(re.compile(r"1\.2\d mg/L.*Past limit"))
     expect(page.locator(".tile", has_text="phosphorus")).to_contain_text(re.compile(r"<0\.01 mg/LGood1\d min ago"))
     expect(page.locator(".grade")).to_contain_text(re.compile("Class IV.*Decided by ammonia nitrogen"))
-    expect(page.locator(".forecast")).to_contain_text(re.compile(r"Chance below 27\.4 m\d+%.*Running skill−?0\.\d"))
+    expect(page.locator(".forecast")).to_contain_text(
+        re.compile(r"Chance below 27\.4 m[<>]?\d+%.*Running skill−?0\.\d")
+    )
     expect(page.locator(".forecast canvas")).to_be_visible()
     expect(page.locator(".forecast .key")).to_contain_text("Warning line")
     expect(page.locator("#health")).to_contain_text("Connected")

@@ -205,7 +205,8 @@ def test_a_download_is_whole_and_opens_in_a_spreadsheet(start):
     assert {row["channel"] for row in rows} == {"'=水位"}
 
 
-def test_a_stalled_download_holds_up_neither_checkpoints_nor_the_page(start, monkeypatch):
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_stalled_download_holds_up_neither_checkpoints_nor_the_page(start, monkeypatch, cancelled):
     monkeypatch.setattr(server, "_LOOK_EVERY_S", 0.05)
     writer = start()
     store(writer, "level", range(MIDNIGHT_MS, MIDNIGHT_MS + 200_000 * MINUTE_MS, MINUTE_MS))
@@ -219,7 +220,10 @@ def test_a_stalled_download_holds_up_neither_checkpoints_nor_the_page(start, mon
         assert fetch(writer.port, "/api/readings.csv").status == 429
         assert fetch(writer.port, "/api/history?channel=rain").status == 200
 
-        monkeypatch.setattr(server, "_STALLED_S", 0.3)
+        if cancelled:
+            client.close()
+        else:
+            monkeypatch.setattr(server, "_STALLED_S", 0.3)
         wait_until(lambda: fetch(writer.port, "/api/readings.csv").status == 200, 10)
 
 
