@@ -46,9 +46,9 @@ TABLES = [
 ]
 
 
-def build(agent: Agent) -> None:
+def build(agent: Agent, days: int = DAYS) -> None:
     """One day goes through the real roll-up; the others are copies. Today is left for the daemon to roll up."""
-    first_ms = (now_ms() // DAY_MS - DAYS) * DAY_MS
+    first_ms = (now_ms() // DAY_MS - days) * DAY_MS
     writer = Writer(agent.config)
     store = writer.station.store
     store.write(
@@ -59,21 +59,21 @@ def build(agent: Agent) -> None:
     store.write("INSERT INTO raw_readings VALUES (?, 1, 1, 1)", (first_ms + DAY_MS,))  # closes the day's last hour
     writer.run(roll_up(writer.station))
     store.write("DELETE FROM raw_readings WHERE time = ?", (first_ms + DAY_MS,))
-    store.put("hourly_cursor", Cursor(first_ms + DAYS * DAY_MS))
+    store.put("hourly_cursor", Cursor(first_ms + days * DAY_MS))
     store.commit()
     store.close()
-    peak_ms = first_ms + 400 * DAY_MS
+    peak_ms = first_ms + days // 4 * DAY_MS
     with closing(sqlite3.connect(agent.database)) as db:
         db.executescript(f"""
             PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
             CREATE TEMP TABLE day AS SELECT * FROM raw_readings ORDER BY time, channel;
             CREATE TEMP TABLE hours AS SELECT * FROM hourly;
             CREATE TEMP TABLE days AS WITH RECURSIVE days(n) AS
-                (SELECT 1 UNION ALL SELECT n + 1 FROM days WHERE n < {DAYS}) SELECT n FROM days;
+                (SELECT 1 UNION ALL SELECT n + 1 FROM days WHERE n < {days}) SELECT n FROM days;
             INSERT INTO raw_readings SELECT time + n * {DAY_MS}, channel, value, status FROM days CROSS JOIN day
                 WHERE time + n * {DAY_MS} < {now_ms()};
             INSERT INTO hourly SELECT channel, hour + 24 * n, used, mean, low, high, flags FROM days CROSS JOIN hours
-                WHERE n < {DAYS} ORDER BY 1, 2;
+                WHERE n < {days} ORDER BY 1, 2;
             UPDATE raw_readings SET value = {PEAK} WHERE time = {peak_ms} AND channel = 8;
             UPDATE hourly SET high = {PEAK} WHERE hour = {peak_ms // HOUR_MS} AND channel = 8;
             PRAGMA journal_mode = WAL;""")
