@@ -1,5 +1,6 @@
 """TOML tables to typed structs, with errors that name the key and the cure."""
 
+import os
 import re
 import typing
 from collections.abc import Iterator, Mapping
@@ -60,7 +61,7 @@ def convert(table: Mapping[str, Any], kind: type[S], folder: Path) -> S:
             raise ValueError(str(error)) from None
         if not isinstance(value, str):
             raise TypeError("Expected `str`")
-        return folder / Path(value).expanduser()
+        return folder / os.path.expanduser(value)  # noqa: PTH111 (Path's own raises for an unknown user)
 
     _check_keys(table, kind, "")
     try:

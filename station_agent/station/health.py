@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -111,9 +112,10 @@ def disk(database: Path, db: sqlite3.Connection) -> Disk:
     free = shutil.disk_usage(next(folder for folder in database.absolute().parents if folder.exists())).free
     size = database_bytes(db)
     marks = read_state(db, GROWTH_KEY, list[tuple[int, int]], [])
-    days_left = None
-    if marks and (days := (now_ms() - marks[0][0]) / DAY_MS) >= 1 and size > marks[0][1]:
-        days_left = int(free / ((size - marks[0][1]) / days))
+    # The middle day's growth, so that one large import does not count as the pace.
+    rates = [(after - before) * DAY_MS / (later - earlier) for (earlier, before), (later, after) in pairwise(marks)]
+    daily_bytes = sorted(rates)[(len(rates) - 1) // 2] if len(rates) > 1 else 0
+    days_left = int(free / daily_bytes) if daily_bytes > 0 else None
     return Disk(free_mb=free // MB, database_mb=round(size / MB, 1), days_left=days_left)
 
 

@@ -36,7 +36,7 @@ class OpenAlert(Struct, kw_only=True):
 class Disk(Struct, kw_only=True):
     free_mb: int
     database_mb: float
-    days_left: int | None  # at the database's recent growth; None until a day of it has been seen
+    days_left: int | None  # at the database's recent growth; None until two days of it have been seen
     writable: bool = True
 
 
