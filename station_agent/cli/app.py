@@ -32,15 +32,16 @@ def note(message: str) -> None:
 def run_program(program: str, summary: str, commands: Mapping[str, str], extra: str) -> None:
     """Run the command named on the command line. `commands` gives each as "module:function or group"."""
     with reporting(program, extra):
-        _build(summary, commands)(prog_name=program)
+        # Only the command being run is imported, so that it starts quickly.
+        named = {name: commands[name] for name in sys.argv[1:2] if name in commands}
+        build_app(summary, named or commands)(prog_name=program)
 
 
-def _build(summary: str, commands: Mapping[str, str]) -> typer.Typer:
+def build_app(summary: str, commands: Mapping[str, str]) -> typer.Typer:
     app = new_app(summary)
     app.callback()(_root)
-    # Only the command being run is imported, so that it starts quickly.
-    for name in [name for name in sys.argv[1:2] if name in commands] or commands:
-        module, attribute = commands[name].split(":")
+    for name, target in commands.items():
+        module, attribute = target.split(":")
         command = getattr(import_module(module), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, short_help=_first_paragraph(command.info.help))

@@ -1,6 +1,5 @@
 """TOML tables to typed structs, with errors that name the key and the cure."""
 
-import os
 import re
 import typing
 from collections.abc import Iterator, Mapping
@@ -61,7 +60,10 @@ def convert(table: Mapping[str, Any], kind: type[S], folder: Path) -> S:
             raise ValueError(str(error)) from None
         if not isinstance(value, str):
             raise TypeError("Expected `str`")
-        return folder / os.path.expanduser(value)  # noqa: PTH111 (Path's own raises for an unknown user)
+        try:
+            return folder / Path(value).expanduser()
+        except RuntimeError:
+            raise ValueError(f"there is no home folder for {value}") from None
 
     _check_keys(table, kind, "")
     try:
