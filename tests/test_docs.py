@@ -35,10 +35,10 @@ def programs():
 
 
 def unknown_words(programs, text):
-    """The subcommands and options in `text`'s command lines that the programs do not have."""
+    """The subcommands and options in `text` that the programs do not have. "command 1" is in signatures."""
     unknown = []
     for line in re.findall(
-        r"(?m)(?:^[$ ]*|sudo |&& |`)(station-(?:agent|train|deploy) [^`\n]*)", text.replace("\\\n", "")
+        r"(?m)(?:^[$ ]*|sudo |&& |`)(station-(?:agent|train|deploy) (?!command 1)[^`\n]*)", text.replace("\\\n", "")
     ):
         name, *words = shlex.split(re.split(r" [|>&#]", line)[0])
         command = programs[name]

@@ -23,6 +23,8 @@ def reporting(program: str, extra: str) -> Iterator[None]:
         say(f"{program}: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except ModuleNotFoundError as error:
+        if (error.name or "").startswith("station_"):
+            raise
         say(
             f"{program}: this command needs the [{extra}] extra ({error.name} is not installed). "
             f"In the project's folder, run: pip install '.[{extra}]'"
