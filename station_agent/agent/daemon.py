@@ -1,5 +1,6 @@
 """The writer's loop: wait, take what has come, commit once, then send and acknowledge."""
 
+import ctypes
 import logging
 import os
 import select
@@ -42,12 +43,16 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 1.0
 _GOODBYE_S = 3.0
+_M_ARENA_MAX = -8
 
 
 def run(config: Config) -> None:
     check_files(config)
     for handler in logging.getLogger().handlers:
         handler.addFilter(LogLimit())
+    # glibc gives threads heaps of their own, and each short-lived one would leave a little more memory in use.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     with writers_lock(config.station.data_dir):
         Daemon(config).run()
 

@@ -8,12 +8,12 @@ from paho.mqtt.client import topic_matches_sub
 
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Arrivals, Link
-from station_agent.records import Sample
+from station_agent.records import TIME_UNVERIFIED, Sample
 from station_agent.sources.mqtt import Feed
 from station_agent.sources.payload import BadPayload
 from station_agent.station.station import Station
 from station_agent.store import messages
-from station_agent.times import now_ms
+from station_agent.times import SECOND_MS, now_ms
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ class Intake:
         self._receipts: set[int] | None = None
         self._in_backlog = False  # messages that were overheard may still come
         self._opened_s = self._heard_s = 0.0
+        self._queued = False  # what comes before the subscription is confirmed has waited at the broker
+        self._guessed_ms = 0
 
     def samples(self, arrivals: Arrivals) -> list[Sample]:
         """Call inside the transaction that will store them: it also takes their receipts."""
@@ -51,10 +53,13 @@ class Intake:
                     log.exception("Source %s could not read a message", feed.name)
                     station.complain(feed.name, "bad_messages", repr(error))
             # A device's own time shows a repeat by itself.
-            if not all(sample.device_time for sample in samples) and self._seen_before(message, marks):
+            if not all(sample.device_time for sample in samples) and self._seen_before(message, marks, arrived_ms):
                 station.counters["duplicates"] += 1
                 samples = [sample for sample in samples if sample.device_time]
+            elif self._queued and self._in_backlog and message.packet_id:
+                self._date_back(samples)
             taken += samples
+        self._queued = self._queued and not self.link.subscribed
         if arrivals.messages:
             station.counters["messages"] += len(arrivals.messages)
             self._heard_s = time.monotonic()
@@ -68,7 +73,7 @@ class Intake:
         if self._in_backlog and over and self.link.subscribed:
             self._end_backlog()
 
-    def _seen_before(self, message: Message, marks: list[int]) -> bool:
+    def _seen_before(self, message: Message, marks: list[int], arrived_ms: int) -> bool:
         store = self._station.store
         digest = zlib.crc32(message.payload, zlib.crc32(message.topic))
         mark = message.packet_id << 32 | digest
@@ -79,10 +84,18 @@ class Intake:
                 return True
         seen = self._in_backlog and message.packet_id > 0 and messages.take_overheard(store, self._address, digest)
         if store.path is None:
-            messages.overhear(store, self._address, digest, now_ms())
+            messages.overhear(store, self._address, digest, arrived_ms)
         elif message.packet_id:
             marks.append(mark)
         return seen
+
+    def _date_back(self, samples: list[Sample]) -> None:
+        """What the broker queued ahead of an overheard message is older than that, and must not pass for the latest."""
+        next_ms = messages.first_overheard_ms(self._station.store.db, self._address)
+        for sample in samples:
+            if next_ms is not None and not sample.device_time:
+                self._guessed_ms = max(self._guessed_ms + 1, next_ms - SECOND_MS)
+                sample.time_ms, sample.device_time, sample.status = self._guessed_ms, True, TIME_UNVERIFIED
 
     def _end_backlog(self) -> None:
         messages.forget_overheard(self._station.store, self._address)
@@ -90,7 +103,8 @@ class Intake:
 
     def _begin_connection(self, *, session_kept: bool) -> None:
         store = self._station.store
-        self._receipts, self._in_backlog = None, messages.any_overheard(store.db, self._address)
+        self._receipts, self._queued = None, True
+        self._in_backlog = messages.first_overheard_ms(store.db, self._address) is not None
         self._opened_s = self._heard_s = time.monotonic()
         if not session_kept:  # packet ids start again, and nothing will be redelivered
             messages.forget_receipts(store, self._broker)

@@ -1,4 +1,4 @@
-"""The store's housekeeping: roll-ups, retention, a watch on disk and database, and re-dating after the clock was set."""
+"""Housekeeping: roll-ups, retention, a watch on disk and database, and re-dating after the clock was set."""
 
 import logging
 import sqlite3

@@ -23,9 +23,7 @@ def copy(database: Path, target: Path) -> None:
             ]
             if size + _SPARE_BYTES > shutil.disk_usage(target.parent).free:
                 raise StationError(f"{target.parent} has no room for a copy of {size / 1e6:.0f} MB. Free some space.")
-            target.touch()
-            shutil.copymode(database, target)
-            target.chmod(target.stat().st_mode | 0o600)
+            target.touch(database.stat().st_mode & 0o666 | 0o600)  # not chmod, which a FAT drive refuses
             with closing(sqlite3.connect(target)) as db:
                 source.backup(db)
                 db.execute("PRAGMA journal_mode = DELETE")

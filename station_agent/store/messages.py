@@ -129,8 +129,9 @@ def overhear(store: Store, broker: int, digest: int, time_ms: int) -> None:
     store.write("INSERT INTO overheard (broker, digest, time) VALUES (?, ?, ?)", (broker, digest, time_ms))
 
 
-def any_overheard(db: sqlite3.Connection, broker: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM overheard WHERE broker = ? LIMIT 1", (broker,)).fetchone())
+def first_overheard_ms(db: sqlite3.Connection, broker: int) -> int | None:
+    found = db.execute("SELECT time FROM overheard WHERE +broker = ? ORDER BY id LIMIT 1", (broker,)).fetchone()
+    return int(found[0]) if found else None
 
 
 def take_overheard(store: Store, broker: int, digest: int) -> bool:

@@ -22,7 +22,7 @@ from station_agent.store.queries import StoredChannel
 _SPARE_BYTES = 4 * 2**20  # left free, so that the agent can go on
 _PAGES_A_COMMIT = 200
 _FARTHEST_MS = 2**43  # 278 years from 1970
-_STORED_AS = {"INTEGER": {int}, "REAL": {int, float}, "TEXT": {str}, "BLOB": {bytes}}
+_STORED_AS: dict[str, set[type]] = {"INTEGER": {int}, "REAL": {int, float}, "TEXT": {str}, "BLOB": {bytes}}
 
 
 class _Table(Struct):

@@ -158,7 +158,8 @@ class Store:
 
     def note_change(self, start_ms: int, stop_ms: int, channels: Iterable[int]) -> None:
         """Tell the followers that readings in this range now read differently."""
-        if start_ms < self.settled_ms:
+        start_ms = max(start_ms, BEGINNING_MS)  # followers round it down, and must stay within SQLite's integers
+        if start_ms < min(stop_ms, self.settled_ms):
             self._changed.append(Span(start_ms, min(stop_ms, self.settled_ms), tuple(sorted(channels))))
 
     def settle(self) -> int:

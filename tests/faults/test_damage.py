@@ -11,12 +11,15 @@ import pytest
 from station_agent.commands.alerts import Acknowledge
 from station_agent.commands.control import ask_daemon
 from station_agent.config.load import load_config
+from station_agent.models.registry import Registry
+from station_agent.store import salvage as salvaging
 from station_agent.store import successor
 from station_agent.store.database import channel_list, check_pages, is_damage
 from station_agent.store.salvage import salvage
 from station_agent.store.schema import PAGE_BYTES
 from station_agent.store.writer import Store
-from support.faults import SOAK, T0, eventually, online, sooner
+from support.bundles import make_bundle
+from support.faults import SOAK, T0, eventually, long_form, online, sooner
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer, query
 
 ROWS = 20_000
@@ -104,6 +107,18 @@ def test_damage_that_the_writer_runs_into(agent, office):
     agent.stop()
 
 
+def test_damage_that_only_a_job_runs_into(make_agent, broker, office, tmp_path):
+    agent = make_agent(SONDE, LEVEL, LOW_LEVEL, '[forecasts.level]\nmodel = "level"', broker=broker)
+    episode = fill(agent.config)
+    bundle = make_bundle(tmp_path / "level.bundle", details={"warm_up_from": "2025-01-01"})
+    Registry(agent.database.with_name("models")).install(bundle)
+    spoil_the_middle(agent.database)
+    online(agent, office, prefix=sooner(jobs__upkeep__FIRST_RUN_S=999))
+    assert "malformed" in office.expect("job.level", state="firing")["message"]
+    assert_carries_on(agent, office, episode, ROWS - 4 * MOST_ON_A_PAGE)
+
+
+@long_form
 def test_damage_that_only_the_regular_check_finds(agent, office):
     episode = fill(agent.config)
     overwrite(agent.database, root_of(agent.database, "forecast_log"), PAGE_BYTES)
@@ -180,6 +195,17 @@ def test_a_bad_page_anywhere_costs_only_its_own_rows_and_the_station_starts(fill
         found = set(query(filled, "SELECT * FROM raw_readings"))
         assert found <= rows and len(rows - found) <= MOST_ON_A_PAGE
         Writer(filled.parents[1] / "station.toml").station.store.close()
+
+
+def test_without_room_for_all_the_newest_readings_and_the_alerts_are_recovered(filled, monkeypatch):
+    new = filled.with_suffix(".recovering")
+    room_bytes = filled.stat().st_size - 30_000
+    monkeypatch.setattr(salvaging, "_PAGES_A_COMMIT", 2)
+    monkeypatch.setattr(salvaging, "_free_bytes", lambda _: room_bytes - new.stat().st_size)
+    recovered(filled)
+    ((count, newest_ms),) = query(filled, "SELECT count(*), max(time) FROM raw_readings")
+    assert 1000 < count < 4000 and newest_ms == T0 * 1000
+    assert query(filled, "SELECT topic FROM retained") == [("alerts/low_level",)]
 
 
 def test_garbled_state_does_not_keep_the_station_from_starting(filled):

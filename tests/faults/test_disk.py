@@ -104,6 +104,19 @@ def test_a_crash_between_the_return_and_the_backlog_doubles_no_row(make_agent, p
     assert agent.values("stage") == [1, 9, 2]
 
 
+def test_what_the_broker_had_queued_before_does_not_pass_for_the_latest_reading(agent, office, disk):
+    online(agent, office).stop()
+    office.publish(GAUGE_TOPIC, b"1")
+    office.publish(GAUGE_TOPIC, b"2")
+    disk.set("full")
+    online(agent, office, env=disk.env)
+    office.publish(GAUGE_TOPIC, b"9")
+    office.expect("high_stage", unsaved=True)
+    disk.set(None)
+    eventually(lambda: agent.values("stage"), [1, 2, 9])
+    assert [alert["state"] for alert in logged_alerts(agent, "high_stage")] == ["firing"]
+
+
 def test_a_first_start_on_a_full_disk_polls_and_alerts_and_keeps_it_all(make_agent, broker, office, disk, sensor):
     disk.set("full")
     agent = make_agent(well(sensor), '[alerts.warm]\nchannel = "temp"\nabove = 10', broker=broker, fresh=True)
@@ -194,7 +207,8 @@ def test_the_log_stays_bounded_beside_a_reader_that_never_lets_go(make_agent, se
 def test_the_warning_comes_early_and_says_how_many_days_are_left(make_agent, broker, office):
     agent = make_agent(broker=broker)
     with closing(Store(agent.database)) as store:  # as if it had grown by a third of the free space in ten days
-        store.put("size_marks", [(now_ms() - 10 * DAY_MS, -shutil.disk_usage(agent.database).free // 3)])
+        free = shutil.disk_usage(agent.database).free
+        store.put("size_marks", [(now_ms() - days * DAY_MS, -free * days // 30) for days in range(10, 0, -1)])
         store.commit()
     agent.start()
     assert any(f"about {days} days" in office.expect("system.disk_low")["message"] for days in range(27, 33))

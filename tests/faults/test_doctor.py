@@ -48,6 +48,7 @@ def test_every_fault_is_named_with_its_fix(make_agent, tmp_path):
         + 'register = 1\ntype = "int16"' * ("url" in keys)
         for name, keys in sources.items()
     ]
+    tables += ['[sources.card]\ntype = "file"\npath = "unmounted"\n[channels.card]\nsource = "card"']
     tables += ['[forecasts.a]\nmodel = "absent"\n[forecasts.b]\nmodel = "cut"']
     passwords = f"password_file {password_file(tmp_path, s1='right')}"
     with Broker(tmp_path, passwords, anonymous=False) as broker, socket.create_server(("127.0.0.1", 0)) as taken:
@@ -66,6 +67,7 @@ def test_every_fault_is_named_with_its_fix(make_agent, tmp_path):
         ("agent", "not running"),
         ("permissions", "Every user can read"),
         ("ports", "unplugged is not there"),
+        ("ports", "unmounted is not there"),
         ("ports", "connection refused"),
         ("ports", "./absent is missing"),
         ("ports", "already in use"),

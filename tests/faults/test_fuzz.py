@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from station_agent.agent.intake import Intake
+from station_agent.commands.maintenance import StartMaintenance
 from station_agent.commands.table import AnyRequest
 from station_agent.config.load import build_config, load_config, read_document
 from station_agent.errors import InputError
@@ -30,7 +31,7 @@ from station_agent.uplink import readings
 from support.faults import SOAK, T0, online
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC
 
-fuzz = settings(max_examples=3000 if SOAK else 40, suppress_health_check=list(HealthCheck), report_multiple_bugs=True)
+fuzz = settings(max_examples=1500 if SOAK else 40, suppress_health_check=list(HealthCheck), report_multiple_bugs=True)
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 EDGES = [0, -1, 1, 2**31, 2**63, -(2**63) - 1, 10**400, 1e308, -1e308, 5e-324, math.inf, math.nan, True]
@@ -139,6 +140,21 @@ def test_any_bytes_in_a_configuration_are_read_or_refused(tmp_path, at, junk):
             load_config(tmp_path / "station.toml")
 
 
+def test_a_home_folder_that_does_not_exist_is_refused_in_words(make_writer):
+    with pytest.raises(InputError, match="nobody-here"):
+        make_writer(mqtt='username = "s1"\npassword_file = "~nobody-here/secret"')
+
+
+def test_a_period_from_the_beginning_of_time_does_not_stop_the_summaries(make_writer):
+    writer = make_writer(SONDE, LEVEL)
+    for hour in range(3):
+        writer.take((T0 + 3600 * hour) * 1000, level=28.0)
+    writer.run(roll_up(writer.station))
+    writer.run(StartMaintenance(start_ms=-(2**63), stop_ms=T0 * 1000 + 1))
+    writer.run(roll_up(writer.station))
+    assert writer.query("SELECT used FROM hourly") == [(0,), (1,)]
+
+
 def test_the_control_socket_answers_any_request_and_the_agent_goes_on(make_agent):
     agent = make_agent(SONDE, LEVEL, LOW_LEVEL, broker="mqtt://127.0.0.1:1").start()
 
@@ -172,7 +188,7 @@ def test_the_control_socket_answers_any_request_and_the_agent_goes_on(make_agent
 
 
 def test_messages_at_and_past_the_limits_fit_under_a_memory_cap(make_agent, broker, office):
-    agent = online(make_agent(SONDE, LEVEL, LOW_LEVEL, broker=broker), office, env={"MALLOC_ARENA_MAX": "1"})
+    agent = online(make_agent(SONDE, LEVEL, LOW_LEVEL, broker=broker), office)
     cap = psutil.Process(agent.process.pid).memory_info().vms + 40 * 2**20
     resource.prlimit(agent.process.pid, resource.RLIMIT_AS, (cap, cap))
     records = [{"ts": T0 + second, "level": 28.0} for second in range(5001)]

@@ -12,7 +12,7 @@ from support.broker import needs_mosquitto
 from support.faults import GAUGE, GAUGE_TOPIC, SOAK, online, sooner, well
 from support.waiting import free_port
 
-DAYS, SPEED = (365, 150_000) if SOAK else (12, 200_000)
+DAYS, SPEED = 365 if SOAK else 12, 300_000
 REST = """
 [channels.ph]
 source = "well"
@@ -46,19 +46,18 @@ def test_memory_threads_and_file_handles_stay_flat(make_agent, broker, proxy, se
         office.publish(GAUGE_TOPIC, round(math.sin(day * 2), 3))
         sensor.set(1, 8, [24 if day % 6 < 4 else 10])
         proxy.down = 3 < day % 30 < 4
-        if len(usage) % 500 == 499:
+        if len(usage) % 250 == 249:
             agent.reload()
         usage.append((process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()))
         time.sleep(0.02)
     agent.stop()
 
     quarter = len(usage) // 4
-    early, late = (
-        [median(each) for each in zip(*part, strict=True)] for part in (usage[quarter:][:quarter], usage[-quarter:])
-    )
+    quarters = [usage[at * quarter :][:quarter] for at in range(4)]
+    _, early, _, late = medians = [[round(median(each), 1) for each in zip(*part, strict=True)] for part in quarters]
     ((oldest_ms, newest_ms),) = agent.query("SELECT min(time), max(time) FROM raw_readings")
     logged = dict(agent.query("SELECT rule, count(*) FROM alert_log GROUP BY rule"))
-    print(f"MB, threads, handles: {early} in the second quarter, {late} in the last. {len(sensor.reads)} polls.")
+    print(f"MB, threads and handles in each quarter: {medians}. {len(sensor.reads)} polls.")
     print(
         f"Alerts: {logged}. Database {agent.database.stat().st_size / 1e6:.1f} MB, log {len(agent.log) / 1e6:.2f} MB."
     )

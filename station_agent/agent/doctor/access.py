@@ -41,7 +41,7 @@ def ports(config: Config, status: Status | None, *, running: bool) -> Iterator[F
         elif source.is_polled and getattr(source.settings, "url", "").startswith(("/dev/ttyUSB", "/dev/ttyACM")):
             found = f"Source {name}: {source.settings.url} gets another number when its adapter is plugged in again."
             yield Finding("ports", "warning", found, "Name it by its path in /dev/serial/by-id/, or by-path/.")
-        elif source.is_polled:
+        elif source.type != "mqtt":
             yield Finding("ports", "ok", f"Source {name} can be reached.")
     if config.web:
         yield _page(config.web.address, config.web.url, running)
@@ -78,6 +78,9 @@ def _cannot_reach(settings: Any, user: int, *, may_connect: bool) -> tuple[str, 
         except (OSError, UnicodeError) as error:
             cause = str(getattr(error, "strerror", None) or error).lower()
             return f"{settings.url} does not answer ({cause}).", "Check the url, and the device's power and network."
+    elif path := getattr(settings, "path", None):
+        if not os.access(path, os.R_OK):
+            return f"{path} is not there, or cannot be read.", "Correct `path`, or let the agent's user read it."
     elif url := getattr(settings, "url", None):
         return _serial_port(Path(url), user)
     return None

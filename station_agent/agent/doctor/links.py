@@ -30,7 +30,7 @@ def brokers(config: Config, status: Status | None) -> Iterator[Finding]:
     if not topics:
         yield Finding("broker", "ok", "None is configured: the station logs and alerts locally.")
     for broker, filters in topics.items():
-        if status and status.broker_connected and broker is config.mqtt:
+        if status and status.broker_connected and broker == config.mqtt:
             yield Finding("broker", "ok", f"The agent is connected to {broker.url}.")
         else:
             yield from _try(broker, filters)

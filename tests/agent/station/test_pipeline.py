@@ -1,5 +1,6 @@
 import pytest
 
+from station_agent.jobs.upkeep import roll_up
 from station_agent.records import MAINTENANCE, TIME_UNVERIFIED, Sample
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from support.station import LEVEL, LOW_LEVEL, SONDE
@@ -125,3 +126,11 @@ def test_a_derived_channel_uses_the_barometer_from_before_a_restart_and_is_missi
     good = (pytest.approx(0.4444, abs=1e-4), 1)
     assert writer.rows("column") == [good, (None, 9), good]
     assert writer.alerts() == []
+
+
+def test_a_no_value_code_stays_out_of_the_mean(make_writer):
+    writer = make_writer(SONDE, '[channels.ph]\nsource = "sonde"\nfield = "ph"\nmissing = [-9999]')
+    for minute, value in ((0, 7.1), (1, -9999.0), (2, 7.3), (60, 7.0)):
+        writer.take(1_767_225_600_000 + minute * 60_000, ph=value)
+    writer.run(roll_up(writer.station))
+    assert writer.query("SELECT used, round(mean, 9) FROM hourly") == [(2, 7.2)]
