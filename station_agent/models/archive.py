@@ -8,8 +8,10 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -24,8 +26,9 @@ MEMBER_NAME = re.compile(r"[\w-][\w.-]{0,99}(/[\w-][\w.-]{0,99}){0,2}", re.ASCII
 CHECKSUM_LENGTH = 64
 VERSION_LENGTH = 12
 
+_BLOCK_BYTES = 1 << 16
 _DIRECTORY_ENTRY = b"PK\x01\x02"
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, UnicodeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, UnicodeError, OSError)
 
 
 class _Format(msgspec.Struct):
@@ -47,29 +50,51 @@ def pack(manifest: Manifest, members: Mapping[str, bytes]) -> bytes:
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
         archive.comment = bytes(CHECKSUM_LENGTH)
     body = buffer.getvalue()[:-CHECKSUM_LENGTH]
-    return body + _checksum(body)
+    return body + hashlib.sha256(body).hexdigest().encode()
 
 
 def read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the model bundle: {error.strerror}. Check the path.") from error
+    with _opened(path) as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Checks the whole file, but holds only its manifest in memory."""
+    with _opened(path) as file:
+        return _unpack(file, path, only_manifest=True)[0]
 
 
 def unpack(content: bytes, origin: Path) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest, with its version, and the other members. `origin` is the file to name in a refusal."""
+    return _unpack(io.BytesIO(content), origin, only_manifest=False)
+
+
+def refusal(origin: Path, reason: object) -> InputError:
+    return InputError(
+        f"{origin}: not a usable model bundle: {reason}. Copy it again, or make a new one with station-train."
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
-        members = _read_members(content)
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the model bundle: {error.strerror}. Check the path.") from error
+
+
+def _unpack(file: BinaryIO, origin: Path, *, only_manifest: bool) -> tuple[Manifest, dict[str, bytes]]:
+    try:
+        checksum, intact = _scan(file)
+        members = _read_members(file, only_manifest)
         described = members.pop(MANIFEST)
         if (found := msgspec.json.decode(described, type=_Format).format) > FORMAT:
             raise InputError(
                 f"the bundle has format {found} and this station-agent reads format {FORMAT}. "
                 "Upgrade station-agent here, or train with the version installed here."
             )
-        checksum = content[-CHECKSUM_LENGTH:]
-        if checksum != _checksum(content[:-CHECKSUM_LENGTH]):
+        if not intact:
             raise ValueError("it was changed after it was written")
         if found != FORMAT:
             raise ValueError(f"there is no format {found}")
@@ -79,30 +104,32 @@ def unpack(content: bytes, origin: Path) -> tuple[Manifest, dict[str, bytes]]:
         raise InputError(f"{origin}: {error}") from error
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise refusal(origin, error) from error
-    return msgspec.structs.replace(manifest, version=checksum[:VERSION_LENGTH].decode()), members
+    return msgspec.structs.replace(manifest, version=checksum[:VERSION_LENGTH]), members
 
 
-def refusal(origin: Path, reason: object) -> InputError:
-    return InputError(
-        f"{origin}: not a usable model bundle: {reason}. Copy it again, or make a new one with station-train."
-    )
-
-
-def _checksum(body: bytes) -> bytes:
-    return hashlib.sha256(body).hexdigest().encode()
-
-
-def _read_members(content: bytes) -> dict[str, bytes]:
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-    # Counted in the raw bytes, because zipfile builds an object for every entry before anything can be checked.
-    if content.count(_DIRECTORY_ENTRY) > MAX_MEMBERS:
+def _scan(file: BinaryIO) -> tuple[str, bool]:
+    """The file's checksum, and whether it ends with it. Refuses a file that is past the limits."""
+    digest, size, entries, tail = hashlib.sha256(), 0, 0, b""
+    while block := file.read(_BLOCK_BYTES):
+        if (size := size + len(block)) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        # Counted in the raw bytes, because zipfile builds an object for every entry before anything can be checked.
+        entries += (tail[1 - len(_DIRECTORY_ENTRY) :] + block).count(_DIRECTORY_ENTRY)
+        held = tail + block
+        digest.update(held[:-CHECKSUM_LENGTH])
+        tail = held[-CHECKSUM_LENGTH:]
+    if entries > MAX_MEMBERS:
         raise ValueError(f"it has more than {MAX_MEMBERS} members")
+    return digest.hexdigest(), tail == digest.hexdigest().encode()
+
+
+def _read_members(file: BinaryIO, only_manifest: bool) -> dict[str, bytes]:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(file) as archive:
             _check_entries(archive.infolist())
+            wanted = [archive.getinfo(MANIFEST)] if only_manifest else archive.infolist()
             # read() without a size would inflate all that is there, whatever size the entry declares.
-            return {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
+            return {entry.filename: archive.open(entry).read(entry.file_size) for entry in wanted}
     except _ZIP_ERRORS as error:
         raise ValueError("it is cut short, damaged or another kind of file") from error
 

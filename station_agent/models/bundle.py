@@ -45,7 +45,7 @@ class Bundle:
 
 def read_manifest(path: Path) -> Manifest:
     """The manifest of a bundle that is whole, within the limits and of a known format."""
-    return archive.unpack(archive.read_file(path), path)[0]
+    return archive.read_manifest(path)
 
 
 def load(path: Path, runtime: Runtime | None = None) -> Bundle:

@@ -149,7 +149,7 @@ def test_a_member_that_understates_its_size_is_not_inflated(good):
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="damaged"):
-            read_manifest(path)
+            load(path, "numpy")
         assert tracemalloc.get_traced_memory()[1] < size / 2
     finally:
         tracemalloc.stop()
@@ -178,3 +178,13 @@ def test_any_damage_to_a_member_is_refused_or_harmless(good, data):
 @given(st.data())
 def test_any_damage_to_the_container_is_refused_or_harmless(good, data):
     assert_refused_or_right(sealed(good, spliced(data, good.read_bytes()[:-64])), good)
+
+
+def test_reading_a_manifest_does_not_hold_the_bundle(good):
+    large = rebuilt(good, {"arrays/big.npy": bytes(8 << 20)})
+    tracemalloc.start()
+    try:
+        assert read_manifest(large).name == read_manifest(good).name
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
