@@ -133,7 +133,7 @@ _ANY_BASIS = "|".join(sorted(_BASIS_SPELLINGS, key=len, reverse=True))
 _BASIS_FORMS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"(?P<before>.*?)[\s,(]+as\s+(?:(?:no[23]|nh[34]|po4)-(?=[np]))?(?P<basis>[\w+-]+)\)?(?P<after>)",
+        r"(?P<before>.*?)[\s,(]+as\s*(?:(?:no[23]|nh[34]|po4)-(?=[np]))?(?P<basis>[\w+-]+)\)?(?P<after>)",
         r"(?P<before>.*?)[\s,(]*以\s*(?P<basis>[^计]+?)\s*计\)?(?P<after>)",
         rf"(?P<before>[muμn]?g)[\s-]*(?:(?:no[23]|nh[34]|po4)-)?(?P<basis>{_ANY_BASIS})(?P<after>\s*/\s*l)",
         rf"(?P<before>.*/l)[\s-]+(?:(?:no[23]|nh[34]|po4)-)?(?P<basis>{_ANY_BASIS})(?P<after>)",

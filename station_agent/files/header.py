@@ -10,7 +10,7 @@ from station_agent.files import dates, headings, values, vendors
 from station_agent.files.indicators import STATED_BASIS, indicator_key
 from station_agent.files.roles import Roles, find_roles
 from station_agent.files.table import ReadOptions
-from station_agent.files.text import Row
+from station_agent.files.text import COMMENT, Row
 from station_agent.files.zones import known_zone
 
 _MOST_HEADER_ROWS = 6
@@ -19,7 +19,7 @@ _STATED_ZONE = r"^(?:# ?)?(?:time ?zone|时区) ?[:：= ] *(.+)"
 _ZONE_IN_HEADING = re.compile(
     r"(?:UTC|GMT) ?[+-] ?[\d:]+|(?<=[(\[])[^()\[\]]+|(?<![a-z])(?:utc|gmt)(?![a-z]| ?\d)|\b[A-Z]{3,4}$", re.I
 )
-_UNIT_IN_TITLE = re.compile(r"(?:单位|units?) ?[:：] ?([mµμu]g/l)", re.IGNORECASE)
+_UNIT_IN_TITLE = re.compile(r"(?:单位|units?) ?[:：] ?([mµμu]g/l)(.*)", re.IGNORECASE)
 _NOT_CONCENTRATIONS = re.compile(
     r"ph|temp|ec|turbidity|colour|odour|visible|salinity|orp|level|rain|evap|flow|pumping|.*coliform|colony.*|gross.*"
 )
@@ -61,7 +61,7 @@ def read_header(
     if channels and re.search(r"(?i)\[data\]\s*\d*$", preamble):  # the preamble stands in for a row of headings
         split_time = len(samples[0]) > 1 and dates.is_clock(samples[0][1])
         rows.append([*(["Date", "Time"] if split_time else ["Date/time"]), *(name for name, _ in channels)])
-    at = _heading_row(rows, samples)
+    at = _heading_row(_without_closing_comments(rows, samples), samples)
     if at is None:
         return None
     width = max(len(rows[at]), len(samples[0]) if not any(samples[0][len(rows[at]) :]) else 0)
@@ -72,6 +72,14 @@ def read_header(
     header = make_header(titles, units, samples, options, preamble, vendor)
     header.written = rows[at]
     return header, range(at, at + used)
+
+
+def _without_closing_comments(rows: list[list[str]], samples: Sequence[list[str]]) -> list[list[str]]:
+    """Comments may stand between the headings and the data, though the headings may also be a comment."""
+    end = len(rows)
+    while end and COMMENT.match(rows[end - 1][0]) and known_headings(rows[end - 1]) < 2:
+        end -= 1
+    return rows[:end] if end and len(rows[end - 1]) == len(samples[0]) and known_headings(rows[end - 1]) else rows
 
 
 def _heading_row(rows: Sequence[list[str]], samples: Sequence[list[str]]) -> int | None:
@@ -127,11 +135,8 @@ def make_header(
     vendor: vendors.Vendor = vendors.TABLE,
 ) -> Header:
     roles = find_roles(titles, samples, options, vendor)
-    shared_unit = _UNIT_IN_TITLE.search(preamble)
-    described = [
-        _describe(title, unit, shared_unit[1] if shared_unit else None, vendor)
-        for title, unit in zip(titles, units, strict=True)
-    ]
+    shared_unit = _shared_unit(preamble)
+    described = [_describe(title, unit, shared_unit, vendor) for title, unit in zip(titles, units, strict=True)]
     seen: Counter[str] = Counter()
     distinct, names = [], []
     for title, (name, _) in zip(titles, described, strict=True):
@@ -151,6 +156,12 @@ def make_header(
         zone=_stated_zone(about_time, preamble, vendor),
         order=next(iter(dates.proofs(saved_on)), None),
     )
+
+
+def _shared_unit(preamble: str) -> str | None:
+    """The unit that a title gives all concentrations, unless it goes on to name another for some."""
+    found = _UNIT_IN_TITLE.search(preamble)
+    return found[1] if found and not re.search(r"(?i)g/l|pp[mb]|克", found[2]) else None
 
 
 def _describe(title: str, unit: str | None, shared_unit: str | None, vendor: vendors.Vendor) -> tuple[str, str | None]:

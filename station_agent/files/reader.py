@@ -1,6 +1,7 @@
 """The one reader of users' files. docs/files.md says what it accepts."""
 
 import gc
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,13 +13,14 @@ from typing import Literal
 from msgspec import Struct
 
 from station_agent.errors import InputError
-from station_agent.files import blocks, headings, measurements, text, transposed, xle
+from station_agent.files import blocks, headings, measurements, text, transposed, values, xle
 from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, Start, find_start, is_blank
 from station_agent.files.table import ReadOptions, Table
 from station_agent.files.text import Row
 from station_agent.times import parse_zone
 
 _HEAD_CELLS = 500_000
+_MARKUP = re.compile(rb"(?is)\W*(?=<).*<(?:html|table|workbook)[\s>]")  # monitoring platforms export these as .xls
 
 
 class Source(Struct):
@@ -106,6 +108,8 @@ def kind_of(path: Path) -> Literal["workbook", "xle", "text"]:
         start = stream.read(2048)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "workbook"
+    if _MARKUP.match(start):
+        raise InputError("it is a web page or XML, whatever its name. Open it in Excel and save it as .xlsx or CSV.")
     return "xle" if b"<Body_xle" in start.replace(b"\0", b"") else "text"
 
 
@@ -163,8 +167,18 @@ def read_head(rows: Iterable[Row]) -> list[Row]:
 
 def on_its_side(head: Sequence[Row], start: Start | None) -> int | None:
     """The column of names, if the table is transposed."""
-    upright = start is not None and (start.certain or start.header.roles.value is not None)
+    upright = start is not None and (start.certain or _is_long(head, start))
     return None if upright or not head else transposed.name_column(head)
+
+
+def _is_long(head: Sequence[Row], start: Start) -> bool:
+    """A heading "Result" that spans several columns stands over samples, not over a long table's values."""
+    at, titles = start.header.roles.value, start.header.written
+    if at is None:
+        return False
+    beside = (cell for _, cells in head[start.first_row :] for cell in cells[at + 1 : at + 2])
+    spans = not any(titles[at + 1 : at + 2]) and any(map(values.is_value, beside))
+    return not spans
 
 
 def read_chunks(source: Source, options: ReadOptions, *, whole: bool = False) -> Iterator[Chunk]:

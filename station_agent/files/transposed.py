@@ -49,12 +49,17 @@ def turn(table: Sequence[Row], at: int, options: ReadOptions) -> Chunk | None:
         if headings.find(headings.DETECTION_LIMIT, cells) is not None:
             for row, sample in product(body, samples):
                 row[sample] = values.with_limit(row[sample], row[column])
-    about = [cells for cells in top if 2 * sum(bool(cells[column]) for column in samples) >= len(samples)]
+    about = [cells for cells in top if _describes([cells[column] for column in samples])]
     titles = [_attribute(cells, at, samples) for cells in about] + [cells[at] for cells in body]
     units = [None] * len(about) + [None if unit is None else headings.bare_unit(cells[unit]) for cells in body]
     upright = [[cells[column] for cells in about + body] for column in samples]
     header = make_header(titles, units, upright[:20], options, "\n".join(" ".join(cells) for cells in top))
     return Chunk(header, [table[first][0]] * len(upright), upright)
+
+
+def _describes(cells: Sequence[str]) -> bool:
+    """Whether a row says something of the samples. "Result", merged across them, does not."""
+    return 2 * sum(map(bool, cells)) >= len(cells) and headings.find(headings.VALUE, cells) is None
 
 
 def _first_determinand(rows: Sequence[list[str]], at: int) -> int:

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from station_agent.errors import InputError
-from station_agent.files.table import Table
+from station_agent.files.table import Column, Table
 from station_agent.grading import rule
 from station_agent.grading.columns import Source, columns_by_key, nitrogen_species, sources_by_key
 from station_agent.grading.standards import Indicator, Standard
@@ -83,6 +83,7 @@ def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = 
     for at, indicator in enumerate(indicators):
         if indicator.key in columns:
             _place(samples, at, *_merge(table, indicator, sources[indicator.key], notes))
+            notes += _in_other_units(columns[indicator.key], sources[indicator.key])
         elif indicator.key in present:
             notes.append(f"{indicator.key} is the sum of {', '.join(species)}.")
             _place_sum(samples, at, [_merge(table, part, sources[part.key], notes) for part in parts])
@@ -91,6 +92,16 @@ def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = 
     if count := np.count_nonzero(samples.qualifiers == NOT_DETECTED):
         notes.append(f"Non-detects that state no detection limit: {count}. They count as 0, in class_at_worst too.")
     return samples
+
+
+def _in_other_units(columns: Sequence[Column], sources: Sequence[Source]) -> list[str]:
+    """A long table's rows in a unit that does not convert. They share their heading with rows that were used."""
+    used = {(source.column.heading, source.column.unit) for source in sources}
+    return [
+        f"Results of '{column.heading}' in '{column.unit or 'no unit'}' cannot be converted, and count as missing."
+        for column in columns
+        if column.heading in dict(used) and (column.heading, column.unit) not in used
+    ]
 
 
 def _place(samples: Samples, at: int, stated: NDArray[np.float64], qualifiers: NDArray[np.uint8]) -> None:

@@ -257,3 +257,18 @@ def test_numbers_survive_any_marks(tmp_path_factory, hundredths, marks):
     written = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in hundredths]
     table = read_text(tmp_path_factory.getbasetemp(), "date;x\n" + "".join(f"2024-01-01;{n}\n" for n in written))
     assert cells(table.columns[0]) == [n / 100 for n in hundredths]
+
+
+def test_a_heading_merged_across_the_samples_is_not_their_name(tmp_path):
+    text = "检测项目,单位,检测结果,\n,,1#井,2#井\npH,无量纲,7.1,7.2\n氨氮,mg/L,0.6,0.1\n"
+    assert read_text(tmp_path, text, need_times=False).labels == {"site": ["1#井", "2#井"]}
+
+
+def test_a_web_page_saved_as_a_workbook_is_named_for_what_it_is(tmp_path):
+    with pytest.raises(InputError, match="web page"):
+        read_text(tmp_path, "<html><table><tr><td>time</td><td>level</td></tr></table></html>")
+
+
+def test_comments_between_the_headings_and_the_data(tmp_path):
+    text = "time,level,rain\n" + "# Hesse, Germany, 2014\n#\n" * 4 + "2014-01-01,1.5,0\n"
+    assert measured(read_text(tmp_path, text)) == {("level", None): [1.5], ("rain", None): [0]}

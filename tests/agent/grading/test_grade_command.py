@@ -202,3 +202,15 @@ def test_a_loggers_variables_are_known_by_their_names_but_never_given_a_unit(tmp
         rows_of(grade, sheet(tmp_path, text), *SEA)
     row = rows_of(grade, sheet(tmp_path, text), *SEA, "--column", "PB=unused")[0]
     assert (row["class"], row["decided_by"]) == ("2", "do")
+
+
+def test_a_titles_unit_is_not_used_when_it_has_exceptions(tmp_path):
+    with pytest.raises(InputError, match="'砷' has no unit"):
+        rows_of(grade, sheet(tmp_path, "单位：mg/L（砷为μg/L）\n点位,氨氮,砷\nA,0.1,2\n"), *GROUND)
+
+
+def test_rows_of_a_long_table_that_do_not_convert_are_reported(tmp_path):
+    text = "site,parameter,value,unit\nA,Nitrate,3,mg/l as N\nB,Nitrate,100,mg/l asNO3\nC,Nitrate,9,mg/kg as N\n"
+    printed, noted = output_of(grade, sheet(tmp_path, text), *GROUND)
+    assert column(list(csv.DictReader(printed.splitlines())), "class") == ["2", "4", ""]
+    assert "'Nitrate' in 'mg/kg as N' cannot be converted" in noted
