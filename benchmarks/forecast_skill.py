@@ -1,7 +1,8 @@
 """The default forecaster on the real series in $STATION_TEST_DATA, through the two installed commands.
 
-python -m benchmarks.forecast_skill          skill and intervals beside the peers, and the time each command takes
+python -m benchmarks.forecast_skill          skill and intervals beside the peers' recorded ones, and the times
 python -m benchmarks.forecast_skill --short  also: trained on 90 days, then left to run
+python -m benchmarks.forecast_skill --peers  also: Pastas and a ridge ARX fitted in this run, in their own environment
 """
 
 import argparse
@@ -19,8 +20,13 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 DATA = Path(os.environ.get("STATION_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "levels"
+ROOT = Path(__file__).resolve().parents[1]
+PEERS = ROOT / "benchmarks" / ".peers" / "forecast"
+PACKAGES = ["pastas==2.0.0", "tqdm"]
+HORIZONS = (1, 3, 7)
 HEAVY_RAIN_MM = 10
 SHORT_DAYS = 90
 
@@ -89,6 +95,33 @@ def peer_skills(horizon: int) -> dict[str, float]:
     return {peer: fmean(1 - (its[name] / persistence[name]) ** 2 for name in its) for peer, its in rmse.items()}
 
 
+def fitted_peers(starts: dict[Path, str]) -> list[dict[str, Any]]:
+    """For each series, each peer's `skill` by horizon and `fit_s`."""
+    python = PEERS / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *PACKAGES], check=True)
+    return [
+        json.loads(subprocess.check_output([python, "-m", "benchmarks.forecast_peers", table, start], cwd=ROOT))
+        for table, start in starts.items()
+    ]
+
+
+def beside_peers(outcomes: list[Outcome], peers: list[dict[str, Any]]) -> Iterable[list[object]]:
+    for peer in peers[0]:
+        for horizon in HORIZONS:
+            ours, its = (
+                [each.skill[horizon] for each in outcomes],
+                [each[peer]["skill"][str(horizon)] for each in peers],
+            )
+            won = sum(mine > theirs for mine, theirs in zip(ours, its, strict=True))
+            figure = f"Mean skill, day {horizon} (better on {won} of {len(ours)})"
+            yield [figure, fmean(ours), f"{peer} {fmean(its):.3f}", fmean(ours) / fmean(its)]
+        ours_s, its_s = fmean(each.training_s for each in outcomes), fmean(each[peer]["fit_s"] for each in peers)
+        figure = "Mean seconds: our whole command with its validation, the peer's fit alone"
+        yield [figure, ours_s, f"{peer} {its_s:.3f}", ours_s / its_s]
+
+
 def print_table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
     for row in (headings, ["---"] * len(headings), *rows):
         print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
@@ -115,19 +148,24 @@ def summary(outcomes: list[Outcome], short: list[Outcome]) -> Iterable[list[obje
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--short", action="store_true")
-    also_short = parser.parse_args().short
+    parser.add_argument("--peers", action="store_true")
+    options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     starts = {DATA / f"{name}.csv": start for name, start in json.loads((DATA / "splits.json").read_text()).items()}
     with tempfile.TemporaryDirectory() as folder:
         outcomes = [measure(table, start, Path(folder)) for table, start in starts.items()]
-        short = [last_ninety_days(table, start, Path(folder)) for table, start in starts.items() if also_short]
+        short = [last_ninety_days(table, start, Path(folder)) for table, start in starts.items() if options.short]
     print_table(
         ["Series", "Day 1", "Day 3", "Day 7", "Inside 90% interval", "After rain"],
         (
-            [table.stem, *(each.skill[day] for day in (1, 3, 7)), each.coverage, each.coverage_after_rain]
+            [table.stem, *(each.skill[day] for day in HORIZONS), each.coverage, each.coverage_after_rain]
             for table, each in zip(starts, outcomes, strict=True)
         ),
     )
-    print_table(["Figure", "station-agent", "Peer", "Ratio", "Target"], summary(outcomes, short))
+    print_table(["Figure", "station-agent", "Peer, recorded", "Ratio", "Target"], summary(outcomes, short))
+    if options.peers:
+        headings = ["Figure", "station-agent", "Peer, in this run", "Ratio"]
+        print_table(headings, beside_peers(outcomes, fitted_peers(starts)))
 
 
 if __name__ == "__main__":

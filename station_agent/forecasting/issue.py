@@ -10,7 +10,7 @@ from msgspec import structs
 from station_agent.forecasting.message import LOWER, UPPER, Forecast, Skill, Step
 from station_agent.forecasting.model import Model, load_model
 from station_agent.forecasting.periods import counted, first_day, ordinal
-from station_agent.forecasting.replay import Replay, replay, with_warm_up
+from station_agent.forecasting.replay import Replay, replay
 from station_agent.forecasting.series import Days, Series, from_days
 from station_agent.models.manifest import Period
 
@@ -32,7 +32,7 @@ def issue(bundle_path: Path, daily: Mapping[str, Days], last_day: date) -> Forec
         name: {day: value for day, value in days.items() if day < end or name in model.details.foreseen}
         for name, days in daily.items()
     }
-    series = with_warm_up(model, from_days(kept, model.manifest.inputs, model.period))
+    series = model.over_warm_up(from_days(kept, model.manifest.inputs, model.period))
     series.values[max(0, due + 1 - series.start) :, 0] = np.nan
     observed = series.observed()
     if not len(observed) or observed[-1] < due:
@@ -57,7 +57,7 @@ def describe(model: Model, series: Series, replayed: Replay) -> Forecast:
             zip(replayed.value[-1].tolist(), replayed.quantiles[-1].tolist(), strict=True), 1
         )
     ]
-    gaps = _gaps(model, with_warm_up(model, series), issued)
+    gaps = _gaps(model, model.over_warm_up(series), issued)
     return structs.replace(
         _heading(model, issued),
         level=float(replayed.level[-1]),

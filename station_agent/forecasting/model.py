@@ -11,10 +11,13 @@ from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.forecasting.known import Climate, Known, know
-from station_agent.forecasting.periods import ordinal
+from station_agent.forecasting.periods import PER_YEAR, ordinal
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.bundle import Bundle, load
 from station_agent.models.manifest import Manifest, Period
+
+# A station's first day or month is only part of one, so it alone cannot show another datum.
+_FEWEST_SHARED = 3
 
 
 class Details(Struct, frozen=True, kw_only=True):
@@ -58,6 +61,28 @@ class Model(Struct, frozen=True):
         start = ordinal(date.fromisoformat(self.details.warm_up_from), self.period)
         names = tuple(each.name for each in self.manifest.inputs)
         return Series(self.period, start, names, self.bundle.arrays["history"])
+
+    def datum_offset(self, series: Series) -> float:
+        """How far a series' datum lies from that of the training data, as when a sensor was hung anew. Usually 0.
+
+        The days that both have decide. Failing those, only a first level far from any in training shows an offset.
+        """
+        if self.details.dries_up:
+            return 0.0
+        trained, level = self.warm_up.values[:, 0], series.between(self.warm_up.start, series.end).values[:, 0]
+        differences = level[: len(trained)] - trained[: len(level)]
+        if (~np.isnan(differences)).sum() >= _FEWEST_SHARED:
+            offset = float(np.nanmedian(differences))
+            return offset if abs(offset) > self.details.usual_change else 0.0
+        first = next((float(value) for value in level if not np.isnan(value)), trained[-1])
+        lowest, highest = self.details.level_range
+        # A few months may not have shown what the level can do.
+        reach = (highest - lowest) * (1 if len(trained) >= PER_YEAR[self.period] else 10)
+        return 0.0 if lowest - reach < first < highest + reach else float(first - trained[-1])
+
+    def over_warm_up(self, series: Series) -> Series:
+        """The series, with the end of the training data on its datum for the days that it lacks."""
+        return series.over(self.warm_up.raised(self.datum_offset(series)))
 
     def floor(self, level: Floats) -> Floats:
         """The lowest that a forecast from each level can be."""

@@ -102,20 +102,20 @@ def replay(model: Model, series: Series, since: date | None = None) -> Replay:
     return joined(parts)
 
 
-def with_warm_up(model: Model, series: Series) -> Series:
-    """The series from the start of the bundle's warm-up, which supplies the days that the station never stored."""
-    warm_up = model.warm_up
-    return series.between(warm_up.start, series.end).over(warm_up)
-
-
 def _out_of_sample(model: Model, series: Series) -> Replay:
-    known = model.know(with_warm_up(model, series))
+    series = model.over_warm_up(series.between(model.warm_up.start, series.end))
+    offset = model.datum_offset(series)
+    known = model.know(series.raised(-offset))
     levels = _predicted(model, known)
     # The weights have seen the warm-up, so their errors there would flatter them. Validation's forecasts stand in.
     seen = known.index < model.trained_until - 1
     hindcasts = model.bundle.arrays["hindcasts"][known.index[seen] - model.warm_up.start]
     levels[seen] = known.level[seen, None] + hindcasts
-    return _finished(model, known, levels, [])
+    note = (
+        f"'{series.names[0]}' reads {offset:+.4g} from the training data, which is taken to be another datum. "
+        "If it is another unit or convention, or another site, train the model again."
+    )
+    return _finished(model, known, levels, offset, [note] if offset else [])
 
 
 def _in_sample(model: Model, series: Series) -> Replay:
@@ -124,7 +124,7 @@ def _in_sample(model: Model, series: Series) -> Replay:
         f"The model was trained on the days before {model.manifest.trained_until}, "
         "so its forecasts of those days look better than real ones would."
     )
-    return _finished(model, known, _predicted(model, known), [note])
+    return _finished(model, known, _predicted(model, known), 0.0, [note])
 
 
 def _predicted(model: Model, known: Known) -> Floats:
@@ -132,7 +132,8 @@ def _predicted(model: Model, known: Known) -> Floats:
     return np.where(np.isfinite(levels) & ~np.isnan(known.level[:, None]), levels, known.level[:, None])
 
 
-def _finished(model: Model, known: Known, levels: Floats, notes: list[str]) -> Replay:
+def _finished(model: Model, known: Known, levels: Floats, offset: float, notes: list[str]) -> Replay:
+    """Corrected, with intervals, and raised by `offset` from the model's datum to the series' own."""
     correct = forecaster(model.manifest.method).correct
     values = correct(model, known, levels) if correct else levels
     rain = np.zeros(len(known))
@@ -146,11 +147,11 @@ def _finished(model: Model, known: Known, levels: Floats, notes: list[str]) -> R
     return Replay(
         period=known.period,
         issued=known.index[rows],
-        level=known.level[rows],
-        value=model.rounded(values[rows]),
-        quantiles=model.rounded(quantiles[rows]),
-        observed=known.later()[rows],
-        uncorrected=levels[rows],
+        level=known.level[rows] + offset,
+        value=model.rounded(values[rows] + offset),
+        quantiles=model.rounded(quantiles[rows] + offset),
+        observed=known.later()[rows] + offset,
+        uncorrected=levels[rows] + offset,
         filled=known.filled[rows],
         notes=notes,
     )

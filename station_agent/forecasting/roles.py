@@ -30,11 +30,11 @@ def named_role(name: str) -> Role | None:
 
 
 def looks_like_rain(values: Floats) -> bool:
-    """Daily values that are never negative, often nearly nothing, and forget yesterday quickly."""
+    """Daily values that are never negative, often nearly nothing even in the tropics, and soon forget yesterday."""
     if len(values) < 20 or values.min() < 0 or values.std() == 0:
         return False
     dry = np.mean(values < 0.1 * values.mean())
-    return bool(dry > 0.25 and values.std() > 1.2 * values.mean() and _memory(values) < 0.6)
+    return bool(dry > 0.12 and values.std() > values.mean() and _memory(values) < 0.6)
 
 
 def infer_roles(known: Known) -> list[Role]:

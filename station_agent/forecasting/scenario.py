@@ -40,12 +40,15 @@ def compare(model: Model, series: Series, plan_days: Mapping[str, Days], issued:
         )
     past = series.between(series.start, issued + 1)
     forecast = replay(model, past)
+    offset = 0.0
     if issued >= model.trained_until - 1:
-        past = past.over(model.warm_up).between(model.warm_up.start, issued + 1)
+        offset = model.datum_offset(past)
+        past = model.over_warm_up(past).between(model.warm_up.start, issued + 1).raised(-offset)
     usual = _usual_drivers(model, past, steps)
     given = plan.between(issued + 1, issued + 1 + steps).values[:, 1:]
     projected = _projected(model, past, usual)
     effect = _projected(model, past, np.where(np.isnan(given), usual, given)) - projected
+    projected = projected + offset
 
     # Within its horizon the baseline is the forecast itself, and beyond it the projection takes over smoothly.
     beyond = np.arange(1, steps - model.horizon + 1)
@@ -63,7 +66,7 @@ def compare(model: Model, series: Series, plan_days: Mapping[str, Days], issued:
         lower=model.rounded(np.maximum(value - below, floor)),
         upper=model.rounded(np.maximum(value + above, floor)),
         baseline=model.rounded(np.maximum(baseline, floor)),
-        notes=[*forecast.notes, *_notes(model, given, effect, value)],
+        notes=[*forecast.notes, *_notes(model, given, effect, value - offset)],
     )
 
 

@@ -58,6 +58,12 @@ class Series(Struct, frozen=True):
         upper, lower = self.between(start, end).values, other.between(start, end).values
         return Series(self.period, start, self.names, np.where(np.isnan(upper), lower, upper))
 
+    def raised(self, height: float) -> "Series":
+        """With the target on another datum."""
+        values = self.values.copy()
+        values[:, 0] += height
+        return Series(self.period, self.start, self.names, values)
+
     def observed(self) -> NDArray[np.intp]:
         """The periods in which the target has a value."""
         return self.start + np.flatnonzero(~np.isnan(self.values[:, 0]))

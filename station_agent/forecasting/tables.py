@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
 from statistics import median_low
 
@@ -12,7 +12,7 @@ from msgspec import structs
 from station_agent.errors import InputError, suggestion
 from station_agent.files.reader import read_table
 from station_agent.files.table import Column, ReadOptions, Table
-from station_agent.forecasting.daily import daily_values
+from station_agent.forecasting.daily import daily_values, day_bounds
 from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import first_day, ordinal
 from station_agent.forecasting.roles import named_role
@@ -30,9 +30,9 @@ LONGEST_RECORD_YEARS = 200
 
 
 class TimedTable:
-    """One site's table, in time order."""
+    """One site's table, in time order, without the rows dated `until` or later."""
 
-    def __init__(self, table: Table, options: ReadOptions, remark: Remark) -> None:
+    def __init__(self, table: Table, options: ReadOptions, remark: Remark, until: date | None = None) -> None:
         self.table, self.path, self._remark = table, table.path, remark
         times = [moment for moment in table.times if moment]
         if not times:
@@ -41,7 +41,8 @@ class TimedTable:
         self._check_span(times)
         self.zone: tzinfo = parse_zone(options.timezone) if options.timezone else times[0].tzinfo or UTC
         stamps = (to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone)) for moment in times)
-        self._rows = sorted((time_ms, row) for row, time_ms in enumerate(stamps))
+        end_ms = day_bounds(until, self.zone)[0] if until else inf
+        self._rows = sorted((time_ms, row) for row, time_ms in enumerate(stamps) if time_ms < end_ms)
         if table.rejected:
             line, reason = table.rejected[0]
             remark(f"{self.path}: left out {len(table.rejected)} of the rows; the first is line {line}: {reason}")
@@ -126,8 +127,8 @@ class TimedTable:
             )
 
 
-def open_table(path: Path, options: ReadOptions, remark: Remark) -> TimedTable:
-    return TimedTable(read_table(path, options), options, remark)
+def open_table(path: Path, options: ReadOptions, remark: Remark, until: date | None = None) -> TimedTable:
+    return TimedTable(read_table(path, options), options, remark, until)
 
 
 def open_second_table(path: Path, options: ReadOptions, remark: Remark) -> TimedTable:

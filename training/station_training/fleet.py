@@ -133,7 +133,7 @@ def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
         return outcome, None
     until = first_day(unseen[-min(len(unseen) // 2, most)], deployed.period)
     # The deployed bundle carries the last years of its training data, which a young station may never have stored.
-    history = contest.series.over(deployed.warm_up)
+    history = deployed.over_warm_up(contest.series)
     settings = msgspec.convert(deployed.manifest.settings, Settings)
     trained = train(history, structs.replace(settings, until=until), contest.name)
 

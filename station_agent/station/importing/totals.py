@@ -23,11 +23,11 @@ _CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):\d\d")
 class Restamping(Struct, frozen=True):
     remark: str
     later_ms: int = 0
-    day_before: bool = False
+    later_days: int = 0  # on the calendar, so the hour survives a change of the clocks
 
     def times_ms(self, moments: Sequence[datetime]) -> list[int]:
-        back = timedelta(days=self.day_before)
-        return [to_ms(moment - back) + self.later_ms for moment in moments]
+        days = timedelta(days=self.later_days)
+        return [to_ms(moment + days) + self.later_ms for moment in moments]
 
 
 def usual_step_ms(*runs_ms: Sequence[int]) -> int | None:
@@ -47,12 +47,12 @@ def restamping(table: Table, moments: Sequence[datetime], declared: Stamp | None
     if at_midnight and (not hours or (step_ms or _DAILY_MS) >= _DAILY_MS):
         by_custom = "24" in hours or (table.file_format == "Campbell TOA5" and step_ms is not None)
         if hours and (declared == "end" if declared else by_custom):
-            return Restamping("closes a day at midnight, and is stored under that day's date", day_before=True)
+            return Restamping("closes a day at midnight, and is stored under that day's date", later_days=-1)
         cure = " (if midnight is the day's end, pass --totals end)" if hours and not declared else ""
         return Restamping(f"is that of the date it bears{cure}")
     if declared != "start":
         cure = "" if declared else " (if it is the start, pass --totals start)"
         return Restamping(f"is stamped at the end of its interval{cure}")
     if step_ms is None or step_ms >= _DAILY_MS:
-        return Restamping("is that of the day which starts at its time")
+        return Restamping("is that of the day which starts at its time, and is stored at that day's end", later_days=1)
     return Restamping(f"is stored at the end of its interval, {Duration(step_ms)} after its time", later_ms=step_ms)

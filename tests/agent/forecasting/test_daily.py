@@ -1,13 +1,14 @@
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
 from station_agent.forecasting.daily import daily_values, day_bounds, last_complete_day
-from station_agent.times import HOUR_MS, to_ms
+from station_agent.times import HOUR_MS, MINUTE_MS, to_ms
 
 ZONE = ZoneInfo("Europe/Amsterdam")
 MAY_1, MAY_2, MAY_3 = (date(2024, 5, number) for number in (1, 2, 3))
@@ -48,6 +49,55 @@ def test_a_tape_reading_each_day_counts_whatever_its_hour():
     assert daily_values(readings, "mean", ZONE) == {MAY_1: 1, MAY_2: 2, MAY_3: 3}
 
 
+def at_minutes(minutes, value=1):
+    """From the start of 1 May."""
+    return [(day_bounds(MAY_1, ZONE)[0] + round(minute * MINUTE_MS), value) for minute in sorted(minutes)]
+
+
+@pytest.mark.parametrize("day_starts", ["08:00", "00:00"])
+def test_a_daily_total_stamped_about_the_boundary_closes_the_day_before(day_starts):
+    lateness_ms = {MAY_1: 3000, MAY_2: -2000, MAY_3: 0 if day_starts == "08:00" else 5 * MINUTE_MS}
+    readings = [(day_bounds(day, ZONE, day_starts)[1] + late_ms, day.day) for day, late_ms in lateness_ms.items()]
+    assert daily_values(readings, "sum", ZONE, day_starts) == {MAY_1: 1, MAY_2: 2, MAY_3: 3}
+
+
+def test_two_daily_totals_are_not_one_days_rain():
+    assert daily_values(at_minutes([30, 1410, 2820]), "sum", ZONE) == {MAY_2: 1}
+
+
+@pytest.mark.parametrize("aggregate", ["mean", "sum"])
+@pytest.mark.parametrize("hours", [[13.6], [8, 16], [7, 13, 19], [1.5, 7.5, 13.5, 19.5]])
+def test_a_few_readings_a_day_at_odd_hours_make_whole_days(hours, aggregate):
+    days = daily_values(at_minutes(1440 * day + 60 * hour for day in range(-1, 4) for hour in hours), aggregate, ZONE)
+    assert [days[MAY_2], days[MAY_3]] == [len(hours) if aggregate == "sum" else 1] * 2
+
+
+def test_a_level_read_in_one_short_burst_a_day_counts():
+    readings = at_minutes(1440 * day + 500 + minute for day in range(3) for minute in range(5))
+    assert daily_values(readings, "mean", ZONE) == {MAY_2: 1, MAY_3: 1}
+
+
+def test_a_gauge_that_reports_each_tip_between_its_hourly_reports_keeps_its_storms():
+    readings = sorted(at_minutes(range(60, 4321, 60), 0) + at_minutes(2000.5 + 2 * tip for tip in range(100)))
+    assert daily_values(readings, "sum", ZONE) == {MAY_1: 0, MAY_2: 100, MAY_3: 0}
+
+
+def test_a_gauge_with_uneven_intervals_has_whole_days():
+    readings = at_minutes(np.random.default_rng(0).uniform(5, 55, 48 * 31).cumsum())
+    days = daily_values(readings, "sum", ZONE)
+    assert all(40 < days[date(2024, 5, number)] < 56 for number in range(1, 30))
+
+
+@pytest.mark.parametrize("kept", [[60, 1380], [720, 1440], range(120, 1441, 120), [*range(60, 1441, 180), 120, 1440]])
+def test_an_hourly_gauge_that_loses_reports_has_no_total(kept):
+    minutes = [*range(60, 1441, 60), *(1440 + minute for minute in kept), *range(2940, 4321, 60)]
+    assert daily_values(at_minutes(minutes), "sum", ZONE) == {MAY_1: 24, MAY_3: 24}
+
+
+def test_a_gauge_that_reports_only_its_tips_has_no_total_for_a_storm():
+    assert daily_values(at_minutes([*range(600, 700, 5), *range(2000, 2200, 7)]), "sum", ZONE) == {}
+
+
 @pytest.mark.parametrize(("day", "hours"), [(date(2024, 3, 31), 23), (date(2024, 10, 27), 25)])
 def test_the_days_on_which_clocks_change_are_whole(day, hours):
     start_ms, end_ms = day_bounds(day, ZONE)
@@ -59,12 +109,10 @@ def test_the_days_on_which_clocks_change_are_whole(day, hours):
     st.dictionaries(st.integers(0, 400), st.floats(-1e6, 1e6), max_size=30),
     st.sampled_from(["mean", "sum", "last"]),
     st.sampled_from(["00:00", "08:00", "20:30"]),
-    st.booleans(),
 )
-def test_a_daily_table_comes_back_as_it_was(rows, aggregate, day_starts, at_midnight):
+def test_a_daily_table_comes_back_as_it_was(rows, aggregate, day_starts):
     table = {date(2024, 1, 1) + timedelta(days=offset): value for offset, value in sorted(rows.items())}
-    stamp = "00:00" if at_midnight else day_starts
-    readings = [(day_bounds(day, ZONE, stamp)[0], value) for day, value in table.items()]
+    readings = [(day_bounds(day, ZONE)[0], value) for day, value in table.items()]
     assert daily_values(readings, aggregate, ZONE, day_starts) == table
 
 

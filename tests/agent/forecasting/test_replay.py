@@ -60,6 +60,22 @@ def test_a_new_station_gives_the_replays_numbers(bundle, whole, today):
     assert (message.skill.count if message.skill else 0) == min(today - FIRST + 1, 90)
 
 
+@pytest.mark.parametrize("first_stored", [FIRST - 20, FIRST])
+def test_a_station_on_another_datum_gets_the_same_changes(bundle, whole, first_stored):
+    stored = as_days(SERIES.between(day(first_stored).toordinal(), SERIES.end).raised(-25))
+    message = issue(bundle, stored, day(FIRST + 3))
+    assert [step.value + 25 for step in message.steps] == pytest.approx(whole.value[3], abs=0.03)
+    assert message.level == pytest.approx(whole.level[3] - 25)
+    assert "another datum" in message.notes[0]
+
+
+def test_a_model_installed_years_after_its_record_ends_still_has_skill():
+    later = structs.replace(SERIES, start=SERIES.start + 3653).until(day(3653 + 120))
+    replayed = replay(trained().model, later, day(3653))
+    assert replayed.scores()[0].skill > 0.8 and replayed.scores()[0].coverage > 0.8
+    assert not replayed.notes
+
+
 def test_a_station_with_no_days_forecasts_from_the_bundle_alone(bundle):
     assert issue(bundle, {}, day(FIRST - 1)).level == SERIES.values[FIRST - 1, 0]
     assert first_day_needed(trained().model.manifest) == day(0)

@@ -38,6 +38,11 @@ def test_more_pumping_deepens_a_depth():
     assert more - less == pytest.approx(-500 * METRES_PER_PUMPED, rel=0.25)
 
 
+def test_a_plan_on_another_datum_keeps_that_datum():
+    here, there = (compare(trained().model, each, pumping(700)) for each in (SERIES, SERIES.raised(100)))
+    assert there.value == pytest.approx(here.value + 100, abs=1e-4)
+
+
 def test_a_plan_outside_the_training_data_is_warned_of():
     notes = compare(trained().model, SERIES, pumping(4000)).notes
     assert any("'pumping' (4000 to 4000) lies outside the training data" in note for note in notes)

@@ -10,11 +10,19 @@ import numpy as np
 import pytest
 
 from station_agent.config.load import load_config
+from station_agent.files.table import ReadOptions
+from station_agent.forecasting.methods import METHODS
+from station_agent.forecasting.replay import replay
 from station_agent.jobs.calendar import DailyTime
 from station_agent.models.manifest import Input
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, from_ms, to_ms
+from station_training.export import write_bundle
+from station_training.forecasting.data import load
+from station_training.forecasting.settings import Settings
+from station_training.forecasting.train import fit_once, usable
 from support.bundles import make_bundle
 from support.programs import run
+from support.springs import write_rows
 from support.station import Writer
 
 ZONE = ZoneInfo("Asia/Shanghai")
@@ -90,6 +98,50 @@ def test_the_daemon_gives_the_replay_s_numbers_and_alerts_on_them(office, broker
     broken = make_bundle(folder / "broken.bundle", name="level", details={"warm_up_from": "2026-01-01"})
     assert "level" in agent.command("models", "install", broken, expect=2).stderr
     assert [model["version"] for model in json.loads(agent.command("models", "--json").stdout)] == [forecast["version"]]
+    agent.stop()
+
+
+def test_every_method_runs_in_a_daemon_that_has_no_onnxruntime(office, broker, make_agent, tmp_path):
+    """The `curve` is one grey curve for the whole record, which loses to persistence. The level is a depth here."""
+    folder, days = office
+    chosen = {name: {"method": name, "hidden": 3} for name in METHODS if name != "auto"} | {
+        "ahead": {"drivers": ()},
+        "curve": {"method": "gm11", "recipe": "paper"},
+        "monthly": {"method": "gm11", "period": "month"},
+    }
+    tables = "".join(f'[forecasts.{name}]\nmodel = "{name}"\n' for name in chosen)
+    rule = f'[alerts.deep]\nforecast = "ahead"\nabove = {days[max(days)][0] + 0.2}\nwithin = "2d"\nprobability = 0.3'
+    channels = CHANNELS.partition("[forecasts")[0].replace('unit = "m"', 'unit = "m"\nmeasures = "depth"')
+    channels += '[channels.coming_rain]\nunit = "mm"\naggregate = "sum"\n'
+    coming = {day: rain for day, (_, rain) in days.items()} | {max(days) + timedelta(ahead): 25.0 for ahead in (1, 2)}
+    future = write_rows(tmp_path / "coming.csv", [("date", "coming_rain"), *coming.items()])
+    listener, agent = broker.client("stations/#"), make_agent(channels, tables, rule, broker=broker)
+    store_readings(agent, dict(list(days.items())[-45:]))
+    agent.command("import", future)
+    writer, models = Writer(agent.config), {}
+    for name, choices in chosen.items():
+        settings = Settings(target="level", horizon=2, until=max(days) - timedelta(39), **choices)
+        series, settings = load(folder / "days.csv", settings, ReadOptions(), future if name == "ahead" else None)
+        models[name], fit = fit_once(usable(series, settings), settings, name)
+        write_bundle(tmp_path / "model.bundle", models[name].bundle, fit.samples)
+        writer.station.registry.install(tmp_path / "model.bundle")
+    writer.station.store.close()
+    (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(name='onnxruntime')")
+    agent.start(env={"PYTHONPATH": str(tmp_path)})
+
+    series, _ = load(folder / "days.csv", Settings(target="level"), ReadOptions())
+    for name in chosen.keys() - {"ahead", "monthly"}:
+        steps = listener.expect(f"forecasts/{name}", 90)["steps"]
+        assert [step["value"] for step in steps] == pytest.approx(replay(models[name], series).value[0], abs=1e-4)
+    assert listener.expect("forecasts/monthly", 90)["steps"][0]["target"] == str(
+        datetime.now(ZONE).date().replace(day=1)
+    )
+    ahead = listener.expect("forecasts/ahead", 90)
+    assert ahead["degraded"] == [] and ahead["thresholds"]["deep"]["probability"] > 0.5
+    message = listener.expect("alerts/deep", state="firing")["message"]
+    assert "forecast to go above" in message and "so the water is low" in message
+    assert listener.expect("alerts/unskilled.curve", state="firing")["value"] < -0.1
+    assert not listener.messages("alerts/unskilled.mlr")
     agent.stop()
 
 

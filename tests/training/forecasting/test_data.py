@@ -7,7 +7,7 @@ from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
-from support.springs import day, spring, write_rows, write_table
+from support.springs import changed, day, spring, write_rows, write_table
 
 SERIES = spring(120)
 
@@ -26,7 +26,7 @@ def test_other_numeric_columns_are_drivers(table):
     assert np.array_equal(series.values, SERIES.values)
     assert (settings.drivers, settings.period, settings.units) == (("rain", "temp", "pumping"), "day", {})
     assert settings.aggregates == {"level": "mean", "rain": "sum"}
-    assert loaded(table, drivers=("Pumping",))[0].names == ("level", "pumping")
+    assert loaded(table, drivers=("Pumping",))[0].names == ("level", "Pumping")
 
 
 def test_order_and_repeated_rows_do_not_matter(table):
@@ -41,10 +41,25 @@ def test_two_values_for_a_date_are_refused(table):
         loaded(table)
 
 
+def test_training_does_not_read_the_rows_from_until_on(table):
+    settings = Settings(target="level", until=day(120))
+    before, decided = load(table, settings, ReadOptions(), training_only=True)
+    hourly = "".join(f"{day(120 + hour // 24)} {hour % 24}:00,1,2,3,4\n" for hour in range(500))
+    table.write_text(table.read_text() + hourly + f"{day(150)},1,2,3,4\n{day(150)},5,6,7,8\n")
+    after, decided_after = load(table, settings, ReadOptions(), training_only=True)
+    assert np.array_equal(after.values, before.values) and decided_after == decided
+
+
+def test_a_driver_with_many_gaps_is_told_of(tmp_path):
+    told, path = [], write_table(tmp_path / "well.csv", changed(SERIES, "rain", slice(30), np.nan))
+    load(path, Settings(target="level"), ReadOptions(), remark=told.append)
+    assert "'rain' has no value on 30 of 120 days" in told[0]
+
+
 def test_units_come_from_headings_and_convert(tmp_path):
     path = write_table(tmp_path / "well.csv", SERIES, ["Level (cm)", "rain (mm)", "temp", "pumping"])
     series, settings = loaded(path, units={"level": "m", "temp": "°C"})
-    assert settings.units == {"Level": "m", "rain": "mm", "temp": "degC"}
+    assert settings.units == {"level": "m", "rain": "mm", "temp": "degC"}
     assert series.values[:, 0] == pytest.approx(SERIES.values[:, 0] / 100)
 
 

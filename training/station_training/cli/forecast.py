@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from math import ceil, isnan
+from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Argument, Option
@@ -20,10 +20,9 @@ from station_agent.models.manifest import check_name
 from station_agent.times import DAY_MS, Duration
 from station_training.cli.outputs import BundlePath, ReportPath
 from station_training.forecasting.settings import Settings
+from station_training.listing import Listing
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from station_training.forecasting.train import Trained
 
 Period = StrEnum("Period", "day month year")
@@ -99,14 +98,14 @@ def forecast(
         "trainer": trainer.value,
         "hidden": hidden,
     }
-    series, settings = load(data, msgspec.convert(chosen, Settings), options, future, note)
+    series, settings = load(data, msgspec.convert(chosen, Settings), options, future, note, training_only=True)
     try:
         trained = train(series, settings, name, note)
     except InputError as error:
         raise InputError(f"{data}: {error}") from None
     version = trained.save(out).version
     _print_results(trained)
-    print(f"Wrote {out}: model '{name}', version {version}.")
+    print(f"\nWrote {out}: model '{name}', version {version}.")
     if report:
         from station_training.reports.forecast import write_forecast_report
 
@@ -120,7 +119,10 @@ def listed(values: Repeated) -> list[str]:
 
 def late_days(values: Repeated) -> dict[str, int]:
     delays = _pairs("--late", values, "pumping=1d")
-    return {name: ceil(Duration.parse(text).ms / DAY_MS) for name, text in delays.items()}
+    try:
+        return {name: ceil(Duration.parse(text).ms / DAY_MS) for name, text in delays.items()}
+    except InputError as error:
+        raise InputError(f"--late: {error}") from None
 
 
 def _pairs(option: str, values: Repeated, example: str) -> dict[str, str]:
@@ -149,14 +151,14 @@ def _print_results(trained: Trained) -> None:
     for sentence in trained.fit.notes:
         print(sentence)
     for table in trained.fit.tables:
-        print_table(table.caption, table.headings, table.rows)
+        table.show()
     if model.details.foreseen:
         print(f"A scenario, not a pure forecast: it takes the coming {', '.join(model.details.foreseen)} as given.")
     scores = trained.validation.scores()
     if not scores[0].count:
         print("The record is too short to hold any of it back, so the skill is unknown.")
         return
-    print_table(
+    Listing(
         f"Skill against persistence, by rolling origin from {trained.validation.dates()[0]}",
         ("horizon", "forecasts", "skill", "RMSE", "MAE", "inside 90% interval"),
         [
@@ -164,21 +166,6 @@ def _print_results(trained: Trained) -> None:
             for score in scores
             if score.count
         ],
-    )
+    ).show()
     if scores[0].skill < 0:
         note("Warning: in validation this model was worse than persistence.")
-
-
-def print_table(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print(f"\n{caption}")
-    for line in lines:
-        print(line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:]), sep="  ")
-    print()
-
-
-def _cell(value: object) -> str:
-    if value is None or (isinstance(value, float) and isnan(value)):
-        return "-"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -40,13 +40,19 @@ class _Record(Struct, frozen=True):
 
 
 def load(
-    path: Path, settings: Settings, options: ReadOptions, future: Path | None = None, remark: Remark = lambda _: None
+    path: Path,
+    settings: Settings,
+    options: ReadOptions,
+    future: Path | None = None,
+    remark: Remark = lambda _: None,
+    *,
+    training_only: bool = False,
 ) -> tuple[Series, Settings]:
-    """The series runs past `settings.until`, but nothing is decided from those rows."""
+    """The series runs past `settings.until`, to test on. With `training_only`, a table's later rows are not read."""
     if is_database(path):
         records = _from_database(path, settings)
     else:
-        records = _from_table(open_table(path, options, remark), settings)
+        records = _from_table(open_table(path, options, remark, settings.until if training_only else None), settings)
     known = list(settings.known)
     if future:
         coming = _from_future(open_second_table(future, options, remark), settings, [each.name for each in records])
@@ -55,6 +61,8 @@ def load(
     target, *drivers = records
     records = [target, *_informative(path, drivers, settings, remark)]
     period = settings.period or _period(path, target, settings.until)
+    if period == "day":
+        _tell_of_gaps(path, _before(target.days, settings.until), records[1:], remark)
     aggregates = {
         each.name: each.aggregate or usual_aggregate(each.name, each.unit)
         for each in records
@@ -92,9 +100,15 @@ def _from_database(path: Path, settings: Settings) -> list[_Record]:
 
 def _from_table(table: TimedTable, settings: Settings) -> list[_Record]:
     wanted = [column.name for column in table.table.columns] if settings.drivers is None else settings.drivers
-    columns = {column.name: column for column in map(table.column, [settings.target, *wanted])}
-    table.list_unused(list(columns))
-    return [_record(table, column, column.name, settings) for column in columns.values()]
+    records: dict[str, _Record] = {}
+    for typed in (settings.target, *wanted):
+        column = table.column(typed)
+        # A station's channel is more likely spelt as it was typed than as a heading capitalises it.
+        name = typed if typed.casefold() == column.name.casefold() else column.name
+        if column.name not in records:
+            records[column.name] = _record(table, column, name, settings)
+    table.list_unused(list(records))
+    return list(records.values())
 
 
 def _from_future(table: TimedTable, settings: Settings, taken: list[str]) -> list[_Record]:
@@ -160,6 +174,16 @@ def _informative(path: Path, drivers: list[_Record], settings: Settings, remark:
     if len(kept) > MOST_DRIVERS:
         raise InputError(f"{path}: {len(kept)} drivers are more than {MOST_DRIVERS}. Choose some with --drivers a,b,c.")
     return kept
+
+
+def _tell_of_gaps(path: Path, target: Days, drivers: list[_Record], remark: Remark) -> None:
+    for driver in drivers:
+        if (missing := sum(day not in driver.days for day in target)) > 0.1 * len(target):
+            why = " A day's total needs reports all through it, dry or not." if driver.aggregate == "sum" else ""
+            remark(
+                f"{path}: '{driver.name}' has no value on {missing:,} of {len(target):,} days; "
+                f"climatology stands in.{why}"
+            )
 
 
 def _period(path: Path, target: _Record, until: date | None) -> Period:

@@ -11,6 +11,7 @@ from station_agent.forecasting.known import Known
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.program import Program
 from station_training.forecasting.settings import Settings
+from station_training.listing import Listing
 
 METHODS = {
     "auto": "station_training.forecasting.auto:AUTO",
@@ -22,12 +23,7 @@ METHODS = {
 }
 
 
-class Summary(Struct, frozen=True):
-    """A table that a method wants printed and reported."""
-
-    caption: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+Summary = Listing
 
 
 class Fit(Struct, frozen=True, kw_only=True):
@@ -37,7 +33,7 @@ class Fit(Struct, frozen=True, kw_only=True):
     details: dict[str, Any] = {}  # comes back as model.details.method
     convergence: dict[str, list[float]] = {}
     notes: list[str] = []
-    tables: list[Summary] = []
+    tables: list[Listing] = []  # for the printout and the report
     iterations: int = 0
 
 
