@@ -1,6 +1,5 @@
 """The writer's loop: wait, take what has come, commit once, then send and acknowledge."""
 
-import ctypes
 import logging
 import os
 import select
@@ -13,6 +12,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from station_agent.agent import memory
 from station_agent.agent.connections import Connections
 from station_agent.agent.log_limit import LogLimit
 from station_agent.agent.recovery import Recovery
@@ -43,16 +43,14 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 1.0
 _GOODBYE_S = 3.0
-_M_ARENA_MAX = -8
+_TIDY_EVERY_S = 24 * 3600
 
 
 def run(config: Config) -> None:
     check_files(config)
     for handler in logging.getLogger().handlers:
         handler.addFilter(LogLimit())
-    # glibc gives threads heaps of their own, and each short-lived one would leave a little more memory in use.
-    with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    memory.share_one_heap()
     with writers_lock(config.station.data_dir):
         Daemon(config).run()
 
@@ -72,6 +70,7 @@ class Daemon:
         self._page: Page | None = None
         self._resting = threading.Event()  # set while the writer waits; the page works only then
         self._tick_s = 0.0
+        self._tidy_s = time.monotonic() + _TIDY_EVERY_S
         self._polled: list[Polled] = []
         self._look_at_file = False
         self.tasks = Tasks(self.wake)
@@ -182,6 +181,9 @@ class Daemon:
         for intake in self.connections.intakes:
             intake.tick()
         self.connections.tick()
+        if time.monotonic() >= self._tidy_s:
+            self._tidy_s = time.monotonic() + _TIDY_EVERY_S
+            memory.give_back(station.store.db)
         self._look_at_file = not self.recovery.active
 
     def _wait(self) -> None:

@@ -52,13 +52,13 @@ def next_span(db: sqlite3.Connection, cursor: Cursor, until_ms: int, most_rows: 
     for number, changed in changes_since(db, cursor.change, limit=1):
         start_ms = cursor.partly[1] if cursor.partly[0] == number else changed.start_ms
         end_ms = min(changed.stop_ms, cursor.until_ms)
-        span = Span(start_ms, _stop_after(db, start_ms, end_ms, most_rows), changed.channels)
+        span = Span(start_ms, stop_after(db, start_ms, end_ms, most_rows), changed.channels)
         if span.stop_ms == end_ms:
             return span, Cursor(cursor.until_ms, number)
         return span, Cursor(cursor.until_ms, cursor.change, (number, span.stop_ms))
     if cursor.until_ms >= until_ms:
         return None
-    stop_ms = _stop_after(db, cursor.until_ms, until_ms, most_rows)
+    stop_ms = stop_after(db, cursor.until_ms, until_ms, most_rows)
     return Span(cursor.until_ms, stop_ms), Cursor(stop_ms, cursor.change)
 
 
@@ -67,7 +67,7 @@ def channel_filter(channels: Iterable[int] | None) -> str:
     return "1" if channels is None else f"+channel IN ({','.join(str(int(channel)) for channel in channels)})"
 
 
-def _stop_after(db: sqlite3.Connection, start_ms: int, end_ms: int, rows: int) -> int:
+def stop_after(db: sqlite3.Connection, start_ms: int, end_ms: int, rows: int) -> int:
     found = db.execute(
         "SELECT time FROM raw_readings WHERE time >= ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?",
         (start_ms, end_ms, rows),

@@ -10,7 +10,7 @@ from station_agent import clock as clocks
 from station_agent.jobs.upkeep import after_clock_step
 from station_agent.records import TIME_UNVERIFIED
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
-from support.faults import GAUGE, GAUGE_TOPIC, online, sent_rows, well
+from support.faults import GAUGE, GAUGE_TOPIC, SOAK, online, sent_rows, well
 from support.station import LEVEL, SONDE, TOPIC
 from support.waiting import wait_until
 
@@ -37,7 +37,7 @@ def wait_for_more(agent, count=3):
     wait_until(lambda: len(rows(agent)) >= before + count, what=lambda: agent.log)
 
 
-@pytest.mark.parametrize("boots", ["1970, then yesterday", "yesterday"])
+@pytest.mark.parametrize("boots", ["1970, then yesterday", *["yesterday"] * SOAK])
 def test_readings_from_before_the_clock_was_set_are_re_dated(make_agent, broker, office, clock, sensor, boots):
     began_ms = now_ms()
     clock.set_to(100) if "1970" in boots else clock.set(-14 * 3600)

@@ -120,7 +120,7 @@ def test_what_the_broker_had_queued_before_does_not_pass_for_the_latest_reading(
 def test_a_first_start_on_a_full_disk_polls_and_alerts_and_keeps_it_all(make_agent, broker, office, disk, sensor):
     disk.set("full")
     agent = make_agent(well(sensor), '[alerts.warm]\nchannel = "temp"\nabove = 10', broker=broker, fresh=True)
-    agent.start(env=disk.env, prefix=sooner())
+    agent.start(env=disk.env, prefix=sooner(agent__recovery__FIRST_RETRY_S=1.5))
     firing = office.expect("warm", unsaved=True)
     wait_until(lambda: len(sensor.reads) > 10)
     polled = len(sensor.reads) - 1

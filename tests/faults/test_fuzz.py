@@ -23,6 +23,7 @@ from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Arrivals, Link
 from station_agent.sources.mqtt import Feed
 from station_agent.station import health
+from station_agent.station.preflight import check_files
 from station_agent.station.station import Station
 from station_agent.store.changes import BEGINNING_MS, Span
 from station_agent.store.writer import Store
@@ -140,9 +141,10 @@ def test_any_bytes_in_a_configuration_are_read_or_refused(tmp_path, at, junk):
             load_config(tmp_path / "station.toml")
 
 
-def test_a_home_folder_that_does_not_exist_is_refused_in_words(make_writer):
+def test_a_home_folder_that_does_not_exist_is_refused_in_words(make_agent):
+    agent = make_agent(broker="mqtt://127.0.0.1:1", mqtt='username = "s1"\npassword_file = "~nobody-here/secret"')
     with pytest.raises(InputError, match="nobody-here"):
-        make_writer(mqtt='username = "s1"\npassword_file = "~nobody-here/secret"')
+        check_files(load_config(agent.config))
 
 
 def test_a_period_from_the_beginning_of_time_does_not_stop_the_summaries(make_writer):
