@@ -8,17 +8,21 @@ from station_agent.commands.request import Request
 from station_agent.errors import InputError
 from station_agent.quality.derived.kinds import Elevation
 from station_agent.records import Reading, usable
-from station_agent.station.lineage import named_channel, slopes
+from station_agent.station import rederiving
+from station_agent.station.lineage import consequences, named_channel
 from station_agent.station.station import Station
 from station_agent.store import corrections, queries
 from station_agent.store.changes import Span
 from station_agent.store.corrections import Correction, Dip
+from station_agent.tasks import Task
 from station_agent.times import END_OF_TIME_MS, HOUR_MS
 
 
 class Corrected(Struct):
     correction: Correction
-    slopes: dict[str, float | None]  # of the derived channels; None for one that does not follow
+    slopes: dict[str, float]  # of the channels that follow by a correction of their own
+    derived_again: list[str]
+    kept: int  # readings of those that were derived with other settings, and stay
 
 
 class Correct(Request, frozen=True):
@@ -29,20 +33,19 @@ class Correct(Request, frozen=True):
     drift: float = 0.0
     note: str = ""
 
-    def run(self, station: Station) -> Corrected:
+    def run(self, station: Station) -> Task[Corrected]:
         named_channel(station.config, self.channel)
         self._check()
+        yield from rederiving.finish(station)
         wanted = (self.channel, self.start_ms, self.stop_ms, self.offset, self.drift)
         for old in corrections.corrections(station.store.db):
             if not old.undone and (old.channel, old.start_ms, old.stop_ms, old.offset, old.drift) == wanted:
                 raise InputError(f"Correction {old.id} already does this, and corrections add up. Nothing was changed.")
-        derived = slopes(station.config, self.channel)
-        following = {name: slope for name, slope in derived.items() if slope}
-        correction = Correction(0, *wanted, self.note, undone=False, followers=list(following))
-        by_id = {station.ids[name]: slope for name, slope in ({self.channel: 1.0} | following).items()}
+        slopes, again = consequences(station.config, self.channel)
+        correction = Correction(0, *wanted, self.note, undone=False, followers=list(slopes)[1:])
+        by_id = {station.ids[name]: slope for name, slope in slopes.items()}
         correction.id = corrections.add(station.store, correction, by_id)
-        _changed(station, correction)
-        return Corrected(correction, derived)
+        return (yield from _follow(station, correction, slopes, again))
 
     def _check(self) -> None:
         if not math.isfinite(self.offset + self.drift) or not (self.offset or self.drift):
@@ -56,21 +59,26 @@ class Correct(Request, frozen=True):
 class UndoCorrection(Request, frozen=True):
     id: int
 
-    def run(self, station: Station) -> Correction:
+    def run(self, station: Station) -> Task[Corrected]:
+        yield from rederiving.finish(station)
         in_force = [each for each in corrections.corrections(station.store.db) if not each.undone]
         correction = next((each for each in in_force if each.id == self.id), None)
         if correction is None:
             raise InputError(f"No correction {self.id} is in force. `station-agent correct` lists them.")
         corrections.undo(station.store, correction.id)
-        _changed(station, correction)
-        return correction
+        correction.undone = True
+        slopes, again = consequences(station.config, correction.channel)
+        shifted = (correction.channel, *correction.followers)
+        return (yield from _follow(station, correction, {name: -slopes.get(name, 0) for name in shifted}, again))
 
 
-def _changed(station: Station, correction: Correction) -> None:
-    ids = [station.ids[name] for name in (correction.channel, *correction.followers)]
+def _follow(station: Station, correction: Correction, slopes: dict[str, float], again: list[str]) -> Task[Corrected]:
     stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
-    station.store.note_change(correction.start_ms, stop_ms, ids)
+    station.store.note_change(correction.start_ms, stop_ms, [station.ids[name] for name in slopes])
     station.revised()
+    rederiving.begin(station, correction, slopes, again)
+    kept = yield from rederiving.finish(station)
+    return Corrected(correction, {name: slopes[name] for name in correction.followers}, again, kept)
 
 
 class Dipped(Struct):

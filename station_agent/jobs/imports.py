@@ -3,7 +3,6 @@
 import logging
 import pickle
 import time
-from concurrent.futures import Future
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -14,7 +13,7 @@ from station_agent.jobs.upkeep import roll_up
 from station_agent.station.station import Station
 from station_agent.store import staging
 from station_agent.store.staging import Heading, Progress, Writes
-from station_agent.tasks import Task, Tasks, awaiting
+from station_agent.tasks import Task, awaiting
 from station_agent.units import same_unit
 
 log = logging.getLogger(__name__)
@@ -23,7 +22,6 @@ T = TypeVar("T")
 
 _SLICE_S = 0.02  # the last frame and the commit come on top
 _STAGING_LIMIT_S = 1800
-_LOOK_EVERY_S = 60
 _ROLL_UP_SLICES = 30
 
 
@@ -91,17 +89,3 @@ def finish_abandoned(station: Station) -> Task[None]:
     for name in staging.unfinished(store):
         if not (data_dir / name).exists():
             staging.keep_progress(store, name, None)
-
-
-class UnfinishedImports:
-    def __init__(self, station: Station, tasks: Tasks) -> None:
-        self._station = station
-        self._tasks = tasks
-        self._due_s = 0.0
-        self._outcome: Future[None] | None = None
-
-    def tick(self) -> None:
-        idle = self._outcome is None or self._outcome.done()
-        if idle and time.monotonic() >= self._due_s and self._station.store.path:
-            self._due_s = time.monotonic() + _LOOK_EVERY_S
-            self._outcome = self._tasks.start(finish_abandoned(self._station))

@@ -5,7 +5,7 @@ from typing import Protocol
 from station_agent.jobs.forecast import ForecastJob
 from station_agent.jobs.grade import GradeJob
 from station_agent.jobs.home_assistant import HomeAssistantJob
-from station_agent.jobs.imports import UnfinishedImports
+from station_agent.jobs.unfinished import UnfinishedWork
 from station_agent.jobs.upkeep import Upkeep
 from station_agent.jobs.watch import WatchJob
 from station_agent.station.station import Station
@@ -23,7 +23,7 @@ def jobs_for(station: Station, tasks: Tasks) -> list[Job]:
         *(GradeJob(name, station, tasks) for name in config.grading),
         *(ForecastJob(name, station, tasks) for name in config.forecasts),
         *(WatchJob(name, station, tasks) for name, source in config.sources.items() if source.type == "file"),
-        UnfinishedImports(station, tasks),
+        UnfinishedWork(station, tasks),
         Upkeep(station, tasks),
         HomeAssistantJob(station),
     ]

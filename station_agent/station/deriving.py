@@ -1,7 +1,8 @@
 """Derived channels on a station: their inputs from the store, and soft sensors from the installed models."""
 
 import logging
-from collections.abc import Callable, Mapping
+import sqlite3
+from collections.abc import Callable, Container, Mapping
 
 from station_agent.clock import present_ends_ms
 from station_agent.config.schema import Config
@@ -9,7 +10,7 @@ from station_agent.errors import InputError, StationError
 from station_agent.grading.soft_sensor import soft_sensor
 from station_agent.models.manifest import Manifest
 from station_agent.models.registry import Registry
-from station_agent.quality.derived.deriver import Deriver
+from station_agent.quality.derived.deriver import Deriver, Offset
 from station_agent.station.track import Track
 from station_agent.store import queries
 from station_agent.store.writer import Store
@@ -61,16 +62,34 @@ class SoftSensors:
         return loaded(values) if loaded else None
 
 
-def new_deriver(config: Config, soft_sensors: SoftSensors, state: Mapping[str, object] | None = None) -> Deriver:
-    channels = config.channels.items()
+def new_deriver(
+    config: Config,
+    soft_sensors: SoftSensors,
+    offset: Offset | None = None,
+    *,
+    only: Container[str] | None = None,
+    state: Mapping[str, object] | None = None,
+) -> Deriver:
+    channels = [(name, channel) for name, channel in config.channels.items() if only is None or name in only]
     derivations = {name: channel.derive for name, channel in channels if channel.derive}
     valid = {name: channel.valid for name, channel in channels if channel.valid}
-    return Deriver(derivations, config.units, valid, soft_sensors.estimate, state)
+    return Deriver(derivations, config.units, valid, soft_sensors.estimate, state, offset)
+
+
+def stored_offsets(db: sqlite3.Connection, ids: Mapping[str, int]) -> Offset:
+    """For a pass during which no correction is made."""
+    until_ms = {name: queries.amended_until_ms(db, number) for name, number in ids.items()}
+    return lambda name, time_ms: queries.amendments(db, ids[name], time_ms)[0] if time_ms < until_ms[name] else 0.0
 
 
 def build_deriver(config: Config, soft_sensors: SoftSensors, store: Store, tracks: Mapping[str, Track]) -> Deriver:
     """One that carries on from the stored readings and counters."""
-    deriver = new_deriver(config, soft_sensors, store.get("derived", dict[str, object], {}))
+
+    def offset(name: str, time_ms: int) -> float:
+        track = tracks[name]
+        return queries.amendments(store.db, track.id, time_ms)[0] if time_ms < track.amended_until_ms else 0.0
+
+    deriver = new_deriver(config, soft_sensors, offset, state=store.get("derived", dict[str, object], {}))
     for name in deriver.inputs:
         for last in queries.latest(store.db, tracks[name].id, 1, before_ms=present_ends_ms(), raw=True):
             deriver.remember(name, last.time_ms, last.value, last.status)

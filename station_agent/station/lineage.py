@@ -1,15 +1,13 @@
 """Which channels are derived from which, and how a shift in one shows in the others."""
 
-import math
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.quality.channel import Channel
-from station_agent.quality.derived.kinds import Arithmetic, Barometric, Depth, Elevation
-
-_TRIAL_VALUES = (1.0, -3.7e5, -41.0, -0.013, 0.0, 0.27, 7.9, 113.0, 5.3e5)
+from station_agent.quality.derived.gradient import gradient
+from station_agent.quality.derived.kinds import Counter
 
 
 def named_channel(config: Config, name: str) -> Channel:
@@ -29,34 +27,16 @@ def derived_from(config: Config, names: Iterable[str]) -> list[str]:
     return found
 
 
-def slopes(config: Config, name: str) -> dict[str, float | None]:
-    """How far each derived channel moves when this one moves by 1. None where that depends on the value."""
-    moved: dict[str, float | None] = {name: 1.0}
+def consequences(config: Config, name: str) -> tuple[dict[str, float], list[str]]:
+    """When this channel is shifted by 1: how far the linear channels move, and which must be derived again."""
+    slopes, again = {name: 1.0}, []
     for derived in derived_from(config, [name]):
-        moved[derived] = _slope(config, derived, moved)
-    del moved[name]
-    return moved
-
-
-def _slope(config: Config, name: str, moved: dict[str, float | None]) -> float | None:
-    kind, units = config.channels[name].derive, config.units
-    if not isinstance(kind, Barometric | Depth | Elevation | Arithmetic):
-        return None
-    shifts = [shift for each in kind.inputs if (shift := moved.get(each, 0.0)) is not None]
-    if len(shifts) < len(kind.inputs):
-        return None
-    formula = kind.formula([units[each] for each in kind.inputs], units[name])
-    rises = []
-    # A formula is taken to be linear if it rises alike at values of every sign and size.
-    for stride in (0, 1, 4):
-        for trial in range(len(_TRIAL_VALUES)):
-            values = [_TRIAL_VALUES[(trial + stride * at) % len(_TRIAL_VALUES)] for at in range(len(shifts))]
-            try:
-                before, after = formula(*values), formula(*map(sum, zip(values, shifts, strict=True)))
-            except OverflowError:
-                return None
-            if before is None or after is None:
-                return None
-            rises.append(after - before)
-    even = all(math.isclose(rise, rises[0], rel_tol=1e-6, abs_tol=1e-9) for rise in rises)
-    return float(f"{rises[0]:.10g}") if even else None
+        kind = config.channels[derived].derive
+        if kind is None or isinstance(kind, Counter):  # a step in a total's correction is no rain
+            continue
+        rises = gradient(derived, kind, config.units)
+        if any(each in again or (rises is None and each in slopes) for each in kind.inputs):
+            again.append(derived)
+        if rises and (slope := sum(rise * slopes.get(each, 0) for each, rise in rises.items())):
+            slopes[derived] = float(f"{slope:.10g}")
+    return slopes, again

@@ -1,10 +1,12 @@
 """Dated corrections, and the tape readings that call for them."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from station_agent.records import Reading
+from station_agent.store.changes import Span, channel_filter
 from station_agent.store.writer import Store
 from station_agent.times import END_OF_TIME_MS, now_ms
 
@@ -19,6 +21,11 @@ class Correction(Struct):
     note: str
     undone: bool
     followers: list[str] = []
+
+    def amount(self, time_ms: int) -> float:
+        stop_ms = END_OF_TIME_MS if self.stop_ms is None else self.stop_ms
+        share = (time_ms - self.start_ms) / (stop_ms - self.start_ms)
+        return self.offset + self.drift * share if self.start_ms <= time_ms < stop_ms else 0.0
 
 
 class Dip(Struct):
@@ -65,6 +72,21 @@ def add(store: Store, correction: Correction, slopes: Mapping[int, float]) -> in
 
 def undo(store: Store, number: int) -> None:
     store.write("UPDATE corrections SET undone = ? WHERE coalesce(follows, id) = ?", (now_ms(), number))
+
+
+def raw_readings(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int, float | None, int]]:
+    sql = f"SELECT * FROM raw_readings WHERE time >= ? AND time < ? AND {channel_filter(span.channels)} ORDER BY time"
+    return db.execute(sql, (span.start_ms, span.stop_ms))
+
+
+def rewrite_derived(store: Store, readings: list[tuple[int, Reading]]) -> None:
+    """`readings` are in time order, each with its channel."""
+    if readings:
+        store.write_many(
+            "UPDATE raw_readings SET value = ?, status = ? WHERE time = ? AND channel = ?",
+            ((each.value, each.status, each.time_ms, channel) for channel, each in readings),
+        )
+        store.note_change(readings[0][1].time_ms, readings[-1][1].time_ms + 1, {channel for channel, _ in readings})
 
 
 def dips(db: sqlite3.Connection) -> list[Dip]:

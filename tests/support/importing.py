@@ -7,9 +7,11 @@ from datetime import datetime, timedelta
 import typer
 from typer.testing import CliRunner
 
-from station_agent.cli import field_work
+from station_agent.cli.correct import correct
+from station_agent.cli.dip import dip
 from station_agent.cli.export import export
 from station_agent.cli.import_files import import_files
+from station_agent.cli.maintenance import maintenance
 from station_agent.cli.probe import probe
 from station_agent.errors import InputError
 from support.station import query, write_config
@@ -29,8 +31,8 @@ COUNTS = ("added", "duplicate", "conflicting", "revised", "rejected")
 
 _app = typer.Typer()
 _app.command("import")(import_files)
-_app.add_typer(field_work.dip, name="dip")
-for _command in (export, probe, field_work.maintenance, field_work.correct):
+_app.add_typer(dip, name="dip")
+for _command in (export, probe, maintenance, correct):
     _app.command()(_command)
 
 

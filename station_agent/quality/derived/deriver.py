@@ -9,6 +9,7 @@ import msgspec
 
 from station_agent.errors import InputError, suggestion
 from station_agent.quality.derived.counter import CounterState, Tally
+from station_agent.quality.derived.gradient import gradient
 from station_agent.quality.derived.kinds import Counter, Derivation, Formula, Model, Rating, Table
 from station_agent.records import (
     ESTIMATED,
@@ -25,6 +26,7 @@ from station_agent.records import (
 ChannelReading = tuple[str, float | None, int]  # channel, value, status
 # Takes a model's name, its inputs by channel, and the channel to estimate. None when it cannot say.
 Estimate = Callable[[str, dict[str, float], str], float | None]
+Offset = Callable[[str, int], float]  # what the corrections add to a channel at a time
 
 _INHERITED_BITS = ESTIMATED | TIME_UNVERIFIED | MAINTENANCE
 _NEVER_HEARD = (0, None, MISSING)
@@ -35,13 +37,17 @@ class _Step(NamedTuple):
     inputs: tuple[str, ...]
     max_age_ms: int
     compute: Formula | Tally
+    linear: bool
     rated_to: float
     marks: int
     valid: tuple[float, float]
 
 
 class Deriver:
-    """A channel is derived whenever its first input arrives, with the latest values of its other inputs."""
+    """A channel is derived whenever its first input arrives, with the latest values of its other inputs.
+
+    It is fed raw values. A linear channel has corrections of its own; any other is derived from corrected inputs.
+    """
 
     def __init__(
         self,
@@ -50,9 +56,11 @@ class Deriver:
         valid: Mapping[str, tuple[float, float]] | None = None,
         estimate: Estimate | None = None,
         state: Mapping[str, Any] | None = None,
+        offset: Offset | None = None,
     ) -> None:
         """`units` names every channel. `state` is what the property of that name gave before a restart."""
         counters = msgspec.convert(state or {}, dict[str, CounterState])
+        self._offset = offset
         self._steps: list[_Step] = []
         for channel in _dependency_order(derivations, units):
             kind = derivations[channel]
@@ -67,6 +75,7 @@ class Deriver:
                     kind.inputs,
                     kind.max_age.ms,
                     compute,
+                    linear=gradient(channel, kind, units) is not None,
                     rated_to=kind.rated_to if isinstance(kind, Rating | Table) else math.inf,
                     marks=ESTIMATED if isinstance(kind, Model) else 0,
                     valid=(valid or {}).get(channel, (-math.inf, math.inf)),
@@ -108,6 +117,8 @@ class Deriver:
                 continue
             marks |= status & _INHERITED_BITS
             if value is not None and status & FLAG_BITS <= SUSPECT:
+                if self._offset and not step.linear and (offset := self._offset(name, heard_ms)):
+                    value = round(value + offset, 9)
                 values.append(value)
                 # A detection or range limit is not the value itself.
                 if status & FLAG_BITS == SUSPECT or status & QUALIFIER_BITS:

@@ -45,12 +45,12 @@ class Barometric(Kind, frozen=True, kw_only=True, tag="barometric"):
 
     def formula(self, input_units: Sequence[str], unit: str) -> Formula:
         per_pascal = conversion("m", unit)[0] / (self.density * GRAVITY_M_S2)
-        total_pa, air_pa = _pascals(input_units[0]), _pascals(input_units[-1])
+        total_pa, air_pa = pascals(input_units[0]), pascals(input_units[-1])
         return lambda pressure, air=0.0: (pressure * total_pa - air * air_pa) * per_pascal
 
 
-def _pascals(unit: str) -> float:
-    """Level loggers state pressure as a length of fresh water."""
+def pascals(unit: str) -> float:
+    """The size of a unit of pressure. Level loggers state pressure as a length of fresh water."""
     try:
         return conversion(unit, "m")[0] * _FRESH_WATER_KG_M3 * GRAVITY_M_S2
     except InputError:

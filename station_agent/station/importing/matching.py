@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct, structs
 
@@ -11,7 +12,7 @@ from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files.indicators import Match, fold, match_column, unclear_basis
 from station_agent.files.table import Column, Table
-from station_agent.quality.derived.kinds import GRAVITY_M_S2, Barometric
+from station_agent.quality.derived.kinds import Barometric, pascals
 from station_agent.station.importing.report import FileReport
 from station_agent.station.lineage import derived_from
 
@@ -210,21 +211,12 @@ class Matcher:
         try:
             return units.conversion(unit, wanted)
         except InputError as error:
-            is_pressure = any(link.channel in kind.inputs for kind in self._compensations.values())
-            if is_pressure and (from_kpa := _kilopascals(unit)) and (to_kpa := _kilopascals(wanted)):
-                return from_kpa / to_kpa, 0.0
+            compensated = any(link.channel in kind.inputs for kind in self._compensations.values())
+            if compensated or (table.file_format.startswith("Diver") and fold(link.column.name) == "pressure"):
+                with suppress(InputError):
+                    return pascals(unit) / pascals(wanted), 0.0
             raise InputError(
                 f"{table.path}: column '{link.column.heading}' does not fit channel {link.channel}: {error} Give its "
                 f"true channel or unit with --column '{link.column.heading}=CHANNEL:UNIT', "
                 f"or leave it out with '{link.column.heading}={LEFT_OUT}'."
             ) from None
-
-
-def _kilopascals(unit: str) -> float | None:
-    """Level loggers state pressure as a length of fresh water."""
-    for base, size_kpa in (("kPa", 1.0), ("m", GRAVITY_M_S2)):
-        try:
-            return units.conversion(unit, base)[0] * size_kpa
-        except InputError:
-            continue
-    return None

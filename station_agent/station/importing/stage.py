@@ -1,5 +1,6 @@
 """Reading files, and deciding against the store as it stands what is to be written. The store is not changed."""
 
+import gc
 import pickle
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -16,8 +17,7 @@ from station_agent.errors import InputError, StationError
 from station_agent.files import reader
 from station_agent.files.table import ReadOptions
 from station_agent.models.registry import Registry
-from station_agent.quality.derived.deriver import Deriver
-from station_agent.station.deriving import SoftSensors
+from station_agent.station.deriving import SoftSensors, new_deriver, stored_offsets
 from station_agent.station.importing.exported import ExportReader, exported_rows
 from station_agent.station.importing.merge import Lane, Merge
 from station_agent.station.importing.report import FileReport, ImportOptions, Report
@@ -32,6 +32,7 @@ from station_agent.times import now_ms
 
 _MOST_PRIMING_READINGS = 5000
 _FEW = 8
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class Stage:
@@ -70,9 +71,8 @@ class Stage:
             self._prime(lane)
         reach_ms = max((kind.max_age.ms for kind in derivations.values()), default=0)
         until_ms = max([incoming.last_ms + reach_ms, *map(incoming.next_stored_ms, incoming.channels)])
-        valid = {name: channel.valid for name, channel in config.channels.items() if channel.valid}
         soft_sensors = SoftSensors(Registry(config.models_folder), config.units)
-        deriver = Deriver(derivations, config.units, valid, soft_sensors.estimate)
+        deriver = new_deriver(config, soft_sensors, stored_offsets(self.db, self.ids), only=derivations)
         with ExitStack() as stack:
             file = stack.enter_context(staged.open("wb")) if staged else None
 
@@ -94,8 +94,20 @@ class Stage:
 
 
 @contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Rows are short-lived lists without cycles, and by default the collector walks each block many times."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
 def staging_area(config: Config) -> Iterator[Stage]:
-    with snapshot(config.database) if config.database.is_file() else closing(connect_memory()) as db:
+    stored = snapshot(config.database) if config.database.is_file() else closing(connect_memory())
+    with stored as db, _rare_collections():
         try:
             yield Stage(config, db)
         except sqlite3.OperationalError as error:

@@ -6,7 +6,7 @@ import pytest
 from station_agent.commands.corrections import Correct
 from station_agent.commands.maintenance import EndMaintenance, StartMaintenance, UndoMaintenance
 from station_agent.config.load import load_config
-from station_agent.station.lineage import slopes
+from station_agent.station.lineage import consequences
 from station_agent.store.daily import read_daily
 from station_agent.times import HOUR_MS, MINUTE_MS, now_ms
 from support.importing import Desk, rows_every
@@ -114,16 +114,57 @@ def test_a_dip_is_kept_when_the_sensor_has_nothing_to_compare(desk):
     assert desk.json("dip", "depth")[0]["sensor"] is None
 
 
-def test_linear_channels_follow_a_correction_and_its_undoing(desk):
+def test_derived_channels_follow_a_correction_and_its_undoing(desk):
     raw = desk.query("SELECT * FROM raw_readings")
     told = desk.run("correct", "level", "--offset", "-0.25", "--from", "2024-05-01")
-    assert "flow does NOT follow" in told
-    assert [daily(desk, name) for name in ("level", "depth", "elevation", "flow")] == [7, 13, 39.3, 105.125]
+    assert "flow is derived again" in told
+    assert [daily(desk, name) for name in ("level", "depth", "elevation", "flow")] == [7, 13, 39.3, 98]
     assert "already does this" in desk.refusal("correct", "level", "--offset", "-0.25", "--from", "2024-05-01")
     desk.run("correct", "--undo", 1)
     assert [daily(desk, name) for name in ("level", "depth", "elevation")] == [7.25, 12.75, 39.55]
     assert [each["state"] for each in desk.json("correct", "depth")] == ["undone"]
     assert desk.query("SELECT * FROM raw_readings") == raw
+
+
+def test_a_rating_follows_overlapping_corrections_in_stored_imported_and_live_readings(desk):
+    desk.run("correct", "level", "--drift", 2.4, "--from", "2024-05-01", "--until", "2024-05-02")
+    desk.run("correct", "level", "--offset", 0.75, "--from", NOON)
+    desk.load("time,level\n2024-05-01 12:30,7\n")
+    writer = Writer(desk.config)
+    writer.take(now_ms(), level=6.25)
+    writer.station.store.close()
+    for undo in (*(each["id"] for each in desk.json("correct")), None):
+        assert desk.column("flow") == pytest.approx([2 * level**2 for level in desk.column("level")])
+        if undo:
+            desk.run("correct", "--undo", undo)
+    assert desk.column("flow")[-2:] == [105.125, 78.125]
+
+
+def test_a_formula_on_a_rating_and_its_stage_counts_a_correction_once(tmp_path):
+    mixed = '[channels.mixed]\nderive = {kind = "expression", expression = "flow + 10 * level"}'
+    desk = Desk(tmp_path, SONDE, LEVEL, DERIVED % 50, mixed, broker=UNUSED_BROKER)
+    desk.load("time,level\n" + rows_every(60, [7, 7]))
+    desk.run("correct", "level", "--offset", 1, "--from", "2024-05-01T01:00")
+    desk.run("correct", "flow", "--offset", 0.5, "--from", "2024-05-01")
+    assert desk.column("mixed") == [168.5, 208.5]
+
+
+def test_a_correction_leaves_the_readings_of_an_earlier_rating(desk):
+    desk.config.write_text(desk.config.read_text().replace("coefficient = 2", "coefficient = 3"))
+    desk.load("time,level\n2024-06-01 00:00,7\n")
+    assert "and stay: 25." in desk.run("correct", "level", "--offset", 1, "--from", "2024-05-01")
+    assert desk.column("flow") == [105.125] * 25 + [192]
+
+
+def test_a_correction_that_was_cut_off_is_finished_before_the_next(desk):
+    desk.load("time,level\n" + rows_every(1, [7.25] * 600, "2024-06-01"))
+    station = Writer(desk.config).station
+    next(Correct(channel="level", start_ms=0, offset=0.75).as_task(station))
+    station.commit()
+    station.store.close()
+    assert set(desk.column("flow")) == {105.125, 128}
+    desk.run("correct", "level", "--offset", 1, "--from", "2024-01-01")
+    assert set(desk.column("flow")) == {162}
 
 
 def test_live_rules_see_a_followers_correction_once(desk):
@@ -144,12 +185,13 @@ def test_live_rules_see_a_followers_correction_once(desk):
         ("abs(a - b)", None),
     ],
 )
-def test_only_a_linear_formula_follows(tmp_path, expression, slope):
+def test_only_a_linear_formula_follows_by_an_offset(tmp_path, expression, slope):
     derived = {"twice": "2 * a", "c": expression}
     tables = [
         f'[channels.{name}]\nderive = {{kind = "expression", expression = "{text}"}}' for name, text in derived.items()
     ]
-    assert slopes(load_config(Desk(tmp_path, "[channels.a]\n[channels.b]", *tables).config), "a")["c"] == slope
+    slopes, again = consequences(load_config(Desk(tmp_path, "[channels.a]\n[channels.b]", *tables).config), "a")
+    assert (None if "c" in again else slopes.get("c", 0)) == slope
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,114 @@
+"""Deriving a corrected stretch again, for channels such as a rating curve that no offset can put right."""
+
+import math
+from itertools import groupby
+from operator import itemgetter
+
+from msgspec import Struct, structs
+
+from station_agent.quality.derived.deriver import ChannelReading, Deriver
+from station_agent.records import FLAG_BITS, Reading
+from station_agent.station.deriving import SoftSensors, new_deriver, stored_offsets
+from station_agent.station.station import Station
+from station_agent.store import corrections, queries
+from station_agent.store.changes import Span, stop_after
+from station_agent.store.corrections import Correction
+from station_agent.tasks import Task
+
+_KEY = "rederiving"
+_SLICE_ROWS = 1000
+
+
+class Stretch(Struct):
+    """What is left to do. It is committed with each slice, so the work survives a kill."""
+
+    start_ms: int
+    stop_ms: int
+    channels: list[str]
+    correction: Correction
+    slopes: dict[str, float]  # how far each channel has just moved, per unit of the correction
+    kept: int = 0  # readings that today's settings do not explain
+
+
+def begin(station: Station, correction: Correction, slopes: dict[str, float], channels: list[str]) -> None:
+    """Call in the transaction that makes or undoes the correction, when nothing is `pending`."""
+    station.store.flush()
+    newest_ms = queries.newest_ms(station.store.db)
+    if channels and newest_ms is not None and newest_ms >= correction.start_ms:
+        stop_ms = newest_ms + 1
+        if correction.stop_ms is not None:
+            stop_ms = min(stop_ms, correction.stop_ms + _reach_ms(station, channels))
+        station.store.put(_KEY, [Stretch(correction.start_ms, stop_ms, channels, correction, slopes)])
+
+
+def pending(station: Station) -> Stretch | None:
+    return next(iter(station.store.get(_KEY, list[Stretch], [])), None)
+
+
+def finish(station: Station) -> Task[int]:
+    """Returns how many readings were left as they are."""
+    kept = 0
+    while stretch := pending(station):
+        station.store.flush()
+        stop_ms = stop_after(station.store.db, stretch.start_ms, stretch.stop_ms, _SLICE_ROWS)
+        kept = stretch.kept + _derive_again(station, stretch, stop_ms)
+        if stop_ms < stretch.stop_ms:
+            station.store.put(_KEY, [structs.replace(stretch, start_ms=stop_ms, kept=kept)])
+            yield None
+        else:
+            station.store.put(_KEY, [])
+            station.revised()
+    return kept
+
+
+def _reach_ms(station: Station, channels: list[str]) -> int:
+    """How long a reading may go on serving as a second input of these channels."""
+    kinds = (station.config.channels[name].derive for name in channels)
+    return sum(kind.max_age.ms for kind in kinds if kind and len(kind.inputs) > 1)
+
+
+def _derive_again(station: Station, stretch: Stretch, stop_ms: int) -> int:
+    """A reading is replaced only if today's settings gave it, so that an earlier rating's history stays."""
+    store, config = station.store, station.config
+    channels = [name for name in stretch.channels if name in config.channels and config.channels[name].derive]
+    before, after = _derivers(station, stretch, channels)
+    names = {station.ids[name]: name for name in {*channels, *after.inputs}}
+    span = Span(stretch.start_ms - _reach_ms(station, channels), stop_ms, tuple(names))
+    kept, changed = 0, []
+    for time_ms, moment in groupby(corrections.raw_readings(store.db, span), itemgetter(0)):
+        stored = {names[number]: Reading(time_ms, value, status) for _, number, value, status in moment}
+        inputs = [(name, each.value, each.status) for name, each in stored.items() if name not in channels]
+        for old, new in zip(before.feed(time_ms, inputs), after.feed(time_ms, inputs), strict=True):
+            if old != new and time_ms >= stretch.start_ms and (reading := stored.get(old[0])):
+                if _alike(reading.value, old[1]):
+                    changed.append((station.ids[old[0]], _updated(reading, old, new)))
+                else:
+                    kept += not _alike(reading.value, new[1])
+    corrections.rewrite_derived(store, changed)
+    return kept
+
+
+def _derivers(station: Station, stretch: Stretch, channels: list[str]) -> tuple[Deriver, Deriver]:
+    """With the corrections as they were, and as they are."""
+    offset = stored_offsets(station.store.db, station.ids)
+
+    def former_offset(channel: str, time_ms: int) -> float:
+        return offset(channel, time_ms) - stretch.slopes.get(channel, 0) * stretch.correction.amount(time_ms)
+
+    config, soft_sensors = station.config, SoftSensors(station.registry, station.config.units)
+    return (
+        new_deriver(config, soft_sensors, former_offset, only=channels),
+        new_deriver(config, soft_sensors, offset, only=channels),
+    )
+
+
+def _alike(first: float | None, second: float | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def _updated(stored: Reading, old: ChannelReading, new: ChannelReading) -> Reading:
+    """The stored flag also holds the verdict of the checks, so it stays unless the new value calls for another."""
+    flag = (stored.status if old[2] == new[2] else new[2]) & FLAG_BITS
+    return Reading(stored.time_ms, new[1], stored.status & ~FLAG_BITS | flag)
