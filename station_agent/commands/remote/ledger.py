@@ -13,12 +13,13 @@ from msgspec import Struct
 from station_agent.commands.remote.protocol import Command, Outcome
 from station_agent.errors import InputError
 from station_agent.models.durable import write_durably
-from station_agent.times import HOUR_MS, iso
+from station_agent.times import DAY_MS, HOUR_MS, iso, now_ms
 
 log = logging.getLogger(__name__)
 
 OUTCOMES_KEPT = 200
 _LEAD_MS = HOUR_MS  # how far the office's clock may be ahead
+_NEAR_MS = 7 * DAY_MS  # an unverified clock that is this near to a command's issue is not wildly wrong
 _CHECK_CLOCK = "Check the office computer's clock, and give the command again."
 
 
@@ -56,13 +57,18 @@ class Ledger:
 
     def check(self, command: Command, verified_now_ms: int | None) -> None:
         """Raise InputError if a command that has no outcome yet must not run."""
-        book, now_ms = self._book, verified_now_ms or self._book.known_ms
-        if command.expires_ms < now_ms:
-            raise InputError(f"It expired at {iso(command.expires_ms)}, and it is {iso(now_ms)} or later.")
-        if command.issued_ms > now_ms + _LEAD_MS:
-            raise InputError(f"It is dated {iso(command.issued_ms)}, but it is only {iso(now_ms)}. {_CHECK_CLOCK}")
+        book, known_ms = self._book, verified_now_ms or self._book.known_ms
+        if command.expires_ms < known_ms:
+            raise InputError(f"It expired at {iso(command.expires_ms)}, and it is {iso(known_ms)} or later.")
+        if not verified_now_ms and command.expires_ms < (clock_ms := now_ms()) < command.issued_ms + _NEAR_MS:
+            raise InputError(
+                f"It expired at {iso(command.expires_ms)}, and the station's unverified clock says {iso(clock_ms)}. "
+                "If that clock is ahead, give a longer --expires."
+            )
+        if command.issued_ms > known_ms + _LEAD_MS:
+            raise InputError(f"It is dated {iso(command.issued_ms)}, but it is only {iso(known_ms)}. {_CHECK_CLOCK}")
         changed_ms = book.changed_ms.get(command.action.subject or "", 0)
-        if command.issued_ms < changed_ms <= now_ms + _LEAD_MS:
+        if command.issued_ms < changed_ms <= known_ms + _LEAD_MS:
             raise InputError(f"A later command, of {iso(changed_ms)}, has already changed {command.action.subject}.")
 
     def record(self, command: Command, outcome: Outcome) -> None:

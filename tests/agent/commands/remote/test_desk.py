@@ -196,6 +196,11 @@ def test_an_unverified_clock_takes_the_time_from_signed_commands_and_forgotten_o
     assert "may be a replay" in bench.refusal(bench.post(first))
 
 
+def test_an_unverified_clock_that_is_about_right_refuses_what_has_expired(make_bench):
+    bench = make_bench(clock="wrong")
+    assert "expired" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=now_ms() - 2 * DAY_MS)))
+
+
 def test_an_outcome_stays_retained_until_the_office_has_cleared_its_command(make_bench):
     bench = make_bench()
     queued = [bench.post(bench.sign(NO_SUCH_ALERT)) for _ in range(reports.OUTCOMES_RETAINED + 3)]
