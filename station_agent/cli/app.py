@@ -1,14 +1,18 @@
 """What the three programs' command lines share in typer."""
 
+import functools
+import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from station_agent import __version__
 from station_agent.cli.reporting import reporting
+
+Command = Callable[..., None]
 
 
 def new_app(summary: str, *, runs_alone: bool = False) -> typer.Typer:
@@ -27,6 +31,25 @@ def new_app(summary: str, *, runs_alone: bool = False) -> typer.Typer:
 def note(message: str) -> None:
     """Progress and remarks go to standard error, so that results can be piped."""
     print(message, file=sys.stderr)
+
+
+def takes(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of `build`. It receives the result as its keyword-only parameter `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            built = build(**{key: arguments.pop(key) for key in shared})
+            command(**{name: built}, **arguments)
+
+        own = [parameter for key, parameter in inspect.signature(command).parameters.items() if key != name]
+        parameters = [*own, *shared.values()]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_options
+
+    return decorate
 
 
 def run_program(program: str, summary: str, commands: Mapping[str, str], extra: str) -> None:

@@ -1,12 +1,10 @@
 """The options shared by every command that reads files, declared once."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
+from station_agent.cli.app import takes
 from station_agent.files.table import ReadOptions
 
 
@@ -41,17 +39,4 @@ def _read_options(
     )
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the file options. It receives them as its keyword-only parameter `options`."""
-    shared = inspect.signature(_read_options).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
-
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(name) for name in shared})
-        command(options=options, **arguments)
-
-    parameters = [*own, *shared.values()]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_options
+reads_files = takes("options", _read_options)

@@ -10,19 +10,23 @@ from station_agent.cli.file_options import reads_files
 from station_agent.cli.tables import printable
 from station_agent.files.table import ReadOptions
 
+Revise = Annotated[bool, Option("--revise", help="Supersede stored figures that differ. They are kept.")]
+OnlySites = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Only this site's rows, of a file with several. Repeatable.")
+]
+Totals = Annotated[
+    Literal["start", "end"] | None, Option(help="Which end of its interval the time of a total, such as rain, is.")
+]
+
 
 @reads_files
 def import_files(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, TSV or Excel files, or loggers' own.")],
     config: ConfigPath = None,
-    revise: Annotated[bool, Option("--revise", help="Supersede stored figures that differ. They are kept.")] = False,
+    revise: Revise = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")] = False,
-    only_site: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this site's rows, of a file with several. Repeatable.")
-    ] = None,
-    totals: Annotated[
-        Literal["start", "end"] | None, Option(help="Which end of its interval the time of a total, such as rain, is.")
-    ] = None,
+    only_site: OnlySites = None,
+    totals: Totals = None,
     as_json: AsJson = False,
     *,
     options: ReadOptions,

@@ -6,12 +6,11 @@ from itertools import chain
 from typing import Any
 
 from station_agent.records import Reading
+from station_agent.store.bulk import insert_flat
 from station_agent.store.changes import channel_filter
 from station_agent.times import END_OF_TIME_MS
 
 Row = tuple[int, int, int, float | None, int]  # time, channel, turn (0 for a stored reading), value, status
-
-_ROWS_PER_INSERT = 200
 
 
 class Incoming:
@@ -31,13 +30,7 @@ class Incoming:
         self.first_ms, self.last_ms = min(self.first_ms, min(times)), max(self.last_ms, max(times))
         flat: list[Any] = [None] * (3 * len(times))
         flat[0::3], flat[1::3], flat[2::3] = times, values, statuses
-        size, row = 3 * _ROWS_PER_INSERT, f"(?,{channel:d},?,?)"
-        whole = len(flat) - len(flat) % size
-        for rows, start, stop in ((_ROWS_PER_INSERT, 0, whole), (1, whole, len(flat))):
-            self.db.executemany(
-                f"INSERT INTO incoming VALUES {','.join([row] * rows)}",
-                (flat[at : at + 3 * rows] for at in range(start, stop, 3 * rows)),
-            )
+        insert_flat(self.db.executemany, "INSERT INTO incoming VALUES", f"(?,{channel:d},?,?)", flat)
 
     def add_earlier(self, channel: int, readings: Iterable[Reading]) -> None:
         """Stored readings from before the first incoming one."""

@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from station_agent.errors import StationError
 from station_agent.records import QUALIFIER_BITS, Reading
+from station_agent.store.bulk import insert_flat
 from station_agent.store.writer import Store
 
 T = TypeVar("T")
@@ -28,9 +29,6 @@ NO_FIGURE = (None, 0)
 _PATTERN = "import-*.staged"
 _PROGRESS_KEY = "imports"
 _LENGTH_BYTES = 4
-_ROWS_PER_INSERT = 125
-_INSERT = "INSERT OR IGNORE INTO raw_readings VALUES (?,?,?,?)"
-_INSERT_MANY = _INSERT + ",(?,?,?,?)" * (_ROWS_PER_INSERT - 1)
 
 
 class Heading(Struct):
@@ -152,11 +150,8 @@ def _readings(rows: Flat) -> Iterator[tuple[int, Reading]]:
 
 def _insert(store: Store, rows: Flat) -> int:
     """Returns how many found their place taken."""
-    size = 4 * _ROWS_PER_INSERT
-    whole = len(rows) - len(rows) % size
-    many = store.write_many(_INSERT_MANY, [rows[at : at + size] for at in range(0, whole, size)])
-    single = store.write_many(_INSERT, [rows[at : at + 4] for at in range(whole, len(rows), 4)])
-    return len(rows) // 4 - many.rowcount - single.rowcount
+    inserted = insert_flat(store.write_many, "INSERT OR IGNORE INTO raw_readings VALUES", "(?,?,?,?)", rows)
+    return len(rows) // 4 - inserted
 
 
 def _stored(store: Store, channel: int, time_ms: int) -> Reading | None:

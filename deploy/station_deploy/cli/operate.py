@@ -3,11 +3,12 @@
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from station_agent.cli.file_options import reads_files
+from station_agent.cli.import_files import OnlySites, Revise, Totals
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.files.table import ReadOptions
 from station_agent.mqtt.broker import Broker
@@ -110,11 +111,9 @@ def _instant_ms(text: str, status: "Report | None") -> int:
 @reads_files
 def send(
     file: Annotated[Path, Argument(metavar="FILE", help="Any table that `station-agent import` reads.")],
-    revise: Annotated[bool, Option("--revise", help="Let its figures replace different ones already stored.")] = False,
-    only_site: Annotated[list[str] | None, Option(metavar="NAME", help="Take this site's rows. Repeatable.")] = None,
-    totals: Annotated[
-        Literal["start", "end"] | None, Option(help="Whether a total is dated by the start or the end of its period.")
-    ] = None,
+    revise: Revise = False,
+    only_site: OnlySites = None,
+    totals: Totals = None,
     *,
     options: ReadOptions,
     broker: Broker,

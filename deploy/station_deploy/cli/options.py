@@ -1,16 +1,15 @@
 """The options that commands share, declared once: where the broker is, and which stations to command."""
 
-import functools
-import inspect
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Struct
 from typer import Option
 
+from station_agent.cli.app import Command, takes
+from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError
 from station_agent.times import Duration
 
@@ -19,9 +18,7 @@ if TYPE_CHECKING:
 
 PASSWORD_VARIABLE = "STATION_BROKER_PASSWORD"
 
-Command = Callable[..., None]
 Stations = Annotated[list[str] | None, Option("--station", metavar="ID", help="A station's id. Repeatable.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 class Dispatch(Struct, frozen=True):
@@ -105,27 +102,8 @@ def print_json(content: object) -> None:
     print(json.dumps(content))
 
 
-def _takes(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options of `build`. It receives the result as its keyword-only parameter `name`."""
-    shared = inspect.signature(build).parameters
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_options(**arguments: Any) -> None:
-            built = build(**{key: arguments.pop(key) for key in shared})
-            command(**{name: built}, **arguments)
-
-        own = [parameter for key, parameter in inspect.signature(command).parameters.items() if key != name]
-        parameters = [*own, *shared.values()]
-        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return with_options
-
-    return decorate
-
-
-connects = _takes("broker", _broker)
+connects = takes("broker", _broker)
 
 
 def signs(command: Command) -> Command:
-    return connects(_takes("dispatch", _dispatch)(command))
+    return connects(takes("dispatch", _dispatch)(command))

@@ -5,10 +5,11 @@ from typing import Annotated
 from typer import Option
 
 from station_agent.cli.app import note
+from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError, StationError
 from station_agent.mqtt.broker import Broker
 from station_agent.times import iso
-from station_deploy.cli.options import AsJson, Stations, checked, connects, print_json
+from station_deploy.cli.options import Stations, checked, connects, print_json
 
 _SHORT_ID = 8
 _FLUSH_S = 60

@@ -4,10 +4,11 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from station_agent.cli.app import note
+from station_agent.cli.config_option import AsJson
 from station_agent.cli.tables import printable
 from station_agent.mqtt.broker import Broker
 from station_agent.times import SECOND_MS, now_ms, rough_age
-from station_deploy.cli.options import AsJson, Stations, checked, connects, print_json
+from station_deploy.cli.options import Stations, checked, connects, print_json
 
 if TYPE_CHECKING:
     from station_deploy.health import Report

@@ -11,10 +11,11 @@ import typer
 from typer import Option
 
 from station_agent.cli.app import note
+from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError, StationError
 from station_agent.mqtt.broker import Broker
 from station_agent.times import Duration
-from station_deploy.cli.options import AsJson, Stations, checked, connects
+from station_deploy.cli.options import Stations, checked, connects
 
 if TYPE_CHECKING:
     from station_deploy.forwarding import Target

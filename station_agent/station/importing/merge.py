@@ -5,8 +5,6 @@ The checks and the deriver see both kinds, so the order in which files are impor
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby
-from operator import itemgetter
 
 from station_agent.config.schema import Config
 from station_agent.quality.derived.deriver import Deriver
@@ -85,36 +83,47 @@ class Merge:
         self._first_ms = first_ms
         self._revise = revise
         self._writes = Writes()
-        self._slow_rows = 0
+        self._extra_rows = 0  # the writer's work in this frame beyond a row for each one read
 
     def run(self, rows: Iterable[Row]) -> None:
         deriving = bool(self._deriver.inputs)
-        for time_ms, moment in groupby(rows, itemgetter(0)):
-            stored: dict[int, Row] = {}
-            offered: dict[int, tuple[float | None, int]] = {}
-            for row in moment:
-                _, number, turn, value, status = row
-                if not turn:
-                    stored[number] = row
-                elif number in offered:
-                    self._offer_again(row, offered[number])
-                elif number in stored:
-                    offered[number] = self._offer_against(row, stored.pop(number))
-                else:
-                    offered[number] = value, self._add(self._lanes[number], time_ms, value, status)
-            if deriving:
-                self._derive(time_ms, offered, stored)
-            for row in stored.values():
-                self._pass(row)
-            if len(self._writes.added) + len(self._writes.derived) + self._slow_rows >= 4 * _FRAME_ROWS:
-                self._flush()
+        moment_ms, room = BEGINNING_MS, _FRAME_ROWS
+        stored: dict[int, Row] = {}
+        offered: dict[int, tuple[float | None, int]] = {}
+        for row in rows:
+            time_ms, number, turn, value, status = row
+            if time_ms != moment_ms:
+                if stored or deriving:
+                    self._end_moment(moment_ms, offered, stored)
+                if room <= self._extra_rows:
+                    self._flush()
+                    room = _FRAME_ROWS
+                moment_ms = time_ms
+                offered.clear()
+            room -= 1
+            if not turn:
+                stored[number] = row
+            elif number in offered:
+                self._offer_again(row, offered[number])
+            elif number in stored:
+                offered[number] = self._offer_against(row, stored.pop(number))
+            else:
+                offered[number] = value, self._add(self._lanes[number], time_ms, value, status)
+        self._end_moment(moment_ms, offered, stored)
         self._writes.counters = self._deriver.state
         self._flush()
+
+    def _end_moment(self, time_ms: int, offered: dict[int, tuple[float | None, int]], stored: dict[int, Row]) -> None:
+        if self._deriver.inputs:
+            self._derive(time_ms, offered, stored)
+        for row in stored.values():
+            self._pass(row)
+        stored.clear()
 
     def _flush(self) -> None:
         self._report.added += len(self._writes.added) // 4
         self._emit(self._writes)
-        self._writes, self._slow_rows = Writes(), 0
+        self._writes, self._extra_rows = Writes(), 0
 
     def _add(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
         """Returns the stored status, or 0 for a held result that is only being repeated."""
@@ -153,7 +162,7 @@ class Merge:
 
     def _mark_suspect(self, lane: Lane, time_ms: int) -> None:
         self._writes.suspect.append((time_ms, lane.id))
-        self._slow_rows += 4 * _SLOW_ROW
+        self._extra_rows += _SLOW_ROW
 
     def _offer_against(self, row: Row, stored: Row) -> tuple[float | None, int]:
         """Returns the value and status that stand."""
@@ -180,18 +189,14 @@ class Merge:
     def _conflict(self, row: Row) -> None:
         time_ms, number, _, value, status = row
         self._report.conflicting += 1
-        self._writes.conflicting += (
-            time_ms,
-            number,
-            value,
-            status & ~FLAGGED | NOT_EVALUATED * (not status & FLAG_BITS),
-        )
-        self._slow_rows += 4 * _SLOW_ROW
+        flagged = status & ~FLAGGED if status & FLAG_BITS else status & ~FLAGGED | NOT_EVALUATED
+        self._writes.conflicting += (time_ms, number, value, flagged)
+        self._extra_rows += _SLOW_ROW
 
     def _replace(self, lane: Lane, time_ms: int, value: float | None, status: int) -> int:
         status = self._judge(lane, time_ms, value, status)
         self._writes.replacing += (time_ms, lane.id, value, status)
-        self._slow_rows += 4 * _SLOW_ROW
+        self._extra_rows += _SLOW_ROW
         return status
 
     def _derive(self, time_ms: int, offered: dict[int, tuple[float | None, int]], stored: dict[int, Row]) -> None:
@@ -215,6 +220,7 @@ class Merge:
                 self._replace(lane, time_ms, value, status)
             else:
                 self._writes.derived += (time_ms, lane.id, value, self._judge(lane, time_ms, value, status))
+                self._extra_rows += 1
             self._report.derived += 1
             self._report.derived_missing += value is None
 

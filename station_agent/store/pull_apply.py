@@ -1,0 +1,58 @@
+"""Writing what a pull brought into the office's copy of a station's database."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from station_agent.store.changes import channel_filter
+from station_agent.store.migrate import migrate
+from station_agent.store.pull_codec import unpack
+from station_agent.store.pull_format import NOTEBOOK_TABLES, PAGE_READINGS, History, Notebook, Page
+from station_agent.store.schema import VERSION
+
+_MOST_PAGE_READINGS = 3 * PAGE_READINGS  # its share, the readings dated in the future, and room to spare
+
+
+def open_copy(path: Path) -> sqlite3.Connection:
+    with closing(sqlite3.connect(path)) as db:
+        due = db.execute("PRAGMA user_version").fetchone()[0] < VERSION
+    if due:
+        migrate(path)
+    db = sqlite3.connect(path, timeout=30)
+    db.execute("PRAGMA journal_mode = DELETE")  # one file, which can be copied or kept on a network drive
+    return db
+
+
+def put_state(db: sqlite3.Connection, key: str, value: object) -> None:
+    db.execute("REPLACE INTO state VALUES (?, ?)", (key, msgspec.json.encode(value).decode()))
+
+
+def apply_history(db: sqlite3.Connection, history: History) -> int:
+    """Returns the number of readings in it."""
+    db.execute("DELETE FROM channels")
+    db.executemany("INSERT INTO channels (id, name, unit, aggregate) VALUES (?, ?, ?, ?)", history.channels)
+    if history.notebook is not None:
+        _replace_notebook(db, history.notebook)
+    return sum(_replace_readings(db, page) for page in history.pages)
+
+
+def _replace_readings(db: sqlite3.Connection, page: Page) -> int:
+    rows = unpack(page.readings, _MOST_PAGE_READINGS)
+    for start_ms, stop_ms, channels in page.spans:
+        sql = f"DELETE FROM raw_readings WHERE time >= ? AND time < ? AND {channel_filter(channels)}"
+        db.execute(sql, (start_ms, stop_ms))
+    db.executemany("REPLACE INTO raw_readings VALUES (?, ?, ?, ?)", rows)
+    return len(rows)
+
+
+def _replace_notebook(db: sqlite3.Connection, notebook: Notebook) -> None:
+    for table in NOTEBOOK_TABLES:
+        # The names in the statement are this database's own. A column that only a newer station has is left out.
+        columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        db.execute(f"DELETE FROM {table}")
+        db.executemany(
+            f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})",
+            ([row.get(column) for column in columns] for row in notebook.get(table, ())),
+        )
