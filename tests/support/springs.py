@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from station_agent.forecasting.series import Series
+from station_training.export import write_bundle
 from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import train
+from station_training.forecasting.train import fit_once, train, usable
 
 START = date(2019, 1, 1)
 UNTIL = date(2021, 1, 1)
@@ -62,6 +63,14 @@ def write_rows(path, rows):
 
 
 @cache
-def trained(late=False, known=()):
-    settings = Settings(target="level", until=UNTIL, late={"rain": 1} if late else {}, known=known)
-    return train(spring(), settings, "level")
+def trained():
+    return train(spring(), Settings(target="level", until=UNTIL), "level")
+
+
+def fitted(series, path=None, **choices):
+    """A model without the validation, which is three quarters of the time that training takes."""
+    settings = Settings(target="level", **choices)
+    model, fit = fit_once(usable(series, settings), settings, "level")
+    if path:
+        write_bundle(path, model.bundle, fit.samples)
+    return model

@@ -9,9 +9,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from station_agent.errors import InputError
+from station_agent.files.table import ReadOptions
 from station_agent.models.bundle import read_manifest
 from station_agent.store.writer import Store
 from station_agent.times import to_ms
+from station_training.fleet import retrain_fleet
+from station_training.forecasting.data import load
+from station_training.forecasting.settings import Settings
+from station_training.forecasting.train import train
 from support.bundles import make_bundle
 from support.programs import run
 from support.station import write_config
@@ -46,8 +52,8 @@ def pulled(tmp_path_factory):
     add_station(folder, "young", 310)
     (folder / "broken.db").write_bytes(b"not a database" * 100)
     deployed = folder / "young.models" / "level.bundle"
-    options = ("--target", "level", "--method", "mlr", "--horizon", 2, "--until", FIRST + timedelta(300))
-    run("station-train", "forecast", folder / "young.db", *options, "--out", deployed)
+    settings = Settings(target="level", method="mlr", horizon=2, until=FIRST + timedelta(300))
+    train(*load(folder / "young.db", settings, ReadOptions()), "level").save(deployed)
     for station in ("changed.1", "same"):
         shutil.copytree(deployed.parent, folder / f"{station}.models")
     make_bundle(folder / "same.models" / "quality.bundle", kind="grader")
@@ -69,7 +75,8 @@ def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
         ("same", "quality"): "kept",
         ("young", "level"): "kept",
     }
-    (winner,) = (tmp_path / "out").glob("*/*")
+    (winner,) = (tmp_path / "out").glob("*/*.bundle")
+    assert (tmp_path / "out" / "same" / "level.earlier").exists()
     manifest, outcome = read_manifest(winner), outcomes["changed.1", "level"]
     assert winner == tmp_path / "out" / "changed.1" / "level.bundle"
     assert (manifest.method, manifest.settings["horizon"]) == ("mlr", 2)
@@ -91,4 +98,5 @@ def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
 
 
 def test_a_folder_without_databases_says_how_to_get_them(tmp_path):
-    assert "station-deploy pull" in run("station-train", "fleet", tmp_path, expect=2).stderr
+    with pytest.raises(InputError, match="station-deploy pull"):
+        next(retrain_fleet(tmp_path, tmp_path / "out", jobs=1, scheduler=None))

@@ -58,10 +58,10 @@ def retrain_fleet(folder: Path, out: Path, *, jobs: int, scheduler: str | None) 
         raise InputError(f"{folder} holds no station database. Fetch them with `station-deploy pull --out {folder}`.")
     with ExitStack() as stack:
         backend = _cluster(stack, scheduler) if scheduler else {}
-        # A loser left from an earlier run would be pushed with the winners.
+        # A loser left from an earlier run would be pushed with the winners. It may be someone's only copy.
         for database in databases:
             for old in (out / database.stem).glob("*.bundle"):
-                old.unlink()
+                old.replace(old.with_suffix(".earlier"))
         prepared = joblib.Parallel(min(jobs, len(databases)))(joblib.delayed(_prepare)(path) for path in databases)
         entries = [entry for station in prepared for entry in station]
         yield from (entry for entry in entries if isinstance(entry, Outcome))

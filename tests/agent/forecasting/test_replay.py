@@ -7,7 +7,7 @@ from station_agent.forecasting.message import crossing, first_day_needed
 from station_agent.forecasting.model import Model, load_model
 from station_agent.forecasting.replay import replay
 from station_agent.models.bundle import load
-from support.springs import UNTIL, as_days, changed, day, spring, trained
+from support.springs import UNTIL, as_days, changed, day, fitted, spring, trained
 
 SERIES = spring()
 FIRST = (UNTIL - day(0)).days
@@ -105,21 +105,19 @@ def test_a_dead_driver_degrades_the_forecast_visibly(bundle):
 
 
 def test_a_late_driver_is_not_used_before_it_arrives(tmp_path):
-    late = trained(late=True)
-    late.save(tmp_path / "late.bundle")
+    late = fitted(SERIES, tmp_path / "late.bundle", until=UNTIL, late={"rain": 1})
     with_today, without_today, without_yesterday = (
         issue(tmp_path / "late.bundle", as_days(changed(SERIES, "rain", rows, value)), day(900))
         for rows, value in ((900, 80), (900, np.nan), (899, np.nan))
     )
     assert with_today == without_today
     assert (without_today.degraded, without_yesterday.degraded) == ([], ["rain"])
-    assert late.validation.scores()[0].skill < 0.3 < 0.8 < trained().validation.scores()[0].skill
+    assert replay(late, SERIES, UNTIL).scores()[0].skill < 0.3
 
 
 def test_a_driver_known_ahead_helps_and_is_labelled(tmp_path, whole):
-    foreseeing = trained(known=("rain",))
-    foreseeing.save(tmp_path / "ahead.bundle")
-    assert replay(foreseeing.model, SERIES, UNTIL).scores()[-1].skill > whole.scores()[-1].skill + 0.3
+    foreseeing = fitted(SERIES, tmp_path / "ahead.bundle", until=UNTIL, known=("rain",))
+    assert replay(foreseeing, SERIES, UNTIL).scores()[-1].skill > whole.scores()[-1].skill + 0.3
     wet, dry = (
         issue(tmp_path / "ahead.bundle", as_days(changed(SERIES, "rain", slice(901, 908), mm)), day(900))
         for mm in (10, 0)

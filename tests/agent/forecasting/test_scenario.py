@@ -7,9 +7,7 @@ from station_agent.errors import InputError
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.scenario import compare
 from station_agent.forecasting.series import Series
-from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import train
-from support.springs import METRES_PER_PUMPED, UNTIL, changed, day, spring, trained
+from support.springs import METRES_PER_PUMPED, UNTIL, changed, day, fitted, spring, trained
 
 SERIES = spring()
 
@@ -33,7 +31,7 @@ def test_a_plan_recovers_the_known_drawdown():
 
 def test_more_pumping_deepens_a_depth():
     depths = changed(SERIES, "level", slice(None), 30 - SERIES.values[:, 0])
-    model = train(depths, Settings(target="level", until=UNTIL), "depth").model
+    model = fitted(depths, until=UNTIL)
     less, more = (compare(model, depths, pumping(rate)).value[-1] for rate in (700, 1200))
     assert more - less == pytest.approx(-500 * METRES_PER_PUMPED, rel=0.25)
 
@@ -67,7 +65,7 @@ def test_annual_data_project_ten_years(method, recipe):
     for wet, taken in zip(rain, pumped, strict=True):
         level.append(0.5 * level[-1] + 0.004 * (wet - 700) - 0.03 * (taken - 100) + rng.normal(0, 0.05))
     series = Series("year", 1981, ("level", "rain", "pumping"), np.column_stack([level[1:], rain, pumped]))
-    model = train(series, Settings(target="level", method=method, recipe=recipe, horizon=1), "annual").model
+    model = fitted(series, method=method, recipe=recipe, horizon=1)
     less, more = (
         compare(model, series, {"pumping": {date(year, 1, 1): rate for year in range(2021, 2027)}})
         for rate in (90, 110)

@@ -19,7 +19,7 @@ from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, from_ms, to_ms
 from station_training.export import write_bundle
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import fit_once, usable
+from station_training.forecasting.train import fit_once, train, usable
 from support.bundles import make_bundle
 from support.programs import run
 from support.springs import write_rows
@@ -47,8 +47,8 @@ def office(tmp_path_factory):
         level = 27 + (level - 27) * 0.95 + 0.02 * rain[number] + rng.normal(0, 0.01)
         days[today - timedelta(400 - number)] = (round(level, 3), float(rain[number + 1]))
     (folder / "days.csv").write_text("date,level,rain\n" + "".join(f"{day},{a},{b}\n" for day, (a, b) in days.items()))
-    options = ("--target", "level", "--out", "level.bundle", "--until", today - timedelta(40))
-    run("station-train", "forecast", "days.csv", *options, cwd=folder)
+    settings = Settings(target="level", until=today - timedelta(40))
+    train(*load(folder / "days.csv", settings, ReadOptions()), "level").save(folder / "level.bundle")
     return folder, days
 
 

@@ -21,8 +21,8 @@ def desk(tmp_path):
     return Desk(tmp_path, SONDE, LEVEL, LOW_LEVEL, LAB, RAIN, broker=UNUSED_BROKER)
 
 
-def daily(desk, channel):
-    return read_daily(desk.database, [channel], "00:00")[0][channel]
+def daily(desk, channel, day_starts="00:00"):
+    return read_daily(desk.database, [channel], day_starts)[0][channel]
 
 
 def test_every_reading_is_accounted_for_and_a_repeat_adds_nothing(desk):
@@ -164,6 +164,12 @@ def test_totals_fall_on_their_day(desk, minutes, first, options):
     per_day = 1440 // minutes
     desk.load("time,rain\n" + rows_every(minutes, [24 / per_day] * per_day + [48 / per_day] * per_day, first), *options)
     assert daily(desk, "rain") == {date(2024, 5, 1): 24, date(2024, 5, 2): 48}
+
+
+@pytest.mark.parametrize(("first", "stamp"), [("2024-05-02 08:00", "end"), ("2024-05-01 08:00", "start")])
+def test_totals_read_each_morning_fall_on_the_day_that_starts_then(desk, first, stamp):
+    desk.load("time,rain\n" + rows_every(1440, [24, 48], first), "--totals", stamp)
+    assert daily(desk, "rain", "08:00") == {date(2024, 5, 1): 24, date(2024, 5, 2): 48}
 
 
 def solinst(unit, values, minute):

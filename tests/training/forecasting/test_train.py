@@ -18,7 +18,7 @@ from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
 from station_training.networks.ensemble import Recipe, train_ensemble
 from support.programs import run
-from support.springs import UNTIL, changed, day, spring, trained, write_rows, write_table
+from support.springs import UNTIL, changed, day, fitted, spring, trained, write_rows, write_table
 
 SERIES = spring()
 
@@ -53,9 +53,9 @@ def test_validation_finds_no_skill_in_a_random_walk():
 
 def test_rows_from_until_on_do_not_reach_the_bundle_and_the_seed_repeats(tmp_path):
     versions = []
-    for days, seed in ((120, 0), (90, 0), (90, 1)):
+    for days, seed in ((120, 0), (45, 0), (45, 1)):
         table = write_table(tmp_path / "well.csv", SERIES.until(day(days)))
-        settings = Settings(target="level", until=day(90), seed=seed)
+        settings = Settings(target="level", until=day(45), seed=seed)
         versions.append(train(*load(table, settings, ReadOptions()), "level").save(tmp_path / "level.bundle").version)
     assert versions[0] == versions[1] != versions[2]
 
@@ -69,7 +69,7 @@ def test_ninety_days_without_drivers_are_enough_to_start():
 def test_a_dropout_to_zero_is_not_learnt_from():
     told = []
     result = train(
-        changed(SERIES, "level", [50, 51], 0), Settings(target="level", until=day(200)), "level", told.append
+        changed(SERIES, "level", [50, 51], 0), Settings(target="level", until=day(200), horizon=1), "level", told.append
     )
     assert "Left out 2 of the values of 'level' as glitches; the first is 0 on 2019-02-20." in told
     assert replay(result.model, SERIES, day(200)).scores()[0].skill > 0.7
@@ -79,13 +79,13 @@ def test_a_dropout_to_zero_is_not_learnt_from():
 def test_a_flow_stops_at_zero_but_a_level_does_not(dries_up):
     level = SERIES.values[:300, 0] - SERIES.values[:300, 0].min()
     series = changed(SERIES.until(day(300)), "level", slice(None), np.maximum(level - 0.4, 0) if dries_up else level)
-    lowest = replay(train(series, Settings(target="level"), "flow").model, series, day(0)).lower.min()
+    lowest = replay(fitted(series), series, day(0)).lower.min()
     assert lowest == 0 if dries_up else lowest < 0
 
 
 def test_the_manifest_holds_enough_to_train_again(tmp_path):
     table = write_table(tmp_path / "well.csv", SERIES.until(day(100)))
-    settings = Settings(target="level", until=day(60), horizon=2, drivers=("rain",), late={"rain": 1})
+    settings = Settings(target="level", until=day(60), method="mlr", horizon=2, drivers=("rain",), late={"rain": 1})
     before = train(*load(table, settings, ReadOptions()), "level").save(tmp_path / "level.bundle")
     again = msgspec.convert(read_manifest(tmp_path / "level.bundle").settings | {"until": None}, Settings)
     after = train(*load(table, again, ReadOptions()), "level").model

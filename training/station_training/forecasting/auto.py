@@ -78,10 +78,10 @@ def _recipes(rows: float, steps: NDArray[np.intp]) -> dict[str, Recipe]:
         )
 
     return {
-        "ReLU nets, first steps: loss": recipe(False, 20, 0.1, 2.0, near),
-        "Gated nets, first steps: loss": recipe(True, 30, 0.1, 2.0, near),
-        "ReLU nets, later steps: loss": recipe(False, 160, 0.2, 1.5, far),
-        "Gated nets, later steps: loss": recipe(True, 260, 0.2, 1.5, far),
+        "Short-range nets (ReLU): loss": recipe(False, 20, 0.1, 2.0, near),
+        "Short-range nets (gated): loss": recipe(True, 30, 0.1, 2.0, near),
+        "Long-range nets (ReLU): loss": recipe(False, 160, 0.2, 1.5, far),
+        "Long-range nets (gated): loss": recipe(True, 260, 0.2, 1.5, far),
     }
 
 
