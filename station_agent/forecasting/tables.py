@@ -43,6 +43,8 @@ class TimedTable:
         stamps = (to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone)) for moment in times)
         end_ms = day_bounds(until, self.zone)[0] if until else inf
         self._rows = sorted((time_ms, row) for row, time_ms in enumerate(stamps) if time_ms < end_ms)
+        for note in table.notes:
+            remark(f"{self.path}: {note}")
         if table.rejected:
             line, reason = table.rejected[0]
             remark(f"{self.path}: left out {len(table.rejected)} of the rows; the first is line {line}: {reason}")

@@ -23,9 +23,6 @@ METHODS = {
 }
 
 
-Summary = Listing
-
-
 class Fit(Struct, frozen=True, kw_only=True):
     programs: dict[str, Program] = {}
     samples: dict[str, Floats] = {}  # realistic inputs of each program, for the bundle's self-test

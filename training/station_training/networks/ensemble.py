@@ -40,6 +40,7 @@ class Ensemble(Struct, frozen=True):
     def apply(self, x: Value) -> Value:
         sums = x @ self.first[:-1] + self.first[-1]
         units = len(self.second)
+        hidden: Value
         if self.gated:
             hidden = sums.columns(slice(0, units)) * (sums.columns(slice(units, 2 * units)).tanh() + 1)
         else:

@@ -19,12 +19,13 @@ from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.manifest import Period
-from station_training.forecasting.methods import Fit, Summary, trainer
+from station_training.forecasting.methods import Fit, trainer
 from station_training.forecasting.papers import network
 from station_training.forecasting.papers.measures import Measures, measure, medians
 from station_training.forecasting.papers.recipes import Recipe
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
+from station_training.listing import Listing
 from station_training.networks.training import Method
 
 Paper = Literal["spring", "depth"]
@@ -57,7 +58,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     forecast: list[float]
     convergence: dict[str, list[float]] = {}
     notes: list[str] = []
-    tables: list[Summary] = []
+    tables: list[Listing] = []
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

@@ -12,9 +12,10 @@ from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
 from station_agent.forecasting.periods import counted
 from station_agent.forecasting.series import Floats
 from station_agent.models.program import Value, concat
-from station_training.forecasting.methods import Fit, Summary, Trainer
+from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers.recipes import evaluate, observed_changes, packaged, trust_in
 from station_training.forecasting.settings import Settings
+from station_training.listing import Listing
 
 FEWEST_VALUES = 4
 WINDOWS = (4, 6, 9, 14, 21, 30)
@@ -123,13 +124,13 @@ def whole_curve(known: Known, settings: Settings) -> Curve:
     return fit_curve(np.interp(known.index, known.index[observed], known.level[observed]))
 
 
-def curve_findings(curve: Curve, known: Known, fitted: Floats) -> tuple[list[str], Summary]:
+def curve_findings(curve: Curve, known: Known, fitted: Floats) -> tuple[list[str], Listing]:
     """Notes and a table on a curve, or on a model built on it, whose values in the training period are `fitted`."""
     notes = [f"The levels reach zero or below, so {curve.shift:.4g} is added before the fit and taken off after it."]
     return notes if curve.shift else [], _check_table("Posterior-error check of the fit", curve, known, fitted)
 
 
-def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[list[str], Summary]:
+def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[list[str], Listing]:
     """The same for a rolling model, whose one-step forecasts of change in the training period are `changes`."""
     latest = known.held[-rolling.window :]
     note = (
@@ -199,10 +200,10 @@ def _calibrate(known: Known, window: int, lift: float, changes: Floats) -> tuple
     return total, Rolling(window, lift, shares[:, 0], shares[:, 1])
 
 
-def _check_table(caption: str, curve: Curve, known: Known, fitted: Floats) -> Summary:
+def _check_table(caption: str, curve: Curve, known: Known, fitted: Floats) -> Listing:
     errors = (known.level - fitted)[1:]
     check = posterior_check(known.level[~np.isnan(known.level)], errors[~np.isnan(errors)])
-    return Summary(caption, ("a", "u", "C", "P", "Grade"), [(curve.a, curve.u, check.c, check.p, check.grade)])
+    return Listing(caption, ("a", "u", "C", "P", "Grade"), [(curve.a, curve.u, check.c, check.p, check.grade)])
 
 
 GM11 = Trainer(fit_gm11)

@@ -4,10 +4,11 @@ import numpy as np
 
 from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import counted
-from station_training.forecasting.methods import Fit, Summary, Trainer
+from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers.recipes import Examples, examples_for, packaged, same_period_drivers
 from station_training.forecasting.settings import Settings
 from station_training.least_squares import SIGNIFICANCE, Regression, Selection, select_inputs
+from station_training.listing import Listing
 
 
 def select_for(examples: Examples, output: int) -> Selection:
@@ -31,7 +32,7 @@ def fit_mlr(known: Known, settings: Settings) -> Fit:
         examples.trust,
         notes=_notes(first),
         tables=[
-            Summary(
+            Listing(
                 f"Equation for {subject}, with t tests",
                 ("Input", "Coefficient", "Standard error", "t", "p"),
                 [
@@ -39,7 +40,7 @@ def fit_mlr(known: Known, settings: Settings) -> Fit:
                     for term in (first.chosen.intercept, *first.chosen.terms)
                 ],
             ),
-            Summary("Fit and F test", ("Horizon", "Rows", "Inputs", "R²", "Adjusted R²", "F", "p"), tests),
+            Listing("Fit and F test", ("Horizon", "Rows", "Inputs", "R²", "Adjusted R²", "F", "p"), tests),
         ],
     )
 

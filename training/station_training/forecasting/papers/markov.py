@@ -10,10 +10,11 @@ from station_agent.forecasting.known import Known, lagged
 from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
 from station_agent.forecasting.series import Floats
 from station_agent.models.program import Value
-from station_training.forecasting.methods import Fit, Summary, Trainer
+from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers import grey
 from station_training.forecasting.papers.recipes import evaluate, packaged, trust_in
 from station_training.forecasting.settings import Settings
+from station_training.listing import Listing
 
 PAPER_EDGES = np.array([-0.2, -0.05, 0.0, 0.05, 0.1, 0.2])  # of (observed - fitted) / observed
 
@@ -140,13 +141,13 @@ def _by_state(passed: Value, table: Floats) -> Value:
     return passed @ np.diff(table, axis=0) + np.asarray(table[0])
 
 
-def _chain_table(chain: Chain, labels: Sequence[str]) -> Summary:
+def _chain_table(chain: Chain, labels: Sequence[str]) -> Listing:
     rows = [
         (f"{number}: {label}", int(counts.sum()), *chances.round(2).tolist())
         for number, (label, counts, chances) in enumerate(zip(labels, chain.counts, chain.transitions, strict=True), 1)
     ]
     headings = ("State of the error", "Times", *(f"To {number + 1}" for number in range(len(labels))))
-    return Summary("Transition probabilities", headings, rows)
+    return Listing("Transition probabilities", headings, rows)
 
 
 MARKOV_GM11 = Trainer(fit_markov_gm11)

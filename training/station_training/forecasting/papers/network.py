@@ -10,7 +10,7 @@ from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import PER_YEAR
 from station_agent.forecasting.series import Floats
 from station_agent.models.program import Value
-from station_training.forecasting.methods import Fit, Summary, Trainer
+from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers.linear import select_for
 from station_training.forecasting.papers.recipes import (
     Examples,
@@ -22,6 +22,7 @@ from station_training.forecasting.papers.recipes import (
     same_period_drivers,
 )
 from station_training.forecasting.settings import Settings
+from station_training.listing import Listing
 from station_training.networks.network import ActivationName, Network
 from station_training.networks.sizing import search_hidden
 from station_training.networks.swarm import starting_weights
@@ -188,7 +189,7 @@ def finish(problem: Problem, beginning: Start, trainer: Method) -> Fit:
             f"A {net.inputs}-{net.hidden}-{net.outputs} {net.hidden_activation} network, trained by "
             f"{TRAINER_NAMES[trainer]} for {fit.iterations} iterations on: {', '.join(problem.examples.names)}."
         ],
-        tables=[Summary("Hidden-size search", ("Hidden units", "Held-out MSE, scaled", ""), sizes)] if sizes else [],
+        tables=[Listing("Hidden-size search", ("Hidden units", "Held-out MSE, scaled", ""), sizes)] if sizes else [],
     )
 
 
