@@ -40,12 +40,12 @@ class Ensemble(Struct, frozen=True):
     def apply(self, x: Value) -> Value:
         sums = x @ self.first[:-1] + self.first[-1]
         units = len(self.second)
-        hidden: Value
         if self.gated:
             hidden = sums.columns(slice(0, units)) * (sums.columns(slice(units, 2 * units)).tanh() + 1)
         else:
             hidden = sums.relu()
-        return hidden @ self.second + self.bias
+        outputs: Value = hidden @ self.second + self.bias
+        return outputs
 
 
 def train_ensemble(x: Floats, y: Floats, recipe: Recipe, rng: np.random.Generator) -> Ensemble:
