@@ -33,11 +33,14 @@ class ChildStopped(StationError):
     """The process ran out of time or was killed, which says little about what it was given."""
 
 
-def run_child(function: str, result: type[T], *, limit_s: float, **arguments: Any) -> T:
-    """Call "module:function". Arguments and result travel as JSON; an InputError arrives as one."""
+def run_child(function: str, result: type[T], *, limit_s: float, urgent: bool = False, **arguments: Any) -> T:
+    """Call "module:function". Arguments and result travel as JSON; an InputError arrives as one.
+
+    Unless it is `urgent`, the process gives way to the writer.
+    """
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, function],
+            [sys.executable, "-P", "-m", __name__, function, str(0 if urgent else _NICENESS)],
             input=msgspec.json.encode(arguments, enc_hook=os.fspath),
             capture_output=True,
             timeout=limit_s,
@@ -69,8 +72,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def _serve(target: str) -> None:
-    os.nice(_NICENESS)
+def _serve(target: str, niceness: int) -> None:
+    os.nice(niceness)
     if sys.platform == "linux":  # left alone it would have no time limit, and might meet the next agent's child
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     module, name = target.split(":")
@@ -88,4 +91,4 @@ def _serve(target: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(sys.argv[1], int(sys.argv[2]))

@@ -165,10 +165,12 @@ class Recovery:
         return station
 
     def _begin(self, config: Config, writer: sqlite3.Connection | None) -> Store:
-        level = logging.INFO if isinstance(self._error, Superseded) else logging.ERROR
-        log.log(level, "%s cannot be written: %s. Carrying on in memory.", config.database, self._error)
-        self._began_s = time.monotonic()
-        self._retry_s = self._began_s + _FIRST_RETRY_S * (not isinstance(self._error, Superseded))
+        self._began_s = self._retry_s = time.monotonic()
+        if isinstance(self._error, Superseded):
+            log.info("Restoring %s from a backup", config.database)
+        else:
+            log.error("%s cannot be written: %s. Carrying on in memory.", config.database, self._error)
+            self._retry_s += _FIRST_RETRY_S
         self._stand_in = StandIn(config.database, writer)
         return self._stand_in.store
 

@@ -172,8 +172,9 @@ class Station:
             payload = msgspec.json.encode(alert if self.store.path else structs.replace(alert, unsaved=True))
             messages.log_alert(self.store, now_ms(), alert.rule, payload)
             self.publish(topics.named(topics.ALERTS, alert.rule), payload)
-            level = logging.WARNING if alert.state == "firing" else logging.INFO
-            log.log(level, "Alert %s %s: %s", alert.rule, alert.state, alert.message.replace("\n", " "))
+            event = "acknowledged" if alert.state == "firing" and alert.acknowledged else alert.state
+            level = logging.WARNING if event == "firing" else logging.INFO
+            log.log(level, "Alert %s %s: %s", alert.rule, event, alert.message.replace("\n", " "))
 
     def _clear_removed(self) -> None:
         config = self.config

@@ -65,7 +65,7 @@ def connect_writer(path: Path, patience_s: float) -> sqlite3.Connection:
     with closing(sqlite3.connect(path, timeout=patience_s)) as look:
         due = _version(look, path) < VERSION
     if due:
-        run_child("station_agent.store.migrate:migrate", type(None), limit_s=_MIGRATION_LIMIT_S, path=path)
+        run_child("station_agent.store.migrate:migrate", type(None), limit_s=_MIGRATION_LIMIT_S, urgent=True, path=path)
     db = sqlite3.connect(path, isolation_level=None, timeout=patience_s)
     try:
         db.execute("PRAGMA journal_mode = WAL")

@@ -13,16 +13,13 @@ from station_agent.clock import SKEW_MS, present_ends_ms
 from station_agent.errors import InputError
 from station_agent.records import FLAG_BITS, QUALIFIER_BITS, SUSPECT, TIME_UNVERIFIED, Aggregate, Reading
 from station_agent.store import queries
+from station_agent.store.bulk import insert_flat
 from station_agent.store.changes import BEGINNING_MS, Span, settled_ms
 from station_agent.store.database import LOCK_PATIENCE_S, connect_memory, connect_writer, read_state
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_agent.units import same_unit
 
 T = TypeVar("T")
-
-_ROWS_PER_INSERT = 128  # one statement for many rows costs half of executemany
-_INSERT = "INSERT INTO raw_readings VALUES (?,?,?,?)"
-_INSERT_MANY = _INSERT + ",(?,?,?,?)" * (_ROWS_PER_INSERT - 1)
 
 
 class Store:
@@ -102,10 +99,7 @@ class Store:
         if min(times) < self.settled_ms:
             for time_ms, channel in zip(times, rows[1::4], strict=True):
                 self._note_write(time_ms, channel)  # type: ignore[arg-type]
-        size = 4 * _ROWS_PER_INSERT
-        whole = len(rows) - len(rows) % size
-        self.write_many(_INSERT_MANY, (rows[at : at + size] for at in range(0, whole, size)))
-        self.write_many(_INSERT, (rows[at : at + 4] for at in range(whole, len(rows), 4)))
+        insert_flat(self.write_many, "INSERT INTO raw_readings VALUES", "(?,?,?,?)", rows)
         rows.clear()
 
     def values_at(self, time_ms: int) -> dict[int, float | None]:

@@ -30,7 +30,8 @@ def brokers(config: Config, status: Status | None) -> Iterator[Finding]:
     if not topics:
         yield Finding("broker", "ok", "None is configured: the station logs and alerts locally.")
     for broker, filters in topics.items():
-        if status and status.broker_connected and broker == config.mqtt:
+        is_uplink = broker is config.mqtt
+        if is_uplink and status and status.broker_connected:
             yield Finding("broker", "ok", f"The agent is connected to {broker.url}.")
         else:
             yield from _try(broker, filters)

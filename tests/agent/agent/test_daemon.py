@@ -154,6 +154,7 @@ def test_an_acknowledgement_survives_a_crash_and_the_will_reports_it(broker, mak
     episode = office.expect("low_level")["episode"]
     agent.command("alerts", "ack", "low_level")
     office.expect("low_level", acknowledged=True)
+    wait_until(lambda: agent.query("SELECT count(*) FROM outbox") == [(0,)])  # or the firing may be sent again
     agent.kill()
     office.expect("/status", online=False)
 
