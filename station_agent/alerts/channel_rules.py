@@ -6,6 +6,7 @@ from math import inf
 
 from station_agent.alerts.sentences import amount
 from station_agent.alerts.trigger import Trigger
+from station_agent.records import ABOVE, BELOW
 
 
 class LimitWatch:
@@ -24,13 +25,16 @@ class LimitWatch:
         """Carry on from stored readings, without judging them again."""
         self.trigger.last_ms = max((time_ms for time_ms, _ in readings), default=None)
 
-    def see(self, time_ms: int, value: float, repeat: bool = False) -> None:
+    def see(self, time_ms: int, value: float, qualifier: int = 0, *, repeat: bool = False) -> None:
+        """A detection or range limit counts only where it settles the matter. A bare non-detect comes as 0."""
+        if qualifier and not self._settles(value, qualifier):
+            return
         trigger = self.trigger
         breached, cleared = not self._low <= value <= self._high, self._safe_low <= value <= self._safe_high
         turn = trigger.step(time_ms, breached=breached, cleared=cleared, repeat=repeat)
         if turn is None:
             return
-        board, words = trigger.board, {"name": self._label, "value": amount(value, self._unit)}
+        board, words = trigger.board, {"name": self._label, "value": amount(value, self._unit, qualifier)}
         if turn == "resolve":
             board.resolve(trigger.name, board.say("back", **words), time_ms=time_ms, value=value)
             return
@@ -41,6 +45,13 @@ class LimitWatch:
         if self._is_depth:
             message += " " + board.say(water)
         board.fire(trigger.name, message, time_ms=time_ms, value=value, threshold=limit, unit=self._unit)
+
+    def _settles(self, limit: float, qualifier: int) -> bool:
+        if qualifier == BELOW:
+            return limit < self._low or (self._low == -inf and limit <= self._safe_high)
+        if qualifier == ABOVE:
+            return limit > self._high or (self._high == inf and limit >= self._safe_low)
+        return True
 
 
 class RateWatch:
@@ -59,8 +70,8 @@ class RateWatch:
             self._change(time_ms, value)
             self.trigger.last_ms = time_ms
 
-    def see(self, time_ms: int, value: float, repeat: bool = False) -> None:
-        change = self._change(time_ms, value)
+    def see(self, time_ms: int, value: float, qualifier: int = 0, *, repeat: bool = False) -> None:
+        change = self._change(time_ms, value)  # a limit stands in for the value
         if change is None:
             return
         trigger, board = self.trigger, self.trigger.board

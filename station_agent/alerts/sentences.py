@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from station_agent.records import NOT_DETECTED, QUALIFIERS
+
 Language = Literal["en", "zh"]
 
 _SENTENCES = {
@@ -121,5 +123,5 @@ def sentence(language: Language, key: str, **words: object) -> str:
     return _SENTENCES[key][language == "zh"].format(**words)
 
 
-def amount(value: float, unit: str | None) -> str:
-    return f"{value:.7g} {unit or ''}".rstrip()
+def amount(value: float, unit: str | None, qualifier: int = 0) -> str:
+    return "ND" if qualifier == NOT_DETECTED else f"{QUALIFIERS[qualifier]}{value:.7g} {unit or ''}".rstrip()

@@ -1,5 +1,6 @@
 """station-agent init and check"""
 
+from collections.abc import Sized
 from pathlib import Path
 from typing import Annotated
 
@@ -51,7 +52,7 @@ def check(config: ConfigPath = None) -> None:
     loaded = load(config)
     for remark in preflight(loaded):
         note(remark)
-    parts = {
+    parts: dict[str, Sized] = {
         "source": loaded.sources,
         "channel": loaded.channels,
         "alert rule": loaded.alerts,

@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from station_agent.clock import SKEW_MS, Clock
+from station_agent.files.values import read_cell
 from station_agent.quality.channel import status_point
 from station_agent.quality.derived.deriver import ChannelReading, Deriver
 from station_agent.records import (
     FAIL,
     FLAG_BITS,
+    GOOD,
     MAINTENANCE,
     MISSING,
+    NOT_DETECTED,
     NOT_EVALUATED,
+    QUALIFIER_BITS,
     SUSPECT,
     TIME_UNVERIFIED,
     RawValue,
@@ -96,13 +100,17 @@ class Pipeline:
             track = self._tracks.get(name)
             if track is None:
                 continue  # a status word, which is read with its value
+            status = marks
             if isinstance(raw, str):
-                self._complain(sample.source, "bad_values", f"{name} is {raw!r}, not a number")
-                continue
+                cell = read_cell(raw)
+                if not cell or not cell.qualifier or cell.unit:
+                    self._complain(sample.source, "bad_values", f"{name} is {raw!r}, not a number")
+                    continue
+                raw, status = None if cell.qualifier == NOT_DETECTED else cell.value, marks | cell.qualifier
             track.heard = True
-            value, status = raw, marks
+            value = raw
             if not track.plain:
-                value, status = self._condition(track, raw, sample.values, marks)
+                value, status = self._condition(track, raw, sample.values, status)
                 if track.channel.held and self._repeats(track, time_ms, value, status):
                     continue
             status = self._add(track, time_ms, value, status, stored, sample.device_time)
@@ -132,9 +140,9 @@ class Pipeline:
             offset, in_period = queries.amendments(self._store.db, track.id, time_ms)
             serviced = serviced or in_period
 
-        floor = status & FLAG_BITS
-        if serviced:
-            flag = _unchecked_flag(track, value, floor)
+        floor, qualifier = status & FLAG_BITS, status & QUALIFIER_BITS
+        if serviced or qualifier == NOT_DETECTED:
+            flag = _unchecked_flag(track, value, status)
         else:
             flag, spike_ms = track.checker.check(time_ms, None if floor == FAIL else value)
             if floor >= SUSPECT:
@@ -151,9 +159,9 @@ class Pipeline:
             if not serviced:
                 if flag > SUSPECT or track.failing:
                     self._sensors.judge(track, time_ms, value, flag)
-                if flag <= SUSPECT and value is not None:
+                if flag <= SUSPECT:
                     for watch in track.watches:
-                        watch.see(time_ms, round(value + offset, 9) if offset else value)
+                        watch.see(time_ms, round((value or 0) + offset, 9) if offset else value or 0.0, qualifier)
             track.times.append(time_ms)
         return status
 
@@ -182,12 +190,12 @@ class Pipeline:
             offset, serviced = queries.amendments(self._store.db, track.id, time_ms)
             track.last_ms = time_ms
             for watch in () if serviced else track.watches:
-                watch.see(time_ms, round(value + offset, 9), repeat=True)
+                watch.see(time_ms, round(value + offset, 9), status & QUALIFIER_BITS, repeat=True)
         return True
 
     def _count_again(self, track: Track, reading: Reading, stored_value: float | None) -> None:
         """The same time again is a duplicate, or with another value a conflict, which is kept beside the first."""
-        flag = _unchecked_flag(track, reading.value, reading.status & FLAG_BITS)
+        flag = _unchecked_flag(track, reading.value, reading.status)
         reading.status = reading.status & ~FLAG_BITS | flag
         differs = stored_value != reading.value and self._store.keep_conflict(track.id, reading)
         self._counters["conflicts" if differs else "duplicates"] += 1
@@ -211,11 +219,11 @@ class Pipeline:
         return track.last_ms > now + SKEW_MS and abs(time_ms - now) <= SKEW_MS
 
 
-def _unchecked_flag(track: Track, value: float | None, floor: int) -> int:
-    if floor == FAIL:
+def _unchecked_flag(track: Track, value: float | None, status: int) -> int:
+    if status & FLAG_BITS == FAIL:
         return FAIL
     if value is None:
-        return MISSING
+        return GOOD if status & QUALIFIER_BITS == NOT_DETECTED else MISSING
     valid = track.channel.valid
     return FAIL if valid and not valid[0] <= value <= valid[1] else NOT_EVALUATED
 

@@ -163,3 +163,16 @@ def test_the_rate_machine_agrees_with_its_definition(values, window):
     rate = Rule(channel="x", rises=3, within=Duration(window * MINUTE_MS))
     for at, state in enumerate(states_after_each(rate, values)):
         assert state == (values[at] - min(values[max(0, at - window) : at + 1]) > 3)
+
+
+def test_a_non_detect_is_kept_as_one_and_counts_only_where_it_settles_the_rule(make_writer):
+    writer = make_writer(SONDE, LEVEL, rule("above = 1"))
+    feed(writer, ["<5", ">0.5", ">50", "<5", "＜0.01", 2.0, "未检出", "offline"])
+    assert [alert["message"] for alert in writer.alerts()] == [
+        "level is >50 m, above the limit of 1 m.",
+        "level is back to <0.01 m.",
+        "level is 2 m, above the limit of 1 m.",
+        "level is back to ND.",
+    ]
+    stored = writer.query("SELECT value, status & 48 FROM raw_readings")
+    assert stored == [(5, 16), (0.5, 32), (50, 32), (5, 16), (0.01, 16), (2, 0), (None, 48)]
