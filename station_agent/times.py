@@ -90,7 +90,9 @@ def iso(time_ms: int, zone: tzinfo = UTC) -> str:
 
 
 def parse_instant(text: str, zone: tzinfo) -> int:
-    """A date or time typed on the command line; without an offset it is in `zone`."""
+    """A date or time typed on the command line, or `now`; without an offset it is in `zone`."""
+    if text.strip().lower() == "now":
+        return now_ms()
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:

@@ -3,6 +3,7 @@
 import math
 import sqlite3
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
@@ -10,7 +11,7 @@ from typer import Option
 from station_agent.cli.config_option import print_json
 from station_agent.cli.tables import print_table
 from station_agent.errors import InputError
-from station_agent.times import SECOND_MS, now_ms, parse_instant
+from station_agent.times import SECOND_MS, now_ms, parse_instant, to_ms
 
 if TYPE_CHECKING:
     from station_agent.config.schema import Config
@@ -18,11 +19,18 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_EARLIEST_MS, _LATEST_MS = (to_ms(datetime(year, 1, 1, tzinfo=UTC)) for year in (1800, 2200))
+
 Note = Annotated[str, Option(metavar="TEXT", help="Why, for the record.", show_default=False)]
 
 
 def instant(config: "Config", text: str | None) -> int:
-    return now_ms() // SECOND_MS * SECOND_MS if text in (None, "now") else parse_instant(text or "", config.zone)
+    """A time that goes on record, where a mistyped year would stay."""
+    if text is None or text == "now":
+        return now_ms() // SECOND_MS * SECOND_MS
+    if not _EARLIEST_MS <= (time_ms := parse_instant(text, config.zone)) < _LATEST_MS:
+        raise InputError(f"'{text}' is too far from now. Check the year.")
+    return time_ms
 
 
 def stored(config: "Config", read: Callable[[sqlite3.Connection], list[T]]) -> list[T]:

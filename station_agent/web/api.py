@@ -1,7 +1,6 @@
 """The JSON API, the CSV download, /healthz and /metrics. docs/api.md describes them."""
 
 import re
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +19,7 @@ from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
 from station_agent.station import health
 from station_agent.store import export, history, messages, queries
-from station_agent.store.changes import Cursor, Span, last_change, next_span
+from station_agent.store.changes import Span, stop_after
 from station_agent.times import DAY_MS, HOUR_MS, Duration, now_ms, parse_instant
 from station_agent.uplink.status import Status
 from station_agent.web import metrics
@@ -126,15 +125,10 @@ class Api:
         start_ms = span.start_ms
         while start_ms < span.stop_ms:
             with self._reader.snapshot() as db:
-                part = Span(start_ms, _slice_end_ms(db, start_ms, span.stop_ms), span.channels)
+                part = Span(start_ms, stop_after(db, start_ms, span.stop_ms, _SLICE_ROWS), span.channels)
                 heading, *lines = export.readings_csv(db, part, self._config.zone)
             yield "".join([mark, heading, *lines] if start_ms == span.start_ms else lines).encode()
             start_ms = part.stop_ms
-
-
-def _slice_end_ms(db: sqlite3.Connection, start_ms: int, stop_ms: int) -> int:
-    step = next_span(db, Cursor(start_ms, last_change(db)), stop_ms, _SLICE_ROWS)
-    return step[0].stop_ms if step else stop_ms
 
 
 def _allow(*known: str) -> None:

@@ -198,6 +198,8 @@ def test_only_a_linear_formula_follows_by_an_offset(tmp_path, expression, slope)
     ("command", "cause"),
     [
         ("maintenance level", "must end by itself"),
+        ("maintenance --from 9999-12-31 --for 2d", "Check the year"),
+        ("correct level --offset 1 --from 0001-01-01", "Check the year"),
         ("maintenance levl --for 1h", "Did you mean 'level'"),
         ("maintenance --until 2020-01-01", "ends before it begins"),
         ("maintenance --for 900d", "at most 366 days"),
