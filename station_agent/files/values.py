@@ -45,6 +45,7 @@ _SHOWS = {
     )
     for mark, other in ((".", ","), (",", "."))
 }
+_SHAPE = str.maketrans("23456789", "1" * 8)  # numbers of one shape show the same, and shapes are few
 _EITHER_WAY = {mark: re.compile(rf"(?<![\d.,])(?<!\d[ '])[1-9]\d{{0,2}}[{mark}]\d{{3}}(?![\d.,eE])") for mark in ".,"}
 _THREE_AFTER_COMMA = re.compile(r",\d{3}(?!\d)")  # a quicker test, to spare most columns that search
 _THOUSANDS_POINTS = re.compile(r"\d\.\d{3}[.,]\d")
@@ -107,7 +108,7 @@ def holds_values(cells: Sequence[str]) -> bool:
 
 def marks_shown(cells: Iterable[str]) -> str:
     """The decimal marks that a column's numbers prove."""
-    joined = "\0".join(cells)
+    joined = "\0".join(set("\0".join(cells).translate(_SHAPE).split("\0")))
     return "".join(mark for mark, proof in _SHOWS.items() if mark in joined and proof.search(joined))
 
 
