@@ -1,5 +1,6 @@
 """The office's connection to the broker."""
 
+import logging
 import re
 import secrets
 import select
@@ -62,11 +63,17 @@ class Office:
         self._round_trip_s = 0.0
 
     def __enter__(self) -> Self:
-        while not self.link.connected:
-            self.turn()
-            if self.link.problem:
-                self.link.close()
-                raise StationError(f"No connection to {self.link.broker.url}: {self.link.problem}.")
+        # The link warns that it will try again, but a first connection that fails ends the command.
+        link_log = logging.getLogger(Link.__module__)
+        link_log.disabled = True
+        try:
+            while not (self.link.connected or self.link.problem):
+                self.turn()
+        finally:
+            link_log.disabled = False
+        if not self.link.connected:
+            self.link.close()
+            raise StationError(f"No connection to {self.link.broker.url}: {self.link.problem}.")
         return self
 
     def __exit__(self, *_: object) -> None:

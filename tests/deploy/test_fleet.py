@@ -1,4 +1,4 @@
-"""The installed commands, a real daemon and a real broker."""
+"""The office's commands, a real daemon and a real broker."""
 
 import json
 import random
@@ -19,7 +19,7 @@ from station_deploy.office import Office
 from station_deploy.rollout import read_parcel, roll_out
 from support.broker import Broker, needs_mosquitto
 from support.bundles import make_bundle
-from support.office import FlakyLink, store_levels, trusted
+from support.office import FlakyLink, deploy_here, store_levels, trusted
 from support.programs import run
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Agent, query, write_config
 from support.waiting import wait_until
@@ -41,7 +41,7 @@ def fleet(tmp_path_factory):
         store_levels(agent.database, days=500)
 
         def deploy(*arguments, to=("--station", "s1"), **options):
-            return run("station-deploy", *arguments, *to, "--broker", broker.url, "--key", key, **options).stdout
+            return deploy_here(*arguments, *to, "--broker", broker.url, "--key", key, **options)
 
         office = broker.client("stations/#")
         try:
@@ -61,19 +61,23 @@ def retained_commands(broker, station):
 
 
 def test_pull_retrain_push_forecast_and_roll_back(fleet, tmp_path):
-    fleet.deploy("pull", "--out", tmp_path)
+    def installed(*arguments):
+        options = "--station", "s1", "--broker", fleet.broker.url, "--key", fleet.key
+        return run("station-deploy", *arguments, *options).stdout
+
+    installed("pull", "--out", tmp_path)
     assert query(tmp_path / "s1.db", "SELECT * FROM readings") == fleet.agent.query("SELECT * FROM readings")
     versions, bundle = [], tmp_path / "level.bundle"
     for until in (date.today() - timedelta(days=100), date.today()):
         training = ("--target", "level", "--method", "mlr", "--until", until, "--out", bundle)
         run("station-train", "forecast", tmp_path / "s1.db", *training)
         versions.append(read_manifest(bundle).version)
-        assert fleet.deploy("push", bundle).split()[:2] == ["s1", "active"]
+        assert installed("push", bundle).split()[:2] == ["s1", "active"]
         assert fleet.office.expect("forecasts/level", model="level", version=versions[-1])["steps"]
     assert versions[0] != versions[1]
 
     fleet.office.received.clear()
-    assert versions[0] in fleet.deploy("rollback", "level")
+    assert versions[0] in installed("rollback", "level")
     fleet.office.expect("forecasts/level", version=versions[0])
     assert retained_commands(fleet.broker, "s1") == []
     loaded = " ".join(each.path for each in psutil.Process(fleet.agent.process.pid).memory_maps())
@@ -129,9 +133,9 @@ def test_ack_config_maintenance_and_send(fleet, tmp_path):
 
 
 def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet, tmp_path, make_agent):
-    bundle = bundle_of(tmp_path / "big.bundle", 450)
+    bundle = bundle_of(tmp_path / "big.bundle", 300)
     assert "queued" in fleet.deploy("push", bundle, "--timeout", "100ms", to=("--station", "s2"), expect=1)
-    with closing(FlakyLink(fleet.broker.port, 250_000)) as link:
+    with closing(FlakyLink(fleet.broker.port, 200_000)) as link:
         tables = '[channels.level]\nunit = "m"\n', fleet.remote
         agent = make_agent(*tables, broker=link, station_id="s2", mqtt='protocol = "3.1.1"').start()
         wait_until(lambda: link.cuts)
@@ -140,7 +144,7 @@ def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet
         wait_until(Registry(agent.database.with_name("models")).names, what=lambda: agent.log)
         assert link.carried < 1.4 * bundle.stat().st_size  # it went on from where it was
 
-        listed = run("station-deploy", "queue", "--broker", fleet.broker.url, "--station", "s2", "--json").stdout
+        listed = deploy_here("queue", "--broker", fleet.broker.url, "--station", "s2", "--json")
         assert [(each["command"], each["state"]) for each in json.loads(listed)] == [("push", "done")]
         cuts = link.cuts
         fleet.deploy("pull", "--out", tmp_path / "out", to=("--station", "s2"))
@@ -152,7 +156,7 @@ def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet
 def test_a_queued_command_can_be_withdrawn(fleet, tmp_path):
     fleet.deploy("push", bundle_of(tmp_path / "m.bundle", 1), "--timeout", "50ms", to=("--station", "s3"), expect=1)
     command, _part = sorted(retained_commands(fleet.broker, "s3"))
-    run("station-deploy", "queue", "--broker", fleet.broker.url, "--cancel", command.split("/")[2][:8])
+    deploy_here("queue", "--broker", fleet.broker.url, "--cancel", command.split("/")[2][:8])
     assert retained_commands(fleet.broker, "s3") == []
 
 
@@ -172,6 +176,7 @@ def test_two_patterns_of_an_access_list_are_enough_and_no_secret_is_shown(tmp_pa
         run(*push, env={"STATION_BROKER_PASSWORD": "office-secret"})
         refused = run(*push, env={"STATION_BROKER_PASSWORD": "wrong-secret"}, expect=1)
         assert "refused the login" in refused.stderr and "-secret" not in refused.stderr + agent.log
+        assert len(refused.stderr.splitlines()) == 1
 
 
 def test_the_embedded_broker_carries_a_push(tmp_path, make_agent):
@@ -179,4 +184,4 @@ def test_the_embedded_broker_carries_a_push(tmp_path, make_agent):
     with Broker(tmp_path, embedded=True) as broker:
         make_agent('[channels.level]\nunit = "m"\n', remote, broker=broker).start()
         bundle = bundle_of(tmp_path / "m.bundle", 70)
-        run("station-deploy", "push", bundle, "--broker", broker.url, "--station", "s1", "--key", key)
+        deploy_here("push", bundle, "--broker", broker.url, "--station", "s1", "--key", key)

@@ -7,8 +7,12 @@ import socket
 import threading
 from contextlib import closing, suppress
 
+from typer.testing import CliRunner
+
+from station_agent.cli.app import build_app
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, now_ms
+from station_deploy.cli import COMMANDS
 from station_deploy.keys import write_keys
 
 
@@ -16,6 +20,14 @@ def trusted(folder):
     """The private key, and the [remote] table that trusts it."""
     private, public = write_keys(folder)
     return private, f'[remote]\ntrusted_keys = ["{public}"]\n'
+
+
+def deploy_here(command, *arguments, expect=0):
+    """What station-deploy prints, without the cost of a process."""
+    app = build_app("", {command: COMMANDS[command]})
+    done = CliRunner().invoke(app, [command, *map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == expect, done.output
+    return done.stdout
 
 
 def store_levels(database, days, per_day=4):

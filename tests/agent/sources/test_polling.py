@@ -51,8 +51,9 @@ def test_a_dead_device_backs_off_and_the_others_keep_their_round_times():
 
 def test_polls_due_together_arrive_together():
     settings = PolledSettings(every=Duration(500))
-    found = batches({"quick": (settings, Device()), "slow": (settings, Device(0.06))}, lambda found: len(found) >= 3)
-    assert any({each.source for each in batch} == {"quick", "slow"} for batch in found)
+    sources = {"quick": (settings, Device()), "slow": (settings, Device(0.06))}
+    found = batches(sources, lambda found: any(len(batch) > 1 for batch in found))
+    assert {each.source for each in found[-1]} == {"quick", "slow"}
 
 
 def test_a_driver_s_own_error_does_not_end_the_polling():

@@ -198,6 +198,12 @@ def test_compensation_agrees_with_a_vendors_own(tmp_path, shared_data):
     assert desk.column("level") == pytest.approx(desk.column("theirs"), abs=0.0011)
 
 
+def test_a_divers_pressure_in_centimetres_is_of_water(tmp_path, shared_data):
+    desk = Desk(tmp_path, '[channels.pressure]\nunit = "kPa"\n')
+    desk.run("import", shared_data / "files/diver_comma.csv")
+    assert sum(desk.column("pressure")) == pytest.approx(312051.778 * 0.0980665)
+
+
 def test_a_changed_setting_does_not_rewrite_derived_history(tmp_path):
     derive = 'derive = {kind = "depth", column = "h", sensor_depth = %d}'
     tables = '[channels.h]\nunit = "m"\n[channels.d]\nunit = "m"\n' + derive

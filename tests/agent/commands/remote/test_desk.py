@@ -237,7 +237,7 @@ def test_a_flood_costs_few_processes_and_little_disk_and_starves_nothing(make_be
         junk = b'{"n": %d}\n' % number + secrets.token_hex(64).encode()
         bench.office.publish(f"commands/{bench.id}/{number}", junk, wait=False)
         if number % 100 == 0:
-            bench.turn()
+            bench.turn(run_tasks=False)  # or the number of checks would depend on how fast this loop runs
             assert len(bench.station.store.get("remote_inbox", list[bytes], [])) <= 32
     bench.office.publish(f"{TOPIC}/{bench.id}", {"level": 27.0})
     genuine = bench.post(bench.sign(NO_SUCH_ALERT))
