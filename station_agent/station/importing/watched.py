@@ -11,7 +11,7 @@ from station_agent.config.schema import Config
 from station_agent.errors import InputError
 from station_agent.files.growing import Position, read_new
 from station_agent.files.table import Table
-from station_agent.records import NOT_DETECTED, QUALIFIER_BITS, TIME_UNVERIFIED, Sample
+from station_agent.records import TIME_UNVERIFIED, Sample
 from station_agent.sources.file import Settings
 from station_agent.station.importing.report import FileReport, Harvest, ImportOptions, Report
 from station_agent.station.importing.series import Series, SeriesReader
@@ -125,11 +125,7 @@ class _Reading:
         since_ms, until_ms = self._live_since_ms, END_OF_TIME_MS
         if (history_until_ms := self._result.bookmark.history_until_ms) is not None:
             since_ms, until_ms = max(since_ms, history_until_ms), now_ms()
-        # To the live pipeline a result without a number would be a failed sensor.
-        live = [
-            (all_live or since_ms <= time_ms <= until_ms) and status & QUALIFIER_BITS != NOT_DETECTED
-            for time_ms, status in zip(series.times, series.statuses, strict=True)
-        ]
+        live = [all_live or since_ms <= time_ms <= until_ms for time_ms in series.times]
         self._area.add(series.where([not each for each in live]))
         if any(live):
             self._live.append(series.where(live))

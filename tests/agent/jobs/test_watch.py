@@ -209,3 +209,12 @@ def test_a_second_site_is_noticed_when_its_rows_come_later(watched):
     watched.write("2024-05-02,B,5\n", mode="a")
     assert watched.look() == [28]
     assert "several sites ('A', 'B')" in watched.writer.station.sensors.problems["logger"]
+
+
+def test_a_live_non_detect_is_a_good_reading_and_no_sensor_fault(watched):
+    watched.write(f"time,Lvl\n{ago(3)},28\n")
+    watched.look()
+    watched.write(f"{ago(2)},ND\n{ago(1)},ND\n", mode="a")
+    assert watched.look() == [28, None, None]
+    assert watched.column("level", "flag") == [1, 1, 1]
+    assert [alert["rule"] for alert in watched.writer.alerts()] == ["low_level"]
