@@ -20,7 +20,7 @@ from station_agent.errors import InputError, StationError
 T = TypeVar("T")
 
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_NICENESS = 10
+_NICENESS = 3  # behind the writer, yet not starved on a busy machine
 _REFUSED = 2
 _PR_SET_PDEATHSIG = 1
 
