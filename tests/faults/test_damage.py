@@ -19,7 +19,7 @@ from station_agent.store.salvage import salvage
 from station_agent.store.schema import PAGE_BYTES
 from station_agent.store.writer import Store
 from support.bundles import make_bundle
-from support.faults import SOAK, T0, eventually, long_form, online, sooner
+from support.faults import SOAK, T0, eventually, online, sooner
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer, query
 
 ROWS = 20_000
@@ -118,7 +118,6 @@ def test_damage_that_only_a_job_runs_into(make_agent, broker, office, tmp_path):
     assert_carries_on(agent, office, episode, ROWS - 4 * MOST_ON_A_PAGE)
 
 
-@long_form
 def test_damage_that_only_the_regular_check_finds(agent, office):
     episode = fill(agent.config)
     overwrite(agent.database, root_of(agent.database, "forecast_log"), PAGE_BYTES)

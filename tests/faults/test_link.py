@@ -10,7 +10,7 @@ import pytest
 
 from station_agent.times import iso, now_ms, parse_zone
 from support.broker import Broker, needs_mosquitto
-from support.faults import SOAK, T0, eventually, logged_alerts, long_form, online, sent_rows, sooner, well
+from support.faults import SOAK, T0, eventually, logged_alerts, online, sent_rows, sooner, well
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer
 from support.waiting import wait_until
 
@@ -158,7 +158,6 @@ def test_nonsense_from_the_broker_and_a_refused_subscription_are_survived_and_re
             connection.close()
 
 
-@long_form
 def test_readings_polled_with_the_broker_off_arrive_after_a_restart_with_their_own_times(make_agent, broker, sensor):
     office = broker.client("stations/#", name="office")
     broker.stop()

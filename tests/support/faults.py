@@ -18,7 +18,6 @@ import pytest
 from support.waiting import wait_until
 
 SOAK = os.environ.get("STATION_SOAK") == "1"
-long_form = pytest.mark.skipif(not SOAK, reason="a long form: `make soak` runs it")
 T0 = 1_767_225_600
 
 # The short forms do not sit through the daemon's pauses of a second or two. The long forms do.
