@@ -11,8 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
+from zoneinfo import ZoneInfo
+
+import psutil
 
 from benchmarks import page
 from station_agent.cli import COMMANDS as AGENT_COMMANDS
@@ -23,7 +28,7 @@ from station_training.cli import COMMANDS as TRAIN_COMMANDS
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.broker import Broker
 from support.programs import command_line
-from support.springs import spring, write_table
+from support.springs import spring, write_rows, write_table
 from support.station import TOPIC, Agent, write_config
 
 USUAL_DAYS = 183
@@ -121,14 +126,37 @@ def on_tables(folder, size):
     return {name: seconds(*arguments, cwd=folder) for name, arguments in commands.items()}
 
 
+def peak_with_a_model_job_mb(folder):
+    """The daemon and its children together, while it makes a forecast with the default model."""
+    series = spring(2000)
+    write_table(folder / "days.csv", series)
+    seconds("station-train", "forecast", "days.csv", "--target", "level", "--out", "level.bundle", cwd=folder)
+    channels = "".join(f"[channels.{name}]\n" for name in series.names)
+    agent = Agent(write_config(folder, channels, '[forecasts.level]\nmodel = "level"'))
+    yesterday = datetime.now(ZoneInfo("Asia/Shanghai")).date() - timedelta(1)
+    days = [(yesterday - timedelta(ago), *series.values[-1 - ago].tolist()) for ago in range(365)]
+    agent.command("import", write_rows(folder / "year.csv", [("date", *series.names), *days]))
+    agent.command("models", "install", folder / "level.bundle")
+    daemon, peak = psutil.Process(agent.start().process.pid), 0
+    while not agent.query("SELECT 1 FROM forecast_log"):
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in (daemon, *daemon.children())))
+        time.sleep(0.005)
+    agent.stop()
+    return peak / 2**20
+
+
 def main():
     results = []
     for size in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             results.append(on_a_store(Path(folder), USUAL_DAYS * size) | on_tables(Path(folder), size))
+            print(results[-1], file=sys.stderr)
     print("| | Usual, s | Ten times that, s |\n|---|--:|--:|")
     for name in results[0]:
         print(f"| {name} | {results[0][name]:.2f} | {results[1][name]:.2f} |")
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"\nPeak memory with a model job running: {peak_with_a_model_job_mb(Path(folder)):.0f} MB", flush=True)
     programs = {"station-agent": AGENT_COMMANDS, "station-train": TRAIN_COMMANDS, "station-deploy": DEPLOY_COMMANDS}
     lines = [(program, *name.split()) for program, names in programs.items() for name in ("", *names)]
     slowest_s, line = max((median(seconds(*line, "--help") for _ in range(3)), line) for line in lines)

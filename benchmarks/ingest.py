@@ -158,19 +158,22 @@ def at_rest(program):
     }
 
 
-def at_a_walk(program):
+def bytes_written_a_reading(program):
+    """On a store that already holds the backlog: in an empty one, a whole index fits on one page."""
     written = program.process.io_counters().write_bytes
     for _ in range(100):
         program.sonde.send()
         time.sleep(0.25)
-    written = program.process.io_counters().write_bytes - written
+    return (program.process.io_counters().write_bytes - written) / 100 / len(FIELDS)
+
+
+def alert_delays(program):
     delays_ms = []
     for _ in range(300):
         delays_ms.append(1000 * program.sonde.alert_delay_s())
         program.sonde.send()
         time.sleep(0.06)
     return {
-        "Bytes written a reading at 4 messages/s": written / 100 / len(FIELDS),
         "Reading to alert p50, ms": median(delays_ms),
         "Reading to alert p99, ms": quantiles(delays_ms, n=100)[98],
     }
@@ -205,9 +208,11 @@ def lost_in_crashes(program):
 
 def measure(make):
     with running(make) as program:
-        figures = at_rest(program) | at_a_walk(program)
+        figures = at_rest(program) | alert_delays(program)
         figures["Backlog drain, messages/s"] = drain_rate(program, program.contender.backlog)
         figures["Memory peak, MB"] = program.status("VmHWM") / 1024
+        time.sleep(10)  # for what the backlog left to do
+        figures["Bytes written a reading at 4 messages/s"] = bytes_written_a_reading(program)
         size = program.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         figures["Disk bytes a reading"] = size / program.query("SELECT count(*) FROM readings")
         figures["Start to first alert, s"] = median(start_to_alert_s(program) for _ in range(3))
