@@ -131,7 +131,7 @@ def peak_with_a_model_job_mb(folder):
     series = spring(2000)
     write_table(folder / "days.csv", series)
     seconds("station-train", "forecast", "days.csv", "--target", "level", "--out", "level.bundle", cwd=folder)
-    channels = "".join(f"[channels.{name}]\n" for name in series.names)
+    channels = "".join(f"[channels.{name}]\n" + 'aggregate = "sum"\n' * (name == "rain") for name in series.names)
     agent = Agent(write_config(folder, channels, '[forecasts.level]\nmodel = "level"'))
     yesterday = datetime.now(ZoneInfo("Asia/Shanghai")).date() - timedelta(1)
     days = [(yesterday - timedelta(ago), *series.values[-1 - ago].tolist()) for ago in range(365)]
@@ -151,7 +151,6 @@ def main():
     for size in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             results.append(on_a_store(Path(folder), USUAL_DAYS * size) | on_tables(Path(folder), size))
-            print(results[-1], file=sys.stderr)
     print("| | Usual, s | Ten times that, s |\n|---|--:|--:|")
     for name in results[0]:
         print(f"| {name} | {results[0][name]:.2f} | {results[1][name]:.2f} |")
