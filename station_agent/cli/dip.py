@@ -87,7 +87,7 @@ def _measuring_point(config: "Config", name: str, top: float | None) -> float:
 
 
 def _verdict(config: "Config", result: "Dipped", config_option: str) -> list[str]:
-    from station_agent.quality.derived.kinds import Elevation
+    from station_agent.quality.derived.kinds import Barometric, Depth, Elevation
     from station_agent.units import conversion
 
     taken, zone = result.dip, config.zone
@@ -99,7 +99,9 @@ def _verdict(config: "Config", result: "Dipped", config_option: str) -> list[str
     lines = [recorded, f"The sensor reads {taken.sensor_value:.7g}{unit}. Tape minus sensor: {amount:+g}{unit}."]
     if not amount:
         return lines
-    lines.append(f"The water stands {'lower' if (amount > 0) == channel.is_depth else 'higher'} than the sensor says.")
+    if channel.measures or isinstance(channel.derive, Barometric | Depth | Elevation):  # else up and down are unknown
+        side = "lower" if (amount > 0) == channel.is_depth else "higher"
+        lines.append(f"The water stands {side} than the sensor says.")
     if isinstance(channel.derive, Elevation) and channel.derive.depth:  # correct the depth, and both are right
         name = channel.derive.depth
         amount = round(-amount * conversion(channel.unit, config.units[name])[0], 6)

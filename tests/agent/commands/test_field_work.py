@@ -109,6 +109,11 @@ def test_a_drift_runs_from_the_last_dip(desk):
     assert [dip["difference"] for dip in desk.json("dip")] == [0, 0.1]
 
 
+def test_a_dip_says_where_the_water_stands_only_if_it_knows_which_way_is_up(desk):
+    assert "stands lower" in desk.run("dip", "depth", 12.85, "--time", NOON)
+    assert "stands" not in desk.run("dip", "temp", 8, "--time", NOON)
+
+
 def test_a_dip_is_kept_when_the_sensor_has_nothing_to_compare(desk):
     assert "no usable reading" in desk.run("dip", "depth", 12.8)
     assert desk.json("dip", "depth")[0]["sensor"] is None
