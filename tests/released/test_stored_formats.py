@@ -1,0 +1,54 @@
+"""What a release stored opens whole in every later one.
+
+The files here hold made-up data and were written by the release that introduced their format, with the CSV that it
+printed for them. They never change; a new format version adds its own.
+"""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from station_agent.models.bundle import self_test
+from station_agent.models.manifest import FORMAT
+from station_agent.store.schema import VERSION
+from support.programs import run
+from support.station import Agent
+
+HERE = Path(__file__).parent
+
+
+def assert_prints(printed, expected_file):
+    """Later releases may add columns, and the last digits of a float may differ."""
+    rows, expected = (list(csv.DictReader(text.splitlines())) for text in (printed, (HERE / expected_file).read_text()))
+    for row, wanted in zip(rows, expected, strict=True):
+        for column, cell in wanted.items():
+            assert row[column] == cell or float(row[column]) == pytest.approx(float(cell), abs=1e-3), column
+
+
+def test_the_current_formats_have_their_files():
+    assert {f"schema-{VERSION}.db", f"forecaster-{FORMAT}.bundle"} <= {path.name for path in HERE.iterdir()}
+
+
+def test_a_database_of_schema_1(tmp_path):
+    agent = Agent(Path(shutil.copy(HERE / "station.toml", tmp_path)))
+    agent.database.parent.mkdir()
+    shutil.copyfile(HERE / "schema-1.db", agent.database)
+    agent.start().stop()
+    assert_prints(agent.command("export").stdout, "export.csv")
+    history = json.loads(agent.command("alerts", "--history", 9, "--json").stdout)
+    assert [alert["state"] for alert in history if alert["rule"] == "system.test"] == ["resolved", "firing"]
+    assert agent.query("SELECT value FROM dips") == [(3,)]
+    assert agent.query("SELECT count(*) FROM outbox WHERE topic = 'alerts/system.test'") == [(2,)]
+
+
+def test_bundles_of_format_1():
+    assert [self_test(HERE / f"{kind}-1.bundle").kind for kind in ("forecaster", "grader")] == ["forecaster", "grader"]
+    forecast = run("station-agent", "forecast", "days.csv", "--model", "forecaster-1.bundle", cwd=HERE)
+    assert_prints(forecast.stdout, "forecast.csv")
+    standard = ("--standard", "gb3838", "--water-body", "river")
+    assert_prints(
+        run("station-agent", "grade", "lab.csv", *standard, "--model", "grader-1.bundle", cwd=HERE).stdout, "grades.csv"
+    )
