@@ -69,8 +69,9 @@ def test_the_tour_and_ctrl_c(tmp_path):
     assert process.returncode == 0, output
     assert len(children) == 3 and not alive(children)
 
-    story = ["Class II,", "ammonia firing", "Class IV,", "bad_water resolved", "The demo has ended"]
-    assert sorted(story, key=output.index) == story
+    for polluted in ("ammonia firing", "Class IV,"):  # the rule and the grade keep their own time
+        story = ["Class II,", polluted, "bad_water resolved", "The demo has ended"]
+        assert sorted(story, key=output.index) == story
     for shown in ("readings  level 2", "grader scores it", "90% intervals", "bad_water firing", "ammonia resolved"):
         assert shown in output
     assert output.count("firing") == 2 and output.count("readings") < 50
