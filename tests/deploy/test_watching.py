@@ -16,6 +16,7 @@ from station_deploy.cli.status import _cells
 from station_deploy.health import Report, assess, read_report
 from station_deploy.journal import Journal, Letter
 from station_deploy.lookout import Lookout
+from support.broker import needs_mosquitto
 from support.programs import command_line, run
 from support.waiting import wait_until
 
@@ -135,6 +136,7 @@ def webhook():
         server.shutdown()
 
 
+@needs_mosquitto  # it keeps messages for a client that is away
 def test_watch_loses_and_repeats_nothing_across_a_dead_service_and_its_own_death(broker, webhook, tmp_path):
     (tmp_path / "notify.txt").write_text(
         f"# on call\njson://me:top-secret@127.0.0.1:{webhook.server_port}/top-secret\n"

@@ -8,6 +8,7 @@ import pytest
 from station_agent.commands.backup import back_up, restore
 from station_agent.config.load import load_config
 from station_agent.errors import InputError, StationError
+from support.broker import needs_mosquitto
 from support.faults import T0, eventually, online
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, UNUSED_BROKER, Writer, query
 
@@ -18,6 +19,7 @@ def levels(path):
     return [row[0] for row in query(path, "SELECT value FROM readings ORDER BY time")]
 
 
+@needs_mosquitto  # it keeps messages for a client that is away
 def test_both_work_beside_the_running_agent(make_agent, broker, office, tmp_path):
     agent = online(make_agent(SONDE, LEVEL, LOW_LEVEL, broker=broker), office)
     office.publish(TOPIC, {"ts": T0, "level": 28.0})

@@ -10,7 +10,7 @@ from station_agent.station.importing.report import ImportOptions
 from station_agent.station.importing.stage import stage
 from station_agent.store import staging
 from station_agent.times import HOUR_MS, now_ms, parse_instant
-from support.broker import Broker
+from support.broker import Broker, needs_mosquitto
 from support.importing import Desk, rows_every
 from support.programs import command_line
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, UNUSED_BROKER, Agent, Writer
@@ -100,6 +100,7 @@ def test_a_killed_import_is_finished_by_the_next(desk):
     assert desk.litter() == []
 
 
+@needs_mosquitto  # it keeps messages for a client that is away
 def test_a_running_daemon_takes_an_import_and_keeps_a_counter_over_a_restart(tmp_path):
     with Broker(tmp_path) as broker:
         desk = Desk(tmp_path, SONDE, LEVEL, LOW_LEVEL, COUNTER, broker=broker)
