@@ -11,7 +11,7 @@ from amqtt.broker import Broker
 from amqtt.session import Session
 
 
-class _Broker(Broker):
+class _Broker(Broker):  # type: ignore[misc]
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Session
     ) -> None:
