@@ -9,10 +9,10 @@ import msgspec
 
 from station_agent.cli.app import note
 from station_agent.commands.remote.protocol import Pull
+from station_agent.durable import write_durably
 from station_agent.errors import InputError, StationError
 from station_agent.models import archive
 from station_agent.models.bundle import read_manifest
-from station_agent.models.durable import write_durably
 from station_agent.models.manifest import check_name
 from station_agent.store.pull_format import ActiveBundle, History, Holdings
 from station_deploy.courier import Errand, Order

@@ -12,8 +12,8 @@ import msgspec
 
 from station_agent.child import ChildFailed, ChildStopped, in_background, run_child
 from station_agent.config.schema import Config
+from station_agent.durable import write_durably
 from station_agent.errors import StationError
-from station_agent.models.durable import write_durably
 from station_agent.station.station import DAMAGED, UNWRITABLE, Station
 from station_agent.store import backup, queries, successor
 from station_agent.store.database import channel_list, is_damage, is_lock

@@ -12,8 +12,8 @@ from msgspec import Struct
 from station_agent.commands.control import hand_over
 from station_agent.config.convert import at
 from station_agent.config.schema import Config
+from station_agent.durable import sync_folder
 from station_agent.errors import InputError, StationError
-from station_agent.models.durable import sync_folder
 from station_agent.store import backup, queries, successor
 from station_agent.store.database import FolderInUse, check_pages, connect_read_only, read_state, writers_lock
 from station_agent.store.schema import VERSION

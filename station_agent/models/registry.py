@@ -15,10 +15,10 @@ from pathlib import Path
 
 import msgspec
 
+from station_agent.durable import PARTIAL_SUFFIX, sync_folder, write_durably
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.models import archive
 from station_agent.models.bundle import read_manifest
-from station_agent.models.durable import PARTIAL_SUFFIX, sync_folder, write_durably
 from station_agent.models.manifest import Manifest, check_name
 
 EARLIER_KEPT = 5

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from station_agent.durable import write_durably
 from station_agent.errors import InputError, suggestion
 from station_agent.forecasting.daily import daily_values, day_bounds, day_of, last_complete_day
-from station_agent.models.durable import write_durably
 from station_agent.records import Aggregate
 from station_agent.store import changes, queries
 from station_agent.store.database import read_state, snapshot

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from station_agent.models.durable import sync_folder
+from station_agent.durable import sync_folder
 
 Reason = Literal["damaged", "replaced", "copied"]
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest
-from station_agent.models.program import trace
 from station_training.export import write_bundle
+from station_training.tracing import trace
 
 
 def make_bundle(path, *, kind="forecaster", name=None, inputs=("level",), seed=0, **fields):

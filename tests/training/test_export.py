@@ -8,9 +8,9 @@ from station_agent.errors import InputError
 from station_agent.models.bundle import Bundle, load
 from station_agent.models.manifest import Input, Manifest
 from station_agent.models.onnx_runtime import Session
-from station_agent.models.program import concat, trace
 from station_training import export
 from station_training.export import to_onnx, write_bundle
+from station_training.tracing import concat, trace
 from support.bundles import make_bundle
 
 RNG = np.random.default_rng(0)

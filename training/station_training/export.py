@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from station_agent.durable import write_durably
 from station_agent.errors import InputError
 from station_agent.models import archive
 from station_agent.models.bundle import Bundle, check_answers
-from station_agent.models.durable import write_durably
 from station_agent.models.manifest import Manifest, check_name
 from station_agent.models.members import array_members, program_members
 from station_agent.models.program import Floats, Program, Step

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from station_agent.commands.remote.protocol import Command, Outcome
+from station_agent.durable import write_durably
 from station_agent.errors import InputError
-from station_agent.models.durable import write_durably
 from station_agent.times import DAY_MS, HOUR_MS, iso, now_ms
 
 log = logging.getLogger(__name__)

@@ -20,8 +20,8 @@ from station_agent.config.overlay import (
     read_overlay,
 )
 from station_agent.config.schema import Config
+from station_agent.durable import write_durably
 from station_agent.errors import InputError
-from station_agent.models.durable import write_durably
 from station_agent.models.registry import Registry
 from station_agent.station.health import models_in_use
 from station_agent.station.model_fit import check_fit

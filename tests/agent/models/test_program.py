@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station_agent.models.program import BINARY, REDUCTIONS, UNARY, Program, Step, trace
+from station_agent.models.program import BINARY, REDUCTIONS, UNARY, Program, Step
+from station_training.tracing import trace
 
 OPS = [*UNARY, *BINARY, *REDUCTIONS, "constant", "matmul", "columns", "largest", "concat"]
 numbers = st.lists(st.integers(-1, 3), max_size=2).map(tuple)

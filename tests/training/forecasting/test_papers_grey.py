@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station_agent.models.program import concat
 from station_training.forecasting.papers.grey import fit_curve, posterior_check, rise_and_gap
 from station_training.forecasting.papers.markov import PAPER_EDGES, Chain, count_transitions, likeliest_corrections
 from station_training.forecasting.papers.recipes import evaluate
+from station_training.tracing import concat
 
 TEXTBOOK = np.array([2.874, 3.278, 3.337, 3.390, 3.679])
 

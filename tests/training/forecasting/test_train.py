@@ -12,11 +12,11 @@ from station_agent.files.table import ReadOptions
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series
 from station_agent.models.bundle import read_manifest
-from station_agent.models.program import trace
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
 from station_training.networks.ensemble import Recipe, train_ensemble
+from station_training.tracing import trace
 from support.programs import run
 from support.springs import UNTIL, changed, day, fitted, spring, trained, write_rows, write_table
 

@@ -10,11 +10,11 @@ from station_agent.forecasting.features import features, lay_out
 from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import counted
 from station_agent.forecasting.series import Floats
-from station_agent.models.program import Value, trace
 from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.response import fit_response
 from station_training.forecasting.settings import Settings
 from station_training.networks.ensemble import Recipe, train_ensemble
+from station_training.tracing import Value, trace
 
 _FEWEST_CHANGES = {"day": 28, "month": 18, "year": 9}
 # Neighbouring days repeat each other more than neighbouring months do, so each is worth less against the weight decay.

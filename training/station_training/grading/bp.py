@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from station_agent.grading.model import Integers
 from station_agent.grading.model_details import ClassInterval, GraderDetails
 from station_agent.grading.model_features import OVERSHOOT, WORST, Floats
-from station_agent.models.program import Program, trace
+from station_agent.models.program import Program
 from station_training.grading.fitted import MARGIN, Fitted, composite_weights, inputs_of
 from station_training.grading.sampling import Examples, table_column
 from station_training.grading.settings import SWARMS, Progress
@@ -16,6 +16,7 @@ from station_training.networks.network import Network
 from station_training.networks.swarm import starting_weights
 from station_training.networks.training import Fit, train
 from station_training.optimizers import OPTIMIZERS
+from station_training.tracing import trace
 
 # The seawater paper trains these; the groundwater paper the others.
 SEAWATER_PAPER = ("bso-bp", "ga-bp")

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from station_agent.models.program import Floats, Value
+from station_agent.models.program import Floats
+from station_training.tracing import Value
 
 Singles = NDArray[np.float32]
 

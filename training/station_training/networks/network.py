@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from station_agent.models.program import UNARY, Floats, Program, Value, trace
+from station_agent.models.program import UNARY, Floats, Program
+from station_training.tracing import Value, trace
 
 ActivationName = Literal["sigmoid", "tanh", "relu", "linear"]
 

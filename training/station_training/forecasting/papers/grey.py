@@ -11,11 +11,11 @@ from station_agent.forecasting.known import Known
 from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
 from station_agent.forecasting.periods import counted
 from station_agent.forecasting.series import Floats
-from station_agent.models.program import Value, concat
 from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers.recipes import evaluate, observed_changes, packaged, trust_in
 from station_training.forecasting.settings import Settings
 from station_training.listing import Listing
+from station_training.tracing import Value, concat
 
 FEWEST_VALUES = 4
 WINDOWS = (4, 6, 9, 14, 21, 30)

@@ -9,12 +9,12 @@ from msgspec import Struct
 from station_agent.forecasting.known import Known, lagged
 from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
 from station_agent.forecasting.series import Floats
-from station_agent.models.program import Value
 from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers import grey
 from station_training.forecasting.papers.recipes import evaluate, packaged, trust_in
 from station_training.forecasting.settings import Settings
 from station_training.listing import Listing
+from station_training.tracing import Value
 
 PAPER_EDGES = np.array([-0.2, -0.05, 0.0, 0.05, 0.1, 0.2])  # of (observed - fitted) / observed
 

@@ -9,7 +9,6 @@ from msgspec import Struct, structs
 from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import PER_YEAR
 from station_agent.forecasting.series import Floats
-from station_agent.models.program import Value
 from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.papers.linear import select_for
 from station_training.forecasting.papers.recipes import (
@@ -27,6 +26,7 @@ from station_training.networks.network import ActivationName, Network
 from station_training.networks.sizing import search_hidden
 from station_training.networks.swarm import starting_weights
 from station_training.networks.training import Method, train
+from station_training.tracing import Value
 
 TRAINER_NAMES: dict[Method, str] = {"gd": "GD", "momentum": "GDM", "lm": "LM"}
 

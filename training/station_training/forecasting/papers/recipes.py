@@ -15,9 +15,9 @@ from station_agent.forecasting.periods import PER_YEAR, counted
 from station_agent.forecasting.roles import infer_roles
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.manifest import Input, Period
-from station_agent.models.program import Value, trace
 from station_training.forecasting.methods import Fit
 from station_training.forecasting.settings import Settings
+from station_training.tracing import Value, trace
 
 Recipe = Literal["default", "spring", "depth"]
 
