@@ -10,6 +10,9 @@ from msgspec import Struct
 from station_agent.errors import InputError
 from station_agent.models.manifest import Manifest
 
+# A few dozen samples seldom hold the water's extremes, so a little past them is still the same water.
+REACH = 0.1  # of each input's fitted range, at either end
+
 
 class SoftSensor(Struct, frozen=True, kw_only=True):
     """Methods take one value for each of `inputs`, in that order."""
@@ -31,6 +34,13 @@ class SoftSensor(Struct, frozen=True, kw_only=True):
     def estimate(self, values: Sequence[float]) -> float:
         estimate: float = sum(map(mul, self.slopes, values), self.intercept)
         return estimate
+
+    def covers(self, values: Sequence[float]) -> bool:
+        """Whether it was fitted on inputs like these. Elsewhere the line is a guess."""
+        return all(
+            low - REACH * (high - low) <= value <= high + REACH * (high - low)
+            for value, (low, high) in zip(values, self.ranges, strict=True)
+        )
 
     def interval(self, values: Sequence[float]) -> tuple[float, float]:
         """Where 95% of measurements would fall."""
