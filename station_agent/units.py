@@ -130,6 +130,7 @@ _BASIS_SPELLINGS = {basis.lower(): basis for basis in [*_BASES, "F", "LAS", "phe
 _BASIS_SPELLINGS |= {"氮": "N", "磷": "P", "硫": "S", "氧": "O2", "氟": "F", "碳酸钙": "CaCO3", "苯酚": "phenol"}
 _BASIS_SPELLINGS |= {"o": "O2", "s2": "S", "so42": "SO4", "po43": "PO4"}
 _ANY_BASIS = "|".join(sorted(_BASIS_SPELLINGS, key=len, reverse=True))
+_LONGEST_SPELLING = 100  # the time that these patterns take grows with the square of the length
 _BASIS_FORMS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -165,7 +166,7 @@ def basis_name(spelling: str) -> str:
 def split_basis(unit: str) -> tuple[str, str | None]:
     """The canonical unit and its basis: "mg N/l" is ("mg/L", "N")."""
     bare, basis = unit.strip(), None
-    for form in _BASIS_FORMS:
+    for form in _BASIS_FORMS if len(bare) <= _LONGEST_SPELLING else ():
         if found := form.fullmatch(unicodedata.normalize("NFKC", bare)):
             bare, basis = found["before"] + found["after"], basis_name(found["basis"])
             break

@@ -18,6 +18,7 @@ from station_agent.store import messages
 from station_agent.tasks import Tasks
 from station_agent.uplink import topics
 from station_agent.uplink.sender import Sender
+from station_agent.uplink.status import Status, as_will
 
 _STATUS_AT_MOST_EVERY_S = 2
 
@@ -110,7 +111,7 @@ class Connections:
         self.save()
         self._status_s, self._status_of = time.monotonic(), self._headlines()
         if self.sender:
-            payload = self._status(online=online)
+            payload = msgspec.json.encode(self._status(online=online))
             messages.enqueue(self._station.store, topics.STATUS, payload, priority=messages.ROUTINE, retain=True)
             self.sender.outbox_changed()
 
@@ -156,13 +157,11 @@ class Connections:
         return link
 
     def _will(self) -> tuple[str, bytes]:
-        return topics.full(self._station.config.station.id, topics.STATUS), self._status(online=False)
+        return topics.full(self._station.config.station.id, topics.STATUS), as_will(self._status(online=False))
 
-    def _status(self, *, online: bool) -> bytes:
+    def _status(self, *, online: bool) -> Status:
         self._station.store.flush()
-        status = health.live_status(self._station)
-        status.online = online
-        return msgspec.json.encode(status)
+        return msgspec.structs.replace(health.live_status(self._station), online=online)
 
     def _headlines(self) -> object:
         """A change in any of this is worth a status at once."""

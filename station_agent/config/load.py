@@ -1,5 +1,6 @@
 """Reading station.toml, and refusing one that would not do what it says."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import partial
@@ -29,6 +30,9 @@ DEFAULT_PATHS = (Path("station.toml"), Path("/etc/station-agent/station.toml"))
 
 _LARGEST_BYTES = 1024 * 1024
 _LONGEST_NAME = 100
+_MOST_TABLES = 1000  # in each section
+# tomllib's memory grows with the square of a dotted key's length.
+_TOO_MANY_DOTS = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 _SINGLE_TABLES = {"station", "mqtt", "web", "remote"}
 _NAMED_TABLES = {"sources", "channels", "alerts", "grading", "forecasts"}
 
@@ -68,7 +72,10 @@ def parse_toml(content: bytes) -> Table:
     if len(content) > _LARGEST_BYTES:
         raise InputError(f"it is larger than {_LARGEST_BYTES // 1024} KiB, which no configuration is.")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        if _TOO_MANY_DOTS.search(text):
+            raise InputError("it is nested too deeply.")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8. Save it with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
@@ -133,6 +140,8 @@ def _check_outline(document: Table) -> None:
     for section, content in document.items():
         if not isinstance(content, dict):
             raise InputError(f"`{section}` must be a table, written [{section}] with single brackets.")
+        if len(content) > _MOST_TABLES:
+            raise InputError(f"[{section}] has more than {_MOST_TABLES:,} entries. Share them among several stations.")
         for name, table in content.items() if section in _NAMED_TABLES else ():
             if not isinstance(table, dict):
                 raise InputError(f"[{section}] `{name}` must be inside a table with a name: [{section}.NAME].")

@@ -112,9 +112,9 @@ class Config(Struct, frozen=True, kw_only=True):
     def expected_ms(self, name: str) -> int | None:
         """How often a channel should get a reading, where the configuration tells."""
         channel = self.channels[name]
+        while channel.derive and not channel.expect_every:
+            channel = self.channels[channel.derive.inputs[0]]
         if channel.expect_every:
             return channel.expect_every.ms
-        if channel.derive:
-            return self.expected_ms(channel.derive.inputs[0])
         source = self.sources.get(channel.source or "")
         return source.settings.every.ms if source and source.is_polled else None

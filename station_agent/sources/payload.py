@@ -18,7 +18,8 @@ ABSENT: Final = object()
 Path = tuple[str, ...]
 
 _decode_json = msgspec.json.Decoder().decode
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+# Possessive, or a long run of digits that ends in a letter would be tried again from every digit.
+_NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # Firmware prints a failed conversion as nan, inf or ovf, and Python as NaN or Infinity. None of them is JSON.
 _NOT_FINITE = re.compile(r"(?<=[:,\[])\s?\s?-?(?:nan|inf|infinity|ovf)(?=\s*[,}\]])", re.IGNORECASE)
 _LONGEST_WORD = 80

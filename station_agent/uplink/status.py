@@ -1,8 +1,11 @@
 """The message on `status`, which `station-agent status` and the station page show too."""
 
-from msgspec import Struct
+import msgspec
+from msgspec import Struct, structs
 
 from station_agent.alerts.rules import Severity
+
+_LARGEST_WILL_BYTES = 65_535  # MQTT gives its length two bytes
 
 
 class ChannelStatus(Struct, kw_only=True):
@@ -68,3 +71,11 @@ class Status(Struct, kw_only=True):
     from_office: list[str] = []  # what `station-deploy config` has changed
     problems: list[str]
     counters: dict[str, int]  # since the database was made
+
+
+def as_will(status: Status) -> bytes:
+    """Where it would be too large, without its lists, the least important first."""
+    for field in ("channels", "from_office", "grades", "problems", "models", "open_alerts", "name"):
+        if len(msgspec.json.encode(status)) > _LARGEST_WILL_BYTES:
+            status = structs.replace(status, **{field: type(getattr(status, field))()})
+    return msgspec.json.encode(status)

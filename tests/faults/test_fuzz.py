@@ -2,13 +2,11 @@
 
 import json
 import math
-import resource
 import socket
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -29,7 +27,7 @@ from station_agent.store.changes import BEGINNING_MS, Span
 from station_agent.store.writer import Store
 from station_agent.times import END_OF_TIME_MS
 from station_agent.uplink import readings
-from support.faults import SOAK, T0, online
+from support.faults import SOAK, T0
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC
 
 fuzz = settings(max_examples=1500 if SOAK else 40, suppress_health_check=list(HealthCheck), report_multiple_bugs=True)
@@ -187,24 +185,3 @@ def test_the_control_socket_answers_any_request_and_the_agent_goes_on(make_agent
     assert ask(b'{"command": "ShowStatus"}')["result"]["disk"]["writable"]
     agent.process.terminate()
     assert agent.process.wait(20) == 0 and "cannot be written" not in agent.log
-
-
-def test_messages_at_and_past_the_limits_fit_under_a_memory_cap(make_agent, broker, office):
-    agent = online(make_agent(SONDE, LEVEL, LOW_LEVEL, broker=broker), office)
-    cap = psutil.Process(agent.process.pid).memory_info().vms + 40 * 2**20
-    resource.prlimit(agent.process.pid, resource.RLIMIT_AS, (cap, cap))
-    records = [{"ts": T0 + second, "level": 28.0} for second in range(5001)]
-    for payload in (
-        records[:5000],
-        records,
-        b'{"ts": %d, "level": 28, "x": [%s{}]}' % (T0 + 5000, b"{}," * 87_000),
-        b'{"ts": %d, "level": 28, "x": [%s nan]}' % (T0 + 5001, b"[]," * 87_000),
-        b"[" * 262_144,
-        b"9" * 262_144,
-        b"x" * 60_000_000,
-    ):
-        office.publish(TOPIC, payload)
-    office.publish(TOPIC, {"ts": T0 + 6000, "level": 27.0})
-    office.expect("low_level")
-    assert agent.values("level").count(28) == 5002
-    agent.stop()

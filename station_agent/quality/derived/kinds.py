@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec import Struct
@@ -158,7 +159,7 @@ class Table(Kind, frozen=True, kw_only=True, tag="table"):
         return look_up
 
 
-class Arithmetic(Kind, frozen=True, kw_only=True, tag="expression"):
+class Arithmetic(Kind, frozen=True, kw_only=True, tag="expression", dict=True):
     """A formula on other channels, each in its own unit."""
 
     expression: str
@@ -167,7 +168,7 @@ class Arithmetic(Kind, frozen=True, kw_only=True, tag="expression"):
         if not self.inputs:
             raise ValueError("the formula must name a channel")
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return Expression(self.expression).names
 
