@@ -1,10 +1,11 @@
 """Readings to daily values, by one rule for a station's store and for a table. No NumPy."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import accumulate
-from math import fsum, remainder
+from functools import cache
+from itertools import accumulate, pairwise
+from math import fsum, gcd, remainder
 
 from station_agent.errors import InputError
 from station_agent.records import Aggregate
@@ -15,7 +16,7 @@ _ENOUGH_FOR_A_TOTAL, _ENOUGH_FOR_A_MEAN = 0.9, 0.25
 # A reading with no neighbour this near is a day's value in itself.
 _ALONE_MS = 20 * HOUR_MS
 # A total may be stamped when it arrives, a little after its interval ended: by a tenth of the interval, up to this.
-_LATEST_STAMP_MS = 10 * MINUTE_MS
+LATEST_STAMP_MS = 10 * MINUTE_MS
 _ONE_DAY = timedelta(days=1)
 
 Point = tuple[int, float]
@@ -23,6 +24,7 @@ Point = tuple[int, float]
 _Spaced = tuple[int, float, int, int]
 
 
+@cache
 def parse_day_starts(text: str) -> time:
     try:
         return datetime.strptime(text.strip(), "%H:%M").time()
@@ -32,11 +34,13 @@ def parse_day_starts(text: str) -> time:
 
 def day_bounds(day: date, zone: tzinfo, day_starts: str = "00:00") -> tuple[int, int]:
     """A day is named for the date on which it starts. It has 23 or 25 hours when the clocks change."""
-    return _bounds(day, zone, parse_day_starts(day_starts))
+    boundary = parse_day_starts(day_starts)
+    return to_ms(datetime.combine(day, boundary, zone)), to_ms(datetime.combine(day + _ONE_DAY, boundary, zone))
 
 
 def day_of(time_ms: int, zone: tzinfo, day_starts: str = "00:00") -> date:
-    return _day_of(time_ms, zone, parse_day_starts(day_starts))
+    day = from_ms(time_ms, zone).date()
+    return day if time_ms >= day_bounds(day, zone, day_starts)[0] else day - _ONE_DAY
 
 
 def last_complete_day(now_ms: int, zone: tzinfo, day_starts: str = "00:00") -> date:
@@ -49,39 +53,80 @@ def daily_values(
     """Each day's value from usable readings in time order. A day with too few of them is left out.
 
     A total is stamped at the end of its interval, so one on the boundary closes the day before. A row of a daily
-    table, which is a reading alone at midnight, is the value of the date it bears.
+    table is the value of the date it bears, unless a sensor measured that day. The two are never mixed.
     """
-    boundary = parse_day_starts(day_starts)
-    values: dict[date, float] = {}
-    days: dict[date, list[_Spaced]] = {}
-    start_ms = end_ms = 0
-    for reading in _spaced(readings):
-        time_ms, value, before_ms, _ = reading
-        if _is_alone(reading) and (local := from_ms(time_ms, zone)).time() == time():
-            values[local.date()] = value
-            continue
-        if aggregate == "sum":
-            time_ms -= 1 + min(before_ms // 10, _LATEST_STAMP_MS)
-        if not start_ms <= time_ms < end_ms:
-            day = _day_of(time_ms, zone, boundary)
-            (start_ms, end_ms), current = _bounds(day, zone, boundary), days.setdefault(day, [])
-        current.append(reading)
-    for day, today in days.items():
-        if _is_enough(today, days.get(day - _ONE_DAY, []), aggregate, *_bounds(day, zone, boundary)):
-            values[day] = _reduce([value for _, value, _, _ in today], aggregate)
+    points = list(readings)
+    rows = _table_rows([time_ms for time_ms, _ in points], zone)
+    measured = [point for at, point in enumerate(points) if at not in rows]
+    values = {day: points[at][1] for at, day in rows.items()}
+    values |= _measured_days(measured, aggregate, zone, day_starts)
     return dict(sorted(values.items()))
 
 
-def _spaced(readings: Iterable[Point]) -> Iterator[_Spaced]:
-    current, before_ms = None, DAY_MS
-    for following in readings:
-        if current is not None:
-            after_ms = min(following[0] - current[0], DAY_MS)
-            yield *current, before_ms, after_ms
-            before_ms = after_ms
-        current = following
-    if current is not None:
-        yield *current, before_ms, DAY_MS
+def counted_at_ms(time_ms: int, before_ms: int) -> int:
+    """A moment in the day that a total counts for. `before_ms` is the time since the reading before."""
+    return time_ms - 1 - min(before_ms // 10, LATEST_STAMP_MS)
+
+
+def day_value(total: float, count: int, aggregate: Aggregate) -> float:
+    """A sum or a mean, without the last digits, which depend on the order of adding."""
+    return float(f"{total / (1 if aggregate == 'sum' else count):.12g}")
+
+
+def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
+    """The readings, by position, that are rows of a daily table or plan: at midnight, and not on a sensor's beat."""
+    midnights, at = {}, 0
+    while at < len(times_ms):
+        local = from_ms(times_ms[at], zone)
+        if local.time() == time():
+            midnights[at] = local.date()
+        at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
+    alone = {at for at in midnights if min(_gaps_around(times_ms, at, 1), default=DAY_MS) >= _ALONE_MS}
+    # A table's first or last row may have the sensor's readings close on its other side.
+    ends = {
+        at + step for at in alone for step in (-1, 1) if midnights.get(at + step) == midnights[at] + step * _ONE_DAY
+    }
+    return {at: day for at, day in midnights.items() if at in alone or at in ends or not _is_on_the_beat(times_ms, at)}
+
+
+def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
+    """A sensor's own reading at midnight is evenly spaced among its others, or in step with those on whole hours.
+
+    Midnight is in step with 08:00 and 16:00, and with noon; not with 08:00 and 20:00, nor with 08:00 alone.
+    """
+    gaps_ms = _gaps_around(times_ms, at, 2)
+    if len(gaps_ms) == 4 and max(gaps_ms) <= 1.1 * min(gaps_ms):
+        return True
+    midnight_ms, reach_ms = times_ms[at], DAY_MS - HOUR_MS  # short of the next midnight when the clocks change
+    near = times_ms[bisect_right(times_ms, midnight_ms - reach_ms) : bisect_left(times_ms, midnight_ms + reach_ms)]
+    hours = {(time_ms - midnight_ms) // HOUR_MS % 24 for time_ms in near if (time_ms - midnight_ms) % HOUR_MS == 0}
+    first = min(hours - {0}, default=0)
+    return 12 in hours or (first > 0 and first % gcd(24, *(hour - first for hour in hours - {0})) == 0)
+
+
+def _gaps_around(times_ms: Sequence[int], at: int, each_side: int) -> list[int]:
+    return [later - earlier for earlier, later in pairwise(times_ms[max(0, at - each_side) : at + each_side + 1])]
+
+
+def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str) -> dict[date, float]:
+    days: dict[date, list[_Spaced]] = {}
+    start_ms = end_ms = 0
+    for reading in _spaced(points):
+        time_ms = counted_at_ms(reading[0], reading[2]) if aggregate == "sum" else reading[0]
+        if not start_ms <= time_ms < end_ms:
+            day = day_of(time_ms, zone, day_starts)
+            (start_ms, end_ms), current = day_bounds(day, zone, day_starts), days.setdefault(day, [])
+        current.append(reading)
+    return {
+        day: today[-1][1] if aggregate == "last" else day_value(fsum(each[1] for each in today), len(today), aggregate)
+        for day, today in days.items()
+        if _is_enough(today, days.get(day - _ONE_DAY, []), aggregate, *day_bounds(day, zone, day_starts))
+    }
+
+
+def _spaced(points: Sequence[Point]) -> Iterator[_Spaced]:
+    gaps_ms = [DAY_MS, *(min(later[0] - earlier[0], DAY_MS) for earlier, later in pairwise(points)), DAY_MS]
+    return ((*point, *gaps) for point, gaps in zip(points, pairwise(gaps_ms), strict=False))
 
 
 def _is_alone(reading: _Spaced) -> bool:
@@ -117,18 +162,3 @@ def _usual_step_ms(gaps_ms: list[int]) -> int:
     beat_ms = gaps_ms[len(gaps_ms) // 4]
     on_a_clock = all(abs(remainder(gap_ms, beat_ms or 1)) < beat_ms / 10 for gap_ms in gaps_ms)
     return beat_ms if on_a_clock and len(gaps_ms) >= 8 and step_ms <= 4 * beat_ms else step_ms
-
-
-def _reduce(values: list[float], aggregate: Aggregate) -> float:
-    if aggregate == "last":
-        return values[-1]
-    return fsum(values) / (1 if aggregate == "sum" else len(values))
-
-
-def _bounds(day: date, zone: tzinfo, boundary: time) -> tuple[int, int]:
-    return to_ms(datetime.combine(day, boundary, zone)), to_ms(datetime.combine(day + _ONE_DAY, boundary, zone))
-
-
-def _day_of(time_ms: int, zone: tzinfo, boundary: time) -> date:
-    day = from_ms(time_ms, zone).date()
-    return day if time_ms >= to_ms(datetime.combine(day, boundary, zone)) else day - _ONE_DAY

@@ -11,18 +11,18 @@ from msgspec import Struct
 
 from station_agent.durable import write_durably
 from station_agent.errors import InputError, suggestion
-from station_agent.forecasting.daily import daily_values, day_bounds, day_of, last_complete_day
+from station_agent.forecasting.daily import day_bounds, day_of, last_complete_day
 from station_agent.records import Aggregate
 from station_agent.store import changes, queries
 from station_agent.store.database import read_state, snapshot
 from station_agent.store.queries import StoredChannel
-from station_agent.store.schema import USABLE_SQL
+from station_agent.store.stretch import MARGIN_DAYS, Stretch
 from station_agent.times import now_ms, parse_zone
 
 Days = dict[str, dict[date, float]]
 
-_MARGIN = timedelta(days=1)  # a day's value also depends on the readings next to it
-_STRETCH = timedelta(days=14)  # read at a time, which bounds the memory
+_MARGIN = timedelta(days=MARGIN_DAYS)
+_STRETCH_DAYS = 28  # read at a time, which bounds the memory
 
 
 class _Cache(Struct):
@@ -98,20 +98,13 @@ def _channels(db: sqlite3.Connection, path: Path, names: Sequence[str] | None) -
 def _compute(
     db: sqlite3.Connection, channels: list[StoredChannel], zone: tzinfo, day_starts: str, first: date | None
 ) -> Days:
-    def start_ms(day: date) -> int:
-        return day_bounds(day, zone, day_starts)[0]
-
-    sql = f"""SELECT channel, time, value FROM corrected WHERE time >= ? AND time <= ? AND value IS NOT NULL
-        AND {USABLE_SQL} AND {changes.channel_filter(channel.id for channel in channels)} ORDER BY time"""
     days: Days = {channel.name: {} for channel in channels}
-    while (next_ms := queries.oldest_ms(db, start_ms(first - _MARGIN) if first else changes.BEGINNING_MS)) is not None:
+    from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0] if first else changes.BEGINNING_MS
+    while (next_ms := queries.oldest_ms(db, from_ms)) is not None:
         first = max(first or date.min, day_of(next_ms, zone, day_starts) - _MARGIN)
-        end = first + _STRETCH
-        points: dict[int, list[tuple[int, float]]] = {channel.id: [] for channel in channels}
-        for number, time_ms, value in db.execute(sql, (start_ms(first - 2 * _MARGIN), start_ms(end + _MARGIN))):
-            points[number].append((time_ms, value))
-        for channel in channels:
-            values = daily_values(points[channel.id], channel.aggregate, zone, day_starts)
-            days[channel.name].update((day, value) for day, value in values.items() if first <= day < end)
-        first = end
+        stretch = Stretch(db, first, _STRETCH_DAYS, zone, day_starts)
+        for name, values in stretch.values(channels).items():
+            days[name] |= values
+        first += timedelta(days=_STRETCH_DAYS)
+        from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0]
     return days

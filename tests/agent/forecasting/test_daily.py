@@ -116,6 +116,36 @@ def test_a_daily_table_comes_back_as_it_was(rows, aggregate, day_starts):
     assert daily_values(readings, aggregate, ZONE, day_starts) == table
 
 
+@pytest.mark.parametrize("aggregate", ["mean", "sum"])
+@pytest.mark.parametrize(
+    ("first_minute", "every"), [(0.05, 60), (30, 60), (5, 15), (480, 1440), (120, 360), (480, 720)]
+)
+@pytest.mark.parametrize("planned_days", [[1], range(5)])
+def test_a_plan_s_rows_are_not_mixed_with_what_was_then_measured(planned_days, first_minute, every, aggregate):
+    measured = at_minutes(np.arange(first_minute - 1440, 3 * 1440 + 1, every))
+    plan = at_minutes([1440 * day for day in planned_days], 500)
+    mixed, alone = (daily_values(sorted(readings), aggregate, ZONE) for readings in (measured + plan, measured))
+    assert [mixed[day] for day in (MAY_1, MAY_2, MAY_3)] == [alone[day] for day in (MAY_1, MAY_2, MAY_3)]
+    assert mixed.get(date(2024, 5, 5)) == (500 if 4 in planned_days else None)
+
+
+def test_a_daily_table_s_last_row_keeps_its_date_when_the_sensor_starts_that_day():
+    table = [(day_bounds(day, ZONE)[0], 10 * day.day) for day in (MAY_1, MAY_2)]
+    readings = table + hourly("2024-05-02T14:00", [1] * 35)
+    assert daily_values(readings, "sum", ZONE) == {MAY_1: 10, MAY_2: 20, MAY_3: 24}
+
+
+def test_a_plan_s_first_row_is_not_the_last_hour_of_the_day_before():
+    readings = hourly("2024-05-01T01:00", [1] * 23) + at_minutes([1440, 2880], 500)
+    assert daily_values(readings, "sum", ZONE) == {MAY_1: 23, MAY_2: 500, MAY_3: 500}
+
+
+@pytest.mark.parametrize("hours", [[0, 12], [0, 8, 16], [0, 6.001, 12.001, 17.999], [0, 7, 13, 18]])
+def test_a_sensor_s_own_reading_at_midnight_counts(hours):
+    days = daily_values(at_minutes(1440 * day + 60 * hour for day in range(-1, 4) for hour in hours), "sum", ZONE)
+    assert days[MAY_2] == len(hours)
+
+
 def test_a_day_is_complete_once_the_next_has_started():
     boundary_ms = day_bounds(MAY_3, ZONE, "08:00")[0]
     assert [last_complete_day(boundary_ms + ms, ZONE, "08:00") for ms in (-1, 0)] == [MAY_1, MAY_2]
