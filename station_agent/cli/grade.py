@@ -1,5 +1,6 @@
 """station-agent grade, and the options that every command which grades shares."""
 
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +10,6 @@ from typer import Argument, Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
-from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 
 if TYPE_CHECKING:
@@ -62,6 +62,11 @@ def grade(
     write_grades(sys.stdout, samples, index or (), grader)
 
 
+def listed(option: str) -> list[str]:
+    """The names in an option such as --indicators, typed on an English or a Chinese keyboard."""
+    return [name.strip() for name in re.split("[,，、;；]", option) if name.strip()]
+
+
 def load_samples(
     file: Path,
     options: ReadOptions,
@@ -76,17 +81,12 @@ def load_samples(
     from station_agent.grading.samples import read_samples, remarks
 
     standard = load_standard(standard_name, water_body)
-    keys = None if indicators is None else [chosen.key for chosen in standard.select(indicators.split(","))]
+    keys = None if indicators is None else [chosen.key for chosen in standard.select(listed(indicators))]
     grader = None
     if model:
-        from station_agent.grading.model import load_grader
-        from station_agent.models.bundle import load
+        from station_agent.grading.model import read_grader
 
-        bundle = load(model)
-        try:
-            grader = load_grader(bundle, standard)
-        except InputError as error:
-            raise InputError(f"{model}: {error}") from None
+        grader = read_grader(model, standard)
     table = read_table(file, options, need_times=False)
     samples = read_samples(table, standard, keys)
     own = read_samples(table, standard, grader.keys) if grader and grader.keys != samples.keys else samples

@@ -12,6 +12,8 @@ from station_agent.station.model_fit import check_fit
 from station_agent.station.station import ROLLED_BACK, Station
 from station_agent.tasks import Task, awaiting
 
+_TRY_OUT = "station_agent.jobs.model_runs:try_out"
+
 
 class Activate(Request, frozen=True):
     """Check and self-test a bundle that has been added to the registry, and only then make it the active one."""
@@ -21,12 +23,13 @@ class Activate(Request, frozen=True):
 
     def run(self, station: Station) -> Task[Manifest]:
         path = station.registry.path(self.name, self.version)
-        check_fit(read_manifest(path), station.config)
         try:
-            yield from awaiting(
-                partial(run_child, "station_agent.jobs.model_runs:try_out", type(None), limit_s=LIMIT_S, bundle=path)
-            )
-        except (ChildFailed, ChildStopped) as error:
+            check_fit(read_manifest(path), station.config)
+            yield from awaiting(partial(run_child, _TRY_OUT, type(None), limit_s=LIMIT_S, bundle=path))
+        except (InputError, ChildFailed, ChildStopped) as error:
+            station.registry.discard(self.name, self.version)
+            if isinstance(error, InputError):  # the user knows the bundle by its own name, not by the copy's
+                raise InputError(str(error).removeprefix(f"{path}: ")) from None
             raise InputError(f"Model '{self.name}' failed its self-test: {error}.") from None
         return _now_active(station, station.registry.activate(self.name, self.version))
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from station_agent.errors import InputError
 from station_agent.grading.samples import Samples
 from station_agent.grading.saved_rows import decimal_marks, parse_cell, saved_rows
 from station_agent.grading.sites import name_key, rows_by_site
+from station_agent.models.program import Floats
 from station_agent.records import BELOW, NOT_DETECTED
 
 FEWEST_VARIABLES = 4
@@ -20,8 +20,6 @@ _CATEGORIES = {95: "excellent", 80: "good", 65: "fair", 45: "marginal", 0: "poor
 _LARGEST_EXCURSION = 1e9  # no oxygen at all would otherwise be infinitely far below a minimum
 _OBJECTIVE_COLUMNS = ("variable", "value", "lower", "upper")
 _SITE_HEADINGS = ("site", "station")
-
-Floats = NDArray[np.float64]
 
 
 class Index(Struct, kw_only=True):

@@ -17,6 +17,9 @@ from station_agent.records import NOT_DETECTED
 WATER_BODIES = ("river", "lake")
 _LAKE_ROW = "_lake"
 _MOST_INDICATORS = 1000
+_LARGEST_BYTES = 2**20  # the resident process reads the table too
+_LONGEST_CELL = 100  # characters, of a cell that is used; a note may be longer
+_USED_COLUMNS = ("key", "name_en", "name_zh", "unit", "basis", "direction")
 _LARGEST_VALUE = 1e15
 _PHYSICAL_RANGES = {"ph": (0.0, 14.0), "do": (0.0, 100.0)}
 _SIGNED_UNITS = ("mV", "degC")
@@ -46,6 +49,8 @@ def load_standard(name: str, water_body: str | None = None, folder: Path = Path(
         path = folder / name
         if not path.is_file():
             raise InputError(f"'{name}' is neither a standard nor a file of limits. {suggestion(name, BUILT_IN)}")
+        if path.stat().st_size > _LARGEST_BYTES:
+            raise InputError(f"{path}: a limit table may be up to {_LARGEST_BYTES >> 20} MiB. Save only the limits.")
         about, rows = _BuiltIn(path.name, acceptable=3), saved_rows(path)
     classes, indicators = _parse_table(path, rows)
     water_body = water_body.strip().lower() if water_body else None
@@ -96,7 +101,7 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
         if header.count(needed.lower()) != 1:
             raise InputError(f"{path}, line {rows[start][0]}: the header needs exactly one column '{needed}'.")
     if not 0 < len(rows) - start - 1 <= _MOST_INDICATORS:
-        raise InputError(f"{path}: a limit table has 1 to {_MOST_INDICATORS} rows below its header.")
+        raise InputError(f"{path}: a limit table has 1 to {_MOST_INDICATORS:,} rows below its header.")
     indicators: dict[str, Indicator] = {}
     marks = decimal_marks(rows)
     for line, cells in rows[start + 1 :]:
@@ -116,6 +121,9 @@ def _parse_table(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[tuple[s
 
 
 def _parse_indicator(row: dict[str, str], classes: tuple[str, ...], marks: str) -> Indicator:
+    for column in (*_USED_COLUMNS, *classes):
+        if len(row.get(column.lower(), "")) > _LONGEST_CELL:
+            raise ValueError(f"the cell under '{column}' is longer than {_LONGEST_CELL} characters. Shorten it")
     key = row["key"].lower()
     if not key or re.search(r"[,;]", key):
         raise ValueError("the row needs a key: a short name such as nh3n, without commas or semicolons")

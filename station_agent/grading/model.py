@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
-from station_agent.grading.model_details import PROGRAM, GraderDetails, Sphere, grader_details
-from station_agent.grading.model_features import Floats, features
+from station_agent.errors import InputError
+from station_agent.grading.model_details import PROGRAM, GraderDetails, Sphere, damaged, grader_details
+from station_agent.grading.model_features import feature_count, features
 from station_agent.grading.rule import SCORE_STEP, possible
 from station_agent.grading.standards import Indicator, Standard
-from station_agent.models.bundle import Bundle
+from station_agent.models.bundle import Bundle, Runtime, load
+from station_agent.models.program import Floats
 
 Integers = NDArray[np.int64]
 Booleans = NDArray[np.bool_]
@@ -19,7 +22,7 @@ Booleans = NDArray[np.bool_]
 TENDENCIES = {-1: "tending better", 0: "", 1: "tending worse"}
 NEAR_AN_END = 0.3  # of a class's interval
 
-# A sphere compares every row with every support vector; blocks keep that small on a station.
+# Placing values among their limits makes many temporary arrays; blocks keep them small on a station.
 _BLOCK_ROWS = 4096
 
 
@@ -91,7 +94,20 @@ class Grader(Struct, frozen=True):
 
 def load_grader(bundle: Bundle, standard: Standard | None = None) -> Grader:
     """Refuses a bundle that is not a grader, or that was made for another standard, water body or limits."""
-    return Grader(bundle, grader_details(bundle.manifest, standard))
+    details = grader_details(bundle.manifest, standard)
+    width = feature_count(details.features, len(details.standard.indicators))
+    if not bundle.has_program(PROGRAM, width, len(details.spheres) + 1):
+        raise damaged(bundle.manifest.name, "its program does not match its manifest")
+    return Grader(bundle, details)
+
+
+def read_grader(path: Path, standard: Standard | None = None, runtime: Runtime | None = None) -> Grader:
+    """The same from a file, which a refusal names."""
+    bundle = load(path, runtime)
+    try:
+        return load_grader(bundle, standard)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def indicator_weights(grader: Grader, values: Mapping[str, ArrayLike]) -> dict[str, float]:

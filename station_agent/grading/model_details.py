@@ -10,6 +10,7 @@ from station_agent.grading.standards import Standard
 from station_agent.models.manifest import Manifest
 
 PROGRAM = "grader"
+MOST_INDICATORS = 100  # training time grows with the square of their number
 
 # What the program reads; model_features.py computes each.
 FeatureSet = Literal["worst_first", "each_position", "concentrations"]
@@ -52,20 +53,35 @@ def grader_details(manifest: Manifest, standard: Standard | None = None) -> Grad
     try:
         details = msgspec.convert(manifest.details, GraderDetails)
     except msgspec.ValidationError as error:
-        raise InputError(f"The grader '{manifest.name}' is damaged ({error}). Train it again.") from None
+        raise damaged(manifest.name, error) from None
+    if flaw := _flaw(details):
+        raise damaged(manifest.name, flaw)
     if standard is not None:
         _check_made_for(manifest.name, details.standard, standard)
     return details
 
 
-def describe(standard: Standard) -> str:
-    return f"{standard.title} ({standard.water_body})" if standard.water_body else standard.title
+def damaged(name: str, flaw: object) -> InputError:
+    return InputError(f"The grader '{name}' is damaged ({flaw}). Train it again.")
+
+
+def _flaw(details: GraderDetails) -> str | None:
+    indicators, classes = details.standard.indicators.values(), [each.water_class for each in details.intervals]
+    if not 0 < len(indicators) <= MOST_INDICATORS or not all(indicator.sides for indicator in indicators):
+        return f"it does not read 1 to {MOST_INDICATORS} indicators that have limits"
+    if not classes or classes != [k for k in range(1, details.standard.worst_class + 1) if k in classes]:
+        return "its intervals are not of the standard's classes"
+    if details.spheres and [sphere.water_class for sphere in details.spheres] != classes:
+        return "its spheres do not match its intervals"
+    if details.features == "each_position" and len(details.typical_positions) != len(indicators):
+        return "its typical positions do not match its indicators"
+    return None
 
 
 def _check_made_for(name: str, own: Standard, wanted: Standard) -> None:
     if (own.name, own.water_body) != (wanted.name, wanted.water_body):
         raise InputError(
-            f"The grader '{name}' was made for {describe(own)}, not {describe(wanted)}. "
+            f"The grader '{name}' was made for {own.full_title}, not {wanted.full_title}. "
             "Name the standard and water body it was made for, or train another with `station-train grader`."
         )
     for key, indicator in own.indicators.items():

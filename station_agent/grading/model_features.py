@@ -6,13 +6,11 @@ The trainer and the station both call these. Values are a matrix with a column p
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from station_agent.grading.model_details import FeatureSet
 from station_agent.grading.rule import class_spans, position
 from station_agent.grading.standards import Indicator
-
-Floats = NDArray[np.float64]
+from station_agent.models.program import Floats
 
 # The first columns of worst_first and each_position.
 WORST, SECOND, MEAN, OVERSHOOT = range(4)
@@ -35,6 +33,11 @@ def features(
     if kind == "worst_first":
         return summary
     return np.hstack([summary, np.where(np.isnan(places), typical_positions, places)])
+
+
+def feature_count(kind: FeatureSet, indicators: int) -> int:
+    summary = OVERSHOOT + 1
+    return {"concentrations": indicators, "worst_first": summary, "each_position": summary + indicators}[kind]
 
 
 def positions(indicators: Sequence[Indicator], values: Floats) -> Floats:

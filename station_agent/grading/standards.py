@@ -61,6 +61,10 @@ class Standard(Struct, frozen=True, kw_only=True):
     def worst_class(self) -> int:
         return len(self.labels)
 
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} ({self.water_body})" if self.water_body else self.title
+
     def label(self, water_class: int) -> str:
         return self.labels[water_class - 1]
 

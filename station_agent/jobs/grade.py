@@ -9,7 +9,7 @@ from station_agent.alerts.sentences import amount
 from station_agent.alerts.trigger import Trigger
 from station_agent.clock import present_ends_ms
 from station_agent.grading.live import RECENT_READINGS, assess
-from station_agent.grading.message import GradeMessage
+from station_agent.grading.message import GradeMessage, IndicatorState
 from station_agent.jobs.model_job import ModelJob
 from station_agent.records import Reading
 from station_agent.station import health
@@ -18,6 +18,8 @@ from station_agent.store import messages, queries
 from station_agent.tasks import Task, Tasks
 from station_agent.times import DAY_MS, now_ms
 from station_agent.uplink import topics
+
+_NEWEST_READ = 50  # of each channel, valid or not; enough to show its cadence
 
 
 class GradeJob(ModelJob):
@@ -65,8 +67,8 @@ class GradeJob(ModelJob):
 
     def _recent(self, channel: str) -> list[Reading]:
         db, number, before_ms = self.station.store.db, self.station.ids[channel], present_ends_ms()
-        newest = queries.latest(db, number, 50, before_ms=before_ms)
-        if len(newest) < 50:
+        newest = queries.latest(db, number, _NEWEST_READ, before_ms=before_ms)
+        if len(newest) < _NEWEST_READ:
             return newest
         return queries.latest(db, number, RECENT_READINGS, before_ms=newest[0].time_ms, only_usable=True) + newest
 
@@ -118,10 +120,7 @@ class GradeJob(ModelJob):
     def _fire(self, trigger: Trigger, grade: GradeMessage, label: str, limit: int) -> None:
         board = self.station.board
         deciding = [grade.indicators[key] for key in grade.decided_by]
-        causes = ", ".join(
-            f"{self.station.config.label(each.channel)} {each.qualifier}{amount(each.value or 0, each.unit)}"
-            for each in deciding
-        )
+        causes = ", ".join(f"{self.station.config.label(each.channel)} {_result(each)}" for each in deciding)
         or_worse = "" if grade.complete else board.say("or_worse", missing=", ".join(grade.missing))
         limit_label = self._binding.standard.label(limit)
         message = board.say("worse", label=label, or_worse=or_worse, limit=limit_label, causes=causes)
@@ -138,3 +137,7 @@ class GradeJob(ModelJob):
                     board.fire(trigger.name, board.say("unfamiliar", name=model))
                 elif turn == "resolve":
                     board.resolve(trigger.name, board.say("familiar", name=model))
+
+
+def _result(state: IndicatorState) -> str:
+    return state.qualifier + ("" if state.value is None else amount(state.value, state.unit))

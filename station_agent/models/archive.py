@@ -9,9 +9,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -21,6 +21,7 @@ from station_agent.models.manifest import FORMAT, Manifest, check_name
 MAX_BYTES = 16 * 2**20  # of the file, and of its members together
 MAX_JSON_BYTES = 2**20  # decoded JSON takes many times its size
 MAX_MEMBERS = 4096
+MAX_NESTING = 32  # far enough from Python's own limit that whatever holds a manifest can also write it
 MANIFEST = "manifest.json"
 MEMBER_NAME = re.compile(r"[\w-][\w.-]{0,99}(/[\w-][\w.-]{0,99}){0,2}", re.ASCII)
 CHECKSUM_LENGTH = 64
@@ -28,6 +29,7 @@ VERSION_LENGTH = 12
 
 _BLOCK_BYTES = 1 << 16
 _DIRECTORY_ENTRY = b"PK\x01\x02"
+_NESTED = (dict, list)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, UnicodeError, OSError)
 
 
@@ -64,6 +66,11 @@ def read_manifest(path: Path) -> Manifest:
         return _unpack(file, path, only_manifest=True)[0]
 
 
+def manifest_in(content: bytes, origin: Path) -> Manifest:
+    """The same for a bundle in memory. A small one can unpack to more than the resident process should hold."""
+    return _unpack(io.BytesIO(content), origin, only_manifest=True)[0]
+
+
 def unpack(content: bytes, origin: Path) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest, with its version, and the other members. `origin` is the file to name in a refusal."""
     return _unpack(io.BytesIO(content), origin, only_manifest=False)
@@ -88,8 +95,8 @@ def _unpack(file: BinaryIO, origin: Path, *, only_manifest: bool) -> tuple[Manif
     try:
         checksum, intact = _scan(file)
         members = _read_members(file, only_manifest)
-        described = members.pop(MANIFEST)
-        if (found := msgspec.json.decode(described, type=_Format).format) > FORMAT:
+        described = _decode_manifest(members.pop(MANIFEST))
+        if (found := msgspec.convert(described, _Format).format) > FORMAT:
             raise InputError(
                 f"the bundle has format {found} and this station-agent reads format {FORMAT}. "
                 "Upgrade station-agent here, or train with the version installed here."
@@ -98,13 +105,25 @@ def _unpack(file: BinaryIO, origin: Path, *, only_manifest: bool) -> tuple[Manif
             raise ValueError("it was changed after it was written")
         if found != FORMAT:
             raise ValueError(f"there is no format {found}")
-        manifest = msgspec.json.decode(described, type=Manifest)
+        manifest = msgspec.convert(described, Manifest)
         check_name(manifest.name)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from error
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise refusal(origin, error) from error
     return msgspec.structs.replace(manifest, version=checksum[:VERSION_LENGTH]), members
+
+
+def _decode_manifest(content: bytes) -> Any:
+    with suppress(RecursionError):
+        described = msgspec.json.decode(content)
+        level = [described]
+        for _ in range(MAX_NESTING):
+            insides = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, _NESTED))
+            level = [value for inside in insides for value in inside if isinstance(value, _NESTED)]
+        if not level:
+            return described
+    raise ValueError(f"its manifest is nested more than {MAX_NESTING} levels deep")
 
 
 def _scan(file: BinaryIO) -> tuple[str, bool]:
@@ -119,7 +138,7 @@ def _scan(file: BinaryIO) -> tuple[str, bool]:
         digest.update(held[:-CHECKSUM_LENGTH])
         tail = held[-CHECKSUM_LENGTH:]
     if entries > MAX_MEMBERS:
-        raise ValueError(f"it has more than {MAX_MEMBERS} members")
+        raise ValueError(f"it has more than {MAX_MEMBERS:,} members")
     return digest.hexdigest(), tail == digest.hexdigest().encode()
 
 

@@ -34,9 +34,10 @@ class Bundle:
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     sessions: Mapping[str, Callable[[Floats], Floats]] = field(default_factory=dict)
 
-    @property
-    def runtime(self) -> Runtime:
-        return "onnxruntime" if self.sessions else "numpy"
+    def has_program(self, name: str, width: int, output_width: int) -> bool:
+        """Whether it holds the program that its manifest implies."""
+        program = self.programs.get(name)
+        return program is not None and (program.width, program.output_width) == (width, output_width)
 
     def run(self, program: str, inputs: ArrayLike) -> Floats:
         """A row of results for each row of `inputs`. A row that holds NaN or infinity gives NaN."""
@@ -95,7 +96,8 @@ def _assemble(manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime
         return Bundle(manifest, programs, arrays)
     from station_agent.models.onnx_runtime import Session
 
-    return Bundle(manifest, programs, arrays, {name: Session(read_onnx(members, name)) for name in programs})
+    sessions = {name: Session(read_onnx(members, name, program)) for name, program in programs.items()}
+    return Bundle(manifest, programs, arrays, sessions)
 
 
 def _agree(found: Floats, expected: Floats) -> bool:

@@ -1,13 +1,14 @@
 """What a bundle says about itself. Reading this needs no NumPy, so the resident process may."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from station_agent.errors import InputError
 from station_agent.records import Aggregate
 
 FORMAT = 1
+MAX_INPUTS = 200
 MAX_NAME_LENGTH = 60  # at four bytes a character, still a legal file name
 
 Kind = Literal["forecaster", "grader", "soft_sensor"]
@@ -29,7 +30,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     name: str
     version: str = ""  # the start of the bundle's checksum; empty until it is written
     method: str
-    inputs: tuple[Input, ...]  # a forecaster's first input is its target
+    inputs: Annotated[tuple[Input, ...], Meta(max_length=MAX_INPUTS)]  # a forecaster's first input is its target
     period: Period | None = None
     day_starts: str = "00:00"  # station time at which a day's values begin
     trained_until: str | None = None  # ISO date of the first day that training did not see

@@ -10,7 +10,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from station_agent.models.program import Floats, Program, Step
+from station_agent.models.archive import MAX_BYTES
+from station_agent.models.onnx_model import to_onnx
+from station_agent.models.program import MAX_STEPS, Floats, Program, Step
+
+MAX_PROGRAMS = 8
+MAX_TEST_ROWS = 16
 
 _ARRAY = re.compile(r"arrays/([^/]+)\.npy")
 _PROGRAM = re.compile(r"programs/([^/]+)/steps\.json")
@@ -37,10 +42,10 @@ def read_arrays(members: Mapping[str, bytes]) -> dict[str, NDArray[Any]]:
     return {found[1]: _decode(members, found[0]) for found in map(_ARRAY.fullmatch, members) if found}
 
 
-def program_members(name: str, program: Program, onnx: bytes, test_inputs: Floats) -> dict[str, bytes]:
+def program_members(name: str, program: Program, test_inputs: Floats) -> dict[str, bytes]:
     files = {
         "steps.json": msgspec.json.encode(_Listing(program.width, len(program.constants), list(program.steps))),
-        "model.onnx": onnx,
+        "model.onnx": to_onnx(program),
         "test-inputs.npy": _encode(test_inputs),
         "test-outputs.npy": _encode(program.run(test_inputs)),
         **{f"constant-{number}.npy": _encode(constant) for number, constant in enumerate(program.constants)},
@@ -49,22 +54,31 @@ def program_members(name: str, program: Program, onnx: bytes, test_inputs: Float
 
 
 def read_programs(members: Mapping[str, bytes]) -> dict[str, Program]:
-    programs = {}
+    programs: dict[str, Program] = {}
     for found in filter(None, map(_PROGRAM.fullmatch, members)):
         listing = msgspec.json.decode(members[found[0]], type=_Listing)
         constants = [_decode(members, f"programs/{found[1]}/constant-{n}.npy") for n in range(listing.constants)]
         programs[found[1]] = Program(listing.width, listing.steps, constants)
+        if len(programs) > MAX_PROGRAMS or sum(len(program.steps) for program in programs.values()) > MAX_STEPS:
+            raise ValueError(f"it has more than {MAX_PROGRAMS} programs, or more than {MAX_STEPS:,} steps in all")
     return programs
 
 
-def read_onnx(members: Mapping[str, bytes], name: str) -> bytes:
-    return _member(members, f"programs/{name}/model.onnx")
+def read_onnx(members: Mapping[str, bytes], name: str, program: Program) -> bytes:
+    """The limits on a program hold for its ONNX model only if that does the same and nothing else."""
+    model = _member(members, f"programs/{name}/model.onnx")
+    if model != to_onnx(program):
+        raise ValueError(f"the ONNX model of its program '{name}' is not the translation of its steps")
+    return model
 
 
 def read_test_vectors(members: Mapping[str, bytes], name: str, program: Program) -> tuple[Floats, Floats]:
     inputs, outputs = (_decode(members, f"programs/{name}/test-{side}.npy") for side in ("inputs", "outputs"))
-    if inputs.ndim != 2 or not inputs.size or outputs.shape != (len(inputs), program.output_width):
+    fitting = inputs.dtype == np.float64 and inputs.shape[1:] == (program.width,)
+    if not fitting or outputs.shape != (len(inputs), program.output_width):
         raise ValueError(f"the self-test vectors of its program '{name}' do not fit it")
+    if not 0 < len(inputs) <= MAX_TEST_ROWS:
+        raise ValueError(f"its program '{name}' needs 1 to {MAX_TEST_ROWS} rows of self-test vectors")
     return inputs, outputs
 
 
@@ -86,6 +100,7 @@ def _decode(members: Mapping[str, bytes], name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is not a plain array of numbers")
     dtype = np.dtype(header[1].decode())
     shape = [int(length) for length in re.findall(rb"\d+", header[2])]
-    if math.prod(shape) * dtype.itemsize != len(content) - header.end():
+    # An array with one side of 0 takes no bytes, whatever its other sides claim.
+    if math.prod(shape) * dtype.itemsize != len(content) - header.end() or math.prod(filter(None, shape)) > MAX_BYTES:
         raise ValueError(f"{name} is not the size that its header states")
     return np.frombuffer(content, dtype, offset=header.end()).reshape(shape).copy()

@@ -17,9 +17,6 @@ class Session:
     """One ONNX model, as a function from rows to rows. Every failure is a ValueError."""
 
     def __init__(self, model: bytes) -> None:
-        # A tensor kept in another file must name it under this key, and the exporter never writes the word.
-        if b"location" in model:
-            raise ValueError("its ONNX model refers to data outside the bundle")
         options = onnxruntime.SessionOptions()
         # Extra threads spin between runs, which costs a solar station far more than they save.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 MAX_STEPS = 5_000
+MAX_WEIGHTS = 1_000_000  # counted each time they are used, so this bounds the multiplications too
 MAX_CELLS_A_ROW = 2_000_000
+MAX_RESULTS_A_ROW = 1_000
 # Rows are run in slices of about this many intermediate numbers, so memory does not grow with the table.
 CELLS_A_SLICE = 1_000_000
 
@@ -51,7 +53,7 @@ class Program:
 
     def __init__(self, width: int, steps: Sequence[Step], constants: Sequence[Floats]) -> None:
         if width < 1 or len(steps) > MAX_STEPS:
-            raise ValueError(f"a program needs an input and at most {MAX_STEPS} steps")
+            raise ValueError(f"a program needs an input and at most {MAX_STEPS:,} steps")
         if any(c.ndim != 2 or c.dtype != np.float64 or not c.size or np.isnan(c).any() for c in constants):
             raise ValueError("a constant is not a matrix of numbers")
         self.width, self.steps, self.constants = width, tuple(steps), tuple(constants)
@@ -63,6 +65,10 @@ class Program:
             raise ValueError("the result does not depend on the input")
         if sum(widths) > MAX_CELLS_A_ROW:
             raise ValueError(f"a program may compute at most {MAX_CELLS_A_ROW:,} numbers a row")
+        if widths[-1] > MAX_RESULTS_A_ROW:
+            raise ValueError(f"a program may give at most {MAX_RESULTS_A_ROW:,} results a row")
+        if sum(constants[step.integers[0]].size for step in steps if step.op in ("constant", "matmul")) > MAX_WEIGHTS:
+            raise ValueError(f"a program may use at most {MAX_WEIGHTS:,} weights")
         self.output_width = widths[-1]
         self._last_use = {number: place for place, step in enumerate(steps, 1) for number in step.operands}
         self._rows_a_slice = max(1, CELLS_A_SLICE // sum(widths))
@@ -118,6 +124,7 @@ class Program:
 
 
 def result_width(step: Step, widths: Sequence[int], constants: Sequence[Floats]) -> int:
+    """`widths` are those of the values before this step. Raises ValueError for a step that does not fit them."""
     if not all(0 <= number < len(widths) for number in step.operands) or any(n < 0 for n in step.integers):
         raise ValueError(f"step {len(widths)} refers to a value that does not exist")
     given = [widths[number] for number in step.operands]

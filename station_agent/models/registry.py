@@ -67,7 +67,7 @@ class Registry:
     def add(self, source: Path) -> Manifest:
         """Verify a bundle and keep a copy, without changing which version is active."""
         content = archive.read_file(source)
-        manifest, _ = archive.unpack(content, source)
+        manifest = archive.manifest_in(content, source)
         with self._locked():
             self._folder_of(manifest.name).mkdir(exist_ok=True)
             sync_folder(self.folder)
@@ -84,6 +84,13 @@ class Registry:
             failed = tuple(v for v in old.failed if v != version)
             self._save(name, History(version, tuple(earlier[:EARLIER_KEPT]), failed))
         return manifest
+
+    def discard(self, name: str, version: str) -> None:
+        """Delete an added version that was refused, unless it is one of those kept."""
+        with self._locked():
+            history = self._history_or_empty(name)
+            if version not in (history.active, *history.earlier):
+                self.path(name, version).unlink(missing_ok=True)
 
     def install(self, source: Path) -> Manifest:
         manifest = self.add(source)

@@ -93,13 +93,29 @@ def test_a_grader_for_another_standard_water_body_or_limits_is_refused():
         load_grader(bundle, edited)
 
 
-@pytest.mark.parametrize(
-    ("change", "message"), [({"kind": "forecaster"}, "not a grader"), ({"details": {}}, "damaged")]
-)
-def test_other_bundles_are_refused(change, message):
+def test_another_kind_of_model_is_refused():
     bundle = trained().bundle
-    with pytest.raises(InputError, match=message):
-        load_grader(dataclasses.replace(bundle, manifest=structs.replace(bundle.manifest, **change)))
+    with pytest.raises(InputError, match="not a grader"):
+        load_grader(dataclasses.replace(bundle, manifest=structs.replace(bundle.manifest, kind="forecaster")))
+
+
+@pytest.mark.parametrize(
+    ("change", "flaw"),
+    [
+        ({"standard": None}, "Expected `object`"),
+        ({"intervals": []}, "intervals are not"),
+        ({"intervals": [{"water_class": 7, "low": 0, "high": 1}]}, "intervals are not"),
+        ({"intervals": [{"water_class": 1, "low": 0, "high": 1}]}, "spheres do not match"),
+        ({"spheres": []}, "program does not match"),
+        ({"features": "concentrations"}, "program does not match"),
+        ({"features": "each_position"}, "typical positions"),
+    ],
+)
+def test_a_grader_whose_parts_do_not_fit_together_is_refused(change, flaw):
+    bundle = trained("hypersphere").bundle
+    manifest = structs.replace(bundle.manifest, details=bundle.manifest.details | change)
+    with pytest.raises(InputError, match=f"is damaged .*{flaw}"):
+        load_grader(dataclasses.replace(bundle, manifest=manifest))
 
 
 def test_what_the_resident_process_reads_needs_no_numpy():

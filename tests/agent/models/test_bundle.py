@@ -1,10 +1,6 @@
-import hashlib
-import io
-import json
 import subprocess
 import sys
 import tracemalloc
-import warnings
 import zipfile
 from contextlib import suppress
 
@@ -17,7 +13,7 @@ from hypothesis import strategies as st
 from station_agent.errors import InputError
 from station_agent.models import archive
 from station_agent.models.bundle import load, read_manifest, self_test
-from support.bundles import make_bundle
+from support.bundles import edited, make_bundle, members_of, npy, rebuilt, sealed
 
 STEPS, ONNX, WEIGHTS = (f"programs/main/{name}" for name in ("steps.json", "model.onnx", "constant-0.npy"))
 
@@ -27,42 +23,10 @@ def good(tmp_path_factory):
     return make_bundle(tmp_path_factory.mktemp("bundles") / "level.bundle", inputs=("level", "rain"))
 
 
-def members_of(path):
-    with zipfile.ZipFile(path) as file:
-        return {name: file.read(name) for name in file.namelist()}
-
-
-def sealed(path, body):
-    path = path.with_name("changed.bundle")
-    path.write_bytes(body + hashlib.sha256(body).hexdigest().encode())
-    return path
-
-
-def rebuilt(path, changes, extra=(), compression=zipfile.ZIP_DEFLATED):
-    """A copy with other members and a correct checksum, so that the checks behind the checksum are reached."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", compression) as file, warnings.catch_warnings(action="ignore"):
-        for name, content in [*(members_of(path) | changes).items(), *extra]:
-            if content is not None:
-                file.writestr(name, content)
-        file.comment = bytes(64)
-    return sealed(path, buffer.getvalue()[:-64])
-
-
-def edited(path, member, **fields):
-    return rebuilt(path, {member: json.dumps(json.loads(members_of(path)[member]) | fields)})
-
-
-def npy(array):
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
-
-
 def test_both_runtimes_give_the_trained_answer_and_nan_for_gaps(good):
     rows = np.array([[0.5, -2], [np.nan, 1], [1, np.inf]])
     expected = [[np.tanh(rows[0] @ np.random.default_rng(0).normal(size=2))], [np.nan], [np.nan]]
-    assert load(good).runtime == "onnxruntime"
+    assert load(good).sessions and not load(good, "numpy").sessions
     for runtime in ("numpy", "onnxruntime"):
         np.testing.assert_allclose(load(good, runtime).run("main", rows), expected)
         assert load(good, runtime).run("main", rows[:0]).shape == (0, 1)
@@ -73,13 +37,13 @@ def test_the_manifest_needs_no_numpy_and_running_needs_no_onnxruntime(good):
     script = """
 import pathlib, sys
 sys.modules["onnxruntime"] = None
-from station_agent.models import bundle, inputs, registry
+from station_agent.models import bundle, registry
 path = pathlib.Path(sys.argv[1])
 registry.Registry(path.parent / "models").install(path)
-print(bundle.read_manifest(path).name, "numpy" in sys.modules, bundle.self_test(path).name, bundle.load(path).runtime)
+print(bundle.read_manifest(path).name, "numpy" in sys.modules, bundle.self_test(path).name, bundle.load(path).sessions)
 """
     output = subprocess.run([sys.executable, "-c", script, good], capture_output=True, text=True, check=True).stdout
-    assert output.split() == ["level", "False", "level", "numpy"]
+    assert output.split() == ["level", "False", "level", "{}"]
 
 
 def test_every_changed_byte_and_every_cut_is_refused(good):
@@ -107,24 +71,18 @@ REFUSALS = {
     "unsafe name '/": lambda path: rebuilt(path, {"/outside": b""}),
     "same name": lambda path: rebuilt(path, {}, extra=[(STEPS, b"{}")]),
     "no manifest.json": lambda path: rebuilt(path, {"manifest.json": None}),
-    "unpacks to more than 16 MiB": lambda path: rebuilt(path, {"arrays/big.npy": bytes(archive.MAX_BYTES)}),
-    "it is larger than 16 MiB": lambda path: sealed(path, bytes(archive.MAX_BYTES)),
-    "json is larger than 1 MiB": lambda path: edited(path, "manifest.json", method="x" * 2**20),
-    "more than 4096 members": lambda path: rebuilt(path, {f"m{n}": b"" for n in range(4096)}),
     "unsupported method": lambda path: rebuilt(path, {}, compression=zipfile.ZIP_BZIP2),
-    "recursion": lambda path: rebuilt(path, {"manifest.json": b'{"details":' + b"[" * 200_000}),
     "cannot be a model's name": lambda path: edited(path, "manifest.json", name="../up"),
     "there is no format 0": lambda path: edited(path, "manifest.json", format=0),
     "not a plain array": lambda path: rebuilt(path, {"arrays/a.npy": npy(np.array([{}], dtype=object))}),
-    "not the size": lambda path: rebuilt(path, {WEIGHTS: npy(np.ones((2, 1))).replace(b"(2,", b"(999999999,")}),
     "constant-0.npy is missing": lambda path: rebuilt(path, {WEIGHTS: None}),
     "'eval' is unknown": lambda path: edited(path, STEPS, steps=[{"op": "eval", "operands": [0]}]),
     "does not fit": lambda path: rebuilt(path, {WEIGHTS: npy(np.ones((3, 1)))}),
-    "numbers a row": lambda path: edited(path, STEPS, steps=[{"op": "concat", "operands": [n, n]} for n in range(40)]),
-    "vectors of its program": lambda path: rebuilt(path, {"programs/main/test-inputs.npy": npy(np.ones((0, 2)))}),
-    "onnxruntime cannot load it": lambda path: rebuilt(path, {ONNX: b"not a model"}),
+    "vectors of its program": lambda path: rebuilt(path, {"programs/main/test-inputs.npy": npy(np.ones((3, 2)))}),
+    "model.onnx is missing": lambda path: rebuilt(path, {ONNX: None}),
+    "is not the translation of its steps": lambda path: rebuilt(path, {ONNX: b"not a model"}),
     "self-test on numpy": lambda path: rebuilt(path, {WEIGHTS: npy(np.ones((2, 1)))}),
-    "self-test on onnxruntime": lambda path: rebuilt(path, {ONNX: members_of(path)[ONNX].replace(b"Tanh", b"Sign")}),
+    "not the translation": lambda path: rebuilt(path, {ONNX: members_of(path)[ONNX].replace(b"Tanh", b"Sign")}),
 }
 
 
@@ -138,7 +96,7 @@ def test_a_bad_bundle_is_refused_with_the_reason(good, reason):
 def test_onnx_may_not_read_another_file(good):
     model = onnx.load_from_string(members_of(good)[ONNX])
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], "weights.bin")
-    with pytest.raises(InputError, match="outside the bundle"):
+    with pytest.raises(InputError, match="not the translation"):
         load(rebuilt(good, {ONNX: model.SerializeToString()}))
 
 

@@ -35,6 +35,12 @@ def test_an_added_bundle_waits_until_it_is_activated(registry, bundles):
     assert registry.active_path("level").read_bytes() == bundles[0].read_bytes()
 
 
+def test_discarding_deletes_only_a_version_that_is_not_kept(registry, bundles, versions):
+    for version in (*versions, registry.add(bundles[3]).version):
+        registry.discard("level", version)
+    assert {path.stem for path in registry.folder.glob("*/*.bundle")} == set(versions)
+
+
 def test_installing_again_does_not_make_a_version_its_own_predecessor(registry, bundles, versions):
     registry.install(bundles[2])
     assert registry.history("level") == History(versions[2], (versions[1], versions[0]))
