@@ -6,8 +6,10 @@ import pytest
 from scipy.stats import rankdata, spearmanr
 
 from station_agent.errors import InputError
+from station_agent.grading.limit_tables import load_standard
 from station_training.cli.compare_grader import grader
 from station_training.grading import comparison_measures as measures
+from station_training.grading.agreement import agreement
 from support.grading import SEA, output_of, sheet
 
 # One pollutant at a time, which is where the papers' training fails.
@@ -41,10 +43,9 @@ def test_stability_is_spearman_against_the_voters_rank_sum():
 
 
 def test_bad_water_passed_is_a_share_of_the_bad_water():
-    found = measures.agreement(np.array([1, 2, 3, 3, 3]), np.array([1, 3, 3, 2, 3]), worst_class=3, acceptable=2)
-    assert found == measures.Agreement(
-        confusion=[[1, 0, 0], [0, 0, 1], [0, 1, 2]], share=0.6, bad_passed=1, bad_passed_share=1 / 3
-    )
+    found = agreement(load_standard("gb3097"), np.array([1, 2, 3, 3, 3]), np.array([1, 3, 3, 2, 3]))
+    assert [row[:3] for row in found.confusion[:3]] == [[1, 0, 0], [0, 0, 1], [0, 1, 2]]
+    assert (found.agreement, found.bad_passed, found.bad_called_acceptable) == (0.6, 1, 1 / 3)
 
 
 def test_json_and_report(tmp_path):
@@ -54,7 +55,7 @@ def test_json_and_report(tmp_path):
     by_rule, network, fuzzy, nemerow = result["methods"]
     assert result["sites"] == ["胶州湾", "[b]<i>B", "C", "D", "E", "F"]
     assert by_rule["classes"] == network["classes"] == [4, 1, 3, 2, 3, 5]
-    assert (network["agreement"]["share"], network["agreement"]["bad_passed"]) == (1, 0)
+    assert (network["agreement"]["agreement"], network["agreement"]["bad_passed"]) == (1, 0)
     assert max(network["weights"], key=network["weights"].get) == "din"
     assert network["training_history"][-1] < network["training_history"][0]
     assert len(fuzzy["resampled_stability"]) == 25

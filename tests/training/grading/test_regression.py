@@ -57,6 +57,21 @@ def test_one_site_gets_its_own_line(tmp_path):
     assert fit(tmp_path, "site,toc,codmn", rows, only_site="下游").sensor.slopes == pytest.approx([-1])
 
 
+def test_a_site_is_one_site_however_it_is_spelled(tmp_path):
+    rows = [(name, *row) for site in "ABCD" for name in (f"Weir {site}", f"weir  {site}.") for row in LINE[:4]]
+    fitted = fit(tmp_path, "site,toc,codmn", rows)
+    assert (fitted.validation.description, fitted.validation.samples) == ("1 of the 4 sites", 8)
+    assert len(fitted.site_r2) == 4
+    assert len(fit(tmp_path, "site,toc,codmn", rows, only_site="WEIR A").pairs.y) == 8
+
+
+def test_it_covers_its_inputs_ranges_and_a_tenth_more(tmp_path):
+    rows = [(toc, 100 * (toc % 2), codmn) for toc, codmn in LINE]
+    sensor = fit(tmp_path, "toc,ec,codmn", rows, inputs=("toc", "ec")).sensor
+    assert all(map(sensor.covers, [(0.31, 50), (8.69, -9.9), (4, 109.9)]))
+    assert not any(map(sensor.covers, [(0.29, 50), (8.71, 50), (4, 110.1), (4, -10.1)]))
+
+
 @pytest.mark.parametrize(
     ("header", "rows", "options", "message"),
     [

@@ -6,7 +6,7 @@ from typer import Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
-from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, load_samples
+from station_agent.cli.grade import IndicatorKeys, SampleFile, StandardName, WaterBody, listed, load_samples
 from station_agent.files.table import ReadOptions
 from station_training.cli.outputs import ReportPath
 from station_training.grading.settings import Recipe
@@ -55,7 +55,7 @@ def grader(
     from station_training.grading.comparison import chosen_methods, compare_graders
     from station_training.reports.grader_comparison import write_comparison
 
-    names = chosen_methods(method or ())
+    names = chosen_methods(listed(",".join(method or ())))
     samples, _, notes = load_samples(file, options, standard, water_body, indicators)
     comparison = compare_graders(
         samples, standard, names, recipe=recipe, seed=seed, every_sample=every_sample, progress=note
@@ -70,7 +70,7 @@ def grader(
 
 
 def _print_tables(comparison: "Comparison") -> None:
-    from station_training.reports.grader_comparison import SUMMARY_HEADINGS, summary_rows
+    from station_training.reports.grader_comparison import summary
 
     methods = comparison.methods
     if len(comparison.sites) > _MOST_PRINTED:
@@ -81,4 +81,4 @@ def _print_tables(comparison: "Comparison") -> None:
             for at, site in enumerate(comparison.sites)
         ]
         Listing("Each method's class (and score)", ["Site", *(method.name for method in methods)], rows).show()
-    Listing("How the methods compare", SUMMARY_HEADINGS, summary_rows(comparison)).show()
+    summary(comparison).show()

@@ -7,7 +7,7 @@ from typer import Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
-from station_agent.cli.grade import WaterBody
+from station_agent.cli.grade import WaterBody, listed
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_training.cli.outputs import BundleName, BundlePath, ReportPath
@@ -62,13 +62,12 @@ def grader(
 
     name = out.stem if name is None else name
     check_name(name)
-    keys = tuple((indicators or "").replace("，", ",").replace(",", " ").lower().split())
+    keys = tuple(listed((indicators or "").lower()))
     method = method and method.strip().lower()
     if not samples and (update or label or validate):
         raise InputError("--update, --label and --validate work on your own samples. Give their file with --samples.")
-    if update:
+    if update and samples:
         old = _to_update(update, standard, water_body, keys, method)
-        assert samples is not None
         label = label or old.bundle.manifest.settings.get("label")
         trained = update_grader(
             old, name, _read(samples, options, old.details.standard, old.keys, label), seed, note, validate
@@ -108,11 +107,10 @@ def _to_update(
 ) -> "Grader":
     """The bundle's own settings hold. Options that repeat them are fine; options that contradict them are not."""
     from station_agent.grading.limit_tables import load_standard
-    from station_agent.grading.model import load_grader
-    from station_agent.models.bundle import load
+    from station_agent.grading.model import load_grader, read_grader
 
-    bundle = load(path, "numpy")
-    old = load_grader(bundle)
+    old = read_grader(path, runtime="numpy")
+    bundle = old.bundle
     if not old.details.spheres or method not in (None, HYPERSPHERE):
         raise InputError(
             f"{path}: --update makes a hypersphere grader from a hypersphere grader, and "

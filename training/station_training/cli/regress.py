@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
+from station_agent.cli.grade import listed
 from station_agent.files.table import ReadOptions
 from station_training.cli.outputs import BundleName, BundlePath, ReportPath
 from station_training.grading.settings import Split
@@ -41,8 +42,7 @@ def regress(
 
     name = out.stem if name is None else name
     check_name(name)
-    names = [each.strip() for each in inputs.replace("，", ",").split(",") if each.strip()]
-    pairs = read_pairs(read_table(data, options, need_times=False), target.strip(), names, only_site)
+    pairs = read_pairs(read_table(data, options, need_times=False), target.strip(), listed(inputs), only_site)
     for remark in pairs.notes:
         note(remark)
     fitted = fit_soft_sensor(pairs, name, validate, seed)

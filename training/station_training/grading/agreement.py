@@ -12,6 +12,7 @@ class Agreement(Struct, frozen=True):
     agreement: float  # the share given the same class
     within_one: float
     bad_samples: int  # worse than the standard's last acceptable class
+    bad_passed: int  # those of them that were given an acceptable class
     bad_called_acceptable: float | None  # a share of the bad samples; None when there are none
     confusion: list[list[int]]  # a row for each true class, a column for each answer
 
@@ -19,11 +20,13 @@ class Agreement(Struct, frozen=True):
 def agreement(standard: Standard, truth: Integers, answers: Integers) -> Agreement:
     count = standard.worst_class
     bad = truth > standard.acceptable
+    passed = answers[bad] <= standard.acceptable
     return Agreement(
         samples=len(truth),
         agreement=float(np.mean(truth == answers)),
         within_one=float(np.mean(abs(truth - answers) <= 1)),
         bad_samples=int(bad.sum()),
-        bad_called_acceptable=float(np.mean(answers[bad] <= standard.acceptable)) if bad.any() else None,
+        bad_passed=int(passed.sum()),
+        bad_called_acceptable=float(passed.mean()) if bad.any() else None,
         confusion=np.bincount((truth - 1) * count + answers - 1, minlength=count**2).reshape(count, count).tolist(),
     )

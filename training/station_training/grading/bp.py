@@ -7,8 +7,8 @@ from msgspec import Struct, structs
 
 from station_agent.grading.model import Integers
 from station_agent.grading.model_details import ClassInterval, GraderDetails
-from station_agent.grading.model_features import OVERSHOOT, WORST, Floats
-from station_agent.models.program import Program
+from station_agent.grading.model_features import OVERSHOOT, WORST
+from station_agent.models.program import Floats, Program
 from station_training.grading.fitted import MARGIN, Fitted, composite_weights, inputs_of
 from station_training.grading.sampling import Examples, table_column
 from station_training.grading.settings import SWARMS, Progress

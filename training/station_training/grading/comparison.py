@@ -11,6 +11,7 @@ from station_agent.grading.grades import grade_samples
 from station_agent.grading.model import indicator_weights
 from station_agent.grading.samples import Samples
 from station_training.grading import comparison_measures as measures
+from station_training.grading.agreement import Agreement, agreement
 from station_training.grading.settings import METHODS, GraderSettings, Progress, Recipe
 from station_training.grading.survey import last_visits, rows_of_each_site, time_of
 from station_training.grading.train import train_grader
@@ -32,17 +33,16 @@ class Method(Struct, kw_only=True):
     trained_weights: dict[str, float] | None = None  # as the grader's own training report gives them
     search_history: list[float] = field(default_factory=list)
     training_history: list[float] = field(default_factory=list)
-    agreement: measures.Agreement | None = None
+    agreement: Agreement | None = None
     discrimination: float = np.nan
     stability: float = np.nan
     resampled_stability: list[float] = field(default_factory=list)
     resamples_led: int | None = None  # in how many resamples no method is nearer the consensus
 
     @property
-    def stability_range(self) -> tuple[float, float, float] | None:
-        """The lowest, the mean and the highest over the resamples."""
-        known = [value for value in self.resampled_stability if value == value]
-        return (min(known), sum(known) / len(known), max(known)) if known else None
+    def mean_resampled_stability(self) -> float:
+        known = [value for value in self.resampled_stability if not np.isnan(value)]
+        return sum(known) / len(known) if known else np.nan
 
 
 class Comparison(Struct, kw_only=True):
@@ -59,8 +59,8 @@ class Comparison(Struct, kw_only=True):
 
 
 def chosen_methods(names: Sequence[str]) -> list[str]:
-    """From options that may each list several. None named means all."""
-    chosen = [name.strip().lower() for each in names for name in each.split(",") if name.strip()]
+    """None named means all."""
+    chosen = [name.lower() for name in names]
     for name in chosen:
         if name not in COMPARED:
             raise InputError(f"'{name}' is not a grading method. {suggestion(name, COMPARED)}")
@@ -95,8 +95,7 @@ def compare_graders(
             progress("The F value is left out: it scores no bacteria, and some samples have nothing else.")
     for method in methods[1:]:
         if method.classes:
-            found = np.array(method.classes)
-            method.agreement = measures.agreement(grades.classes, found, standard.worst_class, standard.acceptable)
+            method.agreement = agreement(standard, grades.classes, np.array(method.classes))
     return Comparison(
         standard=standard.name,
         water_body=standard.water_body,

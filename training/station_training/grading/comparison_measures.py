@@ -1,21 +1,13 @@
-"""How the KHA-BP paper judges a grading method from its scores alone, and how a method's classes match the rule's."""
+"""How the KHA-BP paper judges a grading method from its scores alone."""
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from station_agent.models.program import Floats
+
 RESAMPLES = 25
 RESAMPLE_SHARE = 0.8
-
-Floats = NDArray[np.float64]
-
-
-class Agreement(Struct, kw_only=True):
-    confusion: list[list[int]]  # [the rule's class - 1][the method's class - 1]
-    share: float
-    bad_passed: int  # water that the rule calls bad and the method acceptable
-    bad_passed_share: float | None  # of the bad water; None when there is none
 
 
 def discrimination(scores: Floats) -> float:
@@ -48,15 +40,3 @@ def resampled_stability(scores: Floats, voters: NDArray[np.bool_], seed: int) ->
     generator, count = np.random.default_rng(seed), scores.shape[1]
     draws = (generator.choice(count, round(RESAMPLE_SHARE * count), replace=False) for _ in range(RESAMPLES))
     return np.column_stack([stability(scores[:, draw], voters) for draw in draws])
-
-
-def agreement(by_rule: NDArray[np.int64], by_method: NDArray[np.int64], worst_class: int, acceptable: int) -> Agreement:
-    confusion = np.zeros((worst_class, worst_class), int)
-    np.add.at(confusion, (by_rule - 1, by_method - 1), 1)
-    bad, passed = int(confusion[acceptable:].sum()), int(confusion[acceptable:, :acceptable].sum())
-    return Agreement(
-        confusion=confusion.tolist(),
-        share=float(confusion.trace() / len(by_rule)),
-        bad_passed=passed,
-        bad_passed_share=passed / bad if bad else None,
-    )

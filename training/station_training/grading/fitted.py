@@ -7,8 +7,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.grading.model_details import GraderDetails
-from station_agent.grading.model_features import WORST_SHARE, Floats, features
-from station_agent.models.program import Program
+from station_agent.grading.model_features import WORST_SHARE, features
+from station_agent.models.program import Floats, Program
 
 # The composite score of a class k sample lies this far inside k - 1 to k, which is the error a network may make.
 MARGIN = 0.02

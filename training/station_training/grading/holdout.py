@@ -1,11 +1,15 @@
 """Choosing rows to validate on. Samples of one site, or of one week, resemble each other, so never at random."""
 
+from functools import cache
+
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from station_agent.errors import InputError
 from station_agent.files.table import Table
 from station_agent.grading.model import Booleans, Integers
+from station_agent.grading.sites import name_key
 from station_training.grading.settings import Split
 
 _HELD_SHARE = 0.25
@@ -19,12 +23,12 @@ class Holdout(Struct, frozen=True):
 
 def hold_out(table: Table, rows: Integers, by: Split | None, seed: int) -> Holdout:
     """About a quarter of the rows. Unless told: whole sites if there are enough, else the latest, else the last."""
-    sites = np.char.strip(np.array(table.labels[table.site_heading])[rows]) if table.site_heading else None
-    site_count = 0 if sites is None else len(np.unique(sites))
+    sites, site_of = np.unique(site_keys(table)[rows], return_inverse=True)
+    site_count = len(sites)
     if by == "site" and site_count < 2:
         raise InputError(f"{table.path}: validating by site needs two sites or more. Name their column with --site.")
-    if sites is not None and (by == "site" or (by is None and site_count >= _ENOUGH_SITES)):
-        site_of = np.random.default_rng(seed).permutation(site_count)[np.unique(sites, return_inverse=True)[1]]
+    if by == "site" or (by is None and site_count >= _ENOUGH_SITES):
+        site_of = np.random.default_rng(seed).permutation(site_count)[site_of]
         held = _last_groups(site_of)
         return Holdout(held, f"{len(np.unique(site_of[held]))} of the {site_count} sites")
     times = [table.times[row] for row in rows]
@@ -40,6 +44,12 @@ def hold_out(table: Table, rows: Integers, by: Split | None, seed: int) -> Holdo
             "and give --dayfirst or --monthfirst if the dates could be read either way."
         )
     return Holdout(_last_groups(np.arange(len(rows))), "the last rows of the file, which has no usable sites or times")
+
+
+def site_keys(table: Table) -> NDArray[np.object_]:
+    """Each row's site, the same however it is spelled. Empty where the row or the file names none."""
+    names = table.labels[table.site_heading] if table.site_heading else [""] * len(table.lines)
+    return np.array(list(map(cache(name_key), names)), dtype=object)
 
 
 def _last_groups(group_of: Integers) -> Booleans:

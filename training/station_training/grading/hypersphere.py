@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from station_agent.grading.model import Booleans, Integers, deepest_sphere
 from station_agent.grading.model_details import ClassInterval, GraderDetails, Sphere
-from station_agent.grading.model_features import WORST, Floats
+from station_agent.grading.model_features import WORST
+from station_agent.models.program import Floats
 from station_training.grading import svdd
 from station_training.grading.fitted import Fitted, composite_weights, inputs_of
 from station_training.grading.sampling import Examples

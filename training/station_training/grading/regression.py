@@ -8,11 +8,11 @@ from msgspec import Struct
 from scipy.special import stdtrit
 
 from station_agent.errors import InputError
-from station_agent.grading.model_features import Floats
 from station_agent.grading.soft_sensor import SoftSensor
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest
-from station_training.grading.holdout import hold_out
+from station_agent.models.program import Floats
+from station_training.grading.holdout import hold_out, site_keys
 from station_training.grading.regression_data import Pairs
 from station_training.grading.settings import Split
 from station_training.least_squares import Regression, select_inputs
@@ -121,11 +121,10 @@ def _validate(pairs: Pairs, by: Split | None, seed: int) -> Validation | None:
 
 
 def _site_r2(pairs: Pairs) -> list[float]:
-    if not pairs.table.site_heading:
-        return []
     sites: dict[str, list[int]] = {}
-    for at, row in enumerate(pairs.rows):
-        sites.setdefault(pairs.table.labels[pairs.table.site_heading][row].strip(), []).append(at)
+    for at, site in enumerate(site_keys(pairs.table)[pairs.rows]):
+        if site:
+            sites.setdefault(site, []).append(at)
     enough = max(_ROWS_FOR_A_SITE, 3 * len(pairs.inputs))
     usable = [rows for rows in sites.values() if len(rows) >= enough and np.ptp(pairs.y[rows])]
     return [select_inputs(pairs.x[rows], pairs.y[rows], _names(pairs)).full.r2 for rows in usable]

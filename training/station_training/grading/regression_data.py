@@ -9,8 +9,10 @@ from station_agent.errors import InputError, suggestion
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
 from station_agent.files.table import Column, Table
 from station_agent.grading.model import Booleans, Integers
-from station_agent.grading.model_features import Floats
+from station_agent.grading.sites import name_key
 from station_agent.models.manifest import Input
+from station_agent.models.program import Floats
+from station_training.grading.holdout import site_keys
 
 _LARGEST = 1e15
 
@@ -81,9 +83,8 @@ def _at_site(table: Table, site: str | None) -> Booleans:
         return np.ones(len(table.lines), np.bool_)
     if not table.site_heading:
         raise InputError(f"{table.path}: --only-site needs a column of sites. Name it with --site.")
-    sites = [cell.strip() for cell in table.labels[table.site_heading]]
-    if site.strip() not in sites:
-        raise InputError(
-            f"{table.path} has no site '{site}'. {suggestion(site, list(dict.fromkeys(sites))[:2000])[:300]}"
-        )
-    return np.array([each == site.strip() for each in sites])
+    here: Booleans = site_keys(table) == name_key(site)
+    if not here.any():
+        names = list(dict.fromkeys(map(str.strip, table.labels[table.site_heading])))
+        raise InputError(f"{table.path} has no site '{site}'. {suggestion(site, names[:2000])[:300]}")
+    return here

@@ -3,7 +3,7 @@
 from statistics import median
 
 from station_training.grading.regression import CONFIDENCE, FittedSensor
-from station_training.listing import Listing, percent
+from station_training.listing import MISSING, Listing, percent
 
 _WEAK_R2 = 0.5
 _LOW_COVERAGE = 0.85
@@ -37,7 +37,7 @@ def facts(fitted: FittedSensor) -> list[tuple[str, str]]:
 
 
 def terms(fitted: FittedSensor) -> Listing:
-    ranges = ["–", *(f"{low:g} to {high:g}" for low, high in fitted.sensor.ranges)]
+    ranges = [MISSING, *(f"{low:g} to {high:g}" for low, high in fitted.sensor.ranges)]
     rows = []
     for term, fitted_on in zip((fitted.regression.intercept, *fitted.regression.terms), ranges, strict=True):
         value, margin = term.coefficient, fitted.t_quantile * term.standard_error

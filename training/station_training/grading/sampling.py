@@ -6,9 +6,10 @@ import numpy as np
 from msgspec import Struct
 
 from station_agent.grading.model import Integers
-from station_agent.grading.model_features import FAMILIAR_WIDTHS, Floats, positions
+from station_agent.grading.model_features import FAMILIAR_WIDTHS, positions
 from station_agent.grading.rule import class_at, class_spans
 from station_agent.grading.standards import Indicator
+from station_agent.models.program import Floats
 
 _JUST_INSIDE = 1e-6  # of a class's width
 

@@ -1,9 +1,8 @@
 """What there is to say about a trained grader, for the terminal and for its report."""
 
 from station_agent.grading.model import NEAR_AN_END
-from station_agent.grading.model_details import describe
 from station_training.grading.train import MODEL, Check, TrainedGrader
-from station_training.listing import Listing, percent
+from station_training.listing import MISSING, Listing, percent
 
 # A grader made from the limits should be well inside these; they are where the warning starts.
 _LEAST_AGREEMENT, _MOST_BAD_ACCEPTED = 0.97, 0.015
@@ -20,7 +19,7 @@ def print_summary(trained: TrainedGrader) -> None:
 def headline(trained: TrainedGrader) -> str:
     grader, settings = trained.grader, trained.settings
     return (
-        f"{settings.method}{', as published,' * (settings.recipe == 'paper')} for {describe(grader.details.standard)} "
+        f"{settings.method}{', as published,' * (settings.recipe == 'paper')} for {grader.details.standard.full_title} "
         f"on {', '.join(grader.keys)}{' (unofficial)' * (not grader.official)}"
     )
 
@@ -29,8 +28,8 @@ def intervals(trained: TrainedGrader) -> Listing:
     standard, rows = trained.grader.details.standard, []
     for each in trained.grader.details.intervals:
         near = NEAR_AN_END * (each.high - each.low)
-        better = f"{each.low + near:.3f}" if each.water_class > 1 else "–"
-        worse = f"{each.high - near:.3f}" if each.water_class < standard.worst_class else "–"
+        better = f"{each.low + near:.3f}" if each.water_class > 1 else MISSING
+        worse = f"{each.high - near:.3f}" if each.water_class < standard.worst_class else MISSING
         rows.append((standard.label(each.water_class), f"{each.low:.3f}", f"{each.high:.3f}", better, worse))
     return Listing(
         "Class intervals of the score", ("Class", "From", "To", "Tending better below", "Tending worse above"), rows

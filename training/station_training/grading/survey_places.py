@@ -24,6 +24,7 @@ _PART = r"(\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d{1,2})?)"
 _ANGLE = re.compile(
     rf"([-+nsew]?)\s*{_PART}(?:[°o度d:\s]+(?:{_PART}(?:['′’分:\s]+(?:{_PART}[\"'′”秒]*)?)?)?)?\s*([nsew]?)"
 )
+_LONGEST_ANGLE = 60  # characters
 _NO_VALUE = ("", "-", "--", "/", "na", "n/a", "nan")
 
 
@@ -88,8 +89,8 @@ def _places(
         east, north = map(_coordinate, cells)
         if not math.isfinite(east + north) or (in_degrees and (abs(east) > 360 or abs(north) > 90)):
             raise InputError(
-                f"{path}, line {line}: {east_heading} '{cells[0]}' and {north_heading} '{cells[1]}' are not a place. "
-                "Write degrees like 117.01 or 117°00'36\"E, and check that the two are not swapped."
+                f"{path}, line {line}: {east_heading} '{cells[0]!s:.40}' and {north_heading} '{cells[1]!s:.40}' are "
+                "not a place. Write degrees like 117.01 or 117°00'36\"E, and check that the two are not swapped."
             )
         if east or north:  # 0, 0 is how a receiver without a fix says "unknown"
             points[name_key(name)] = (east, north)
@@ -97,8 +98,8 @@ def _places(
 
 
 def _coordinate(cell: str | float) -> float:
-    found = _ANGLE.fullmatch(normalize("NFKC", str(cell)).strip().lower().replace("−", "-"))
-    if not found:
+    text = " ".join(normalize("NFKC", str(cell)).lower().replace("−", "-").split())
+    if len(text) > _LONGEST_ANGLE or not (found := _ANGLE.fullmatch(text)):
         return math.nan
     whole, minutes, seconds = (float((part or "0").replace(",", ".")) for part in found.group(2, 3, 4))
     size = whole + minutes / 60 + seconds / 3600 if max(minutes, seconds) <= 60 else math.nan

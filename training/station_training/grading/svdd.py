@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from station_agent.grading.model_features import Floats
+from station_agent.models.program import Floats
 
 # The surface is moved out by about this share of the radius squared, so that a sample like the outermost is familiar.
 _SURFACE_MARGIN = 0.15

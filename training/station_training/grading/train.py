@@ -9,11 +9,12 @@ from msgspec import Struct, structs
 from station_agent.errors import InputError
 from station_agent.grading.limit_tables import load_standard
 from station_agent.grading.model import Grader, indicator_weights, load_grader
-from station_agent.grading.model_details import PROGRAM, GraderDetails
-from station_agent.grading.model_features import Floats, positions
+from station_agent.grading.model_details import MOST_INDICATORS, PROGRAM, GraderDetails
+from station_agent.grading.model_features import positions
 from station_agent.grading.standards import Indicator
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest
+from station_agent.models.program import Floats
 from station_training.grading import bp, sampling
 from station_training.grading.agreement import Agreement, agreement
 from station_training.grading.fitted import Fitted, inputs_of
@@ -77,6 +78,11 @@ def train_grader(
     standard = load_standard(settings.standard, settings.water_body)
     keys = samples.keys if samples else settings.indicators
     chosen = {each.key: each for each in (standard.select(keys) if keys else standard.official())}
+    if len(chosen) > MOST_INDICATORS:
+        raise InputError(
+            f"A grader reads at most {MOST_INDICATORS} indicators, and {standard.title} gives it {len(chosen):,}. "
+            "Choose some with --indicators."
+        )
     settings = structs.replace(settings, indicators=tuple(chosen), water_body=standard.water_body)
     details = GraderDetails(standard=structs.replace(standard, indicators=chosen), features="worst_first", intervals=())
     rng = np.random.default_rng(settings.seed)
@@ -93,7 +99,8 @@ def update_grader(
     old: Grader, name: str, samples: LabelledSamples, seed: int, progress: Progress, validate: Split | None = None
 ) -> TrainedGrader:
     """Teach a hypersphere grader more samples. The check holds some of them out, if there are enough."""
-    settings = msgspec.convert(old.bundle.manifest.settings, GraderSettings)
+    # The bundle remembers the column of classes, which is the next update's default.
+    settings = structs.replace(msgspec.convert(old.bundle.manifest.settings, GraderSettings), label=samples.label)
     rng = np.random.default_rng(seed)
 
     def fit(examples: Examples) -> Fitted:

@@ -9,9 +9,11 @@ from station_agent.grading.model import Grader
 from station_agent.grading.rule import class_spans
 from station_training.grading import summary
 from station_training.grading.sampling import by_the_rule, table_column
+from station_training.grading.settings import HYPERSPHERE
 from station_training.grading.train import MODEL, Check, TrainedGrader
 from station_training.listing import Listing, percent
-from station_training.reports.page import PALETTE, chart, class_colours, svg, write_report
+from station_training.reports.convergence import convergence_chart
+from station_training.reports.page import PALETTE, chart, svg, write_report
 
 
 def write_grader_report(path: Path, trained: TrainedGrader) -> None:
@@ -96,7 +98,7 @@ def _weights(trained: TrainedGrader) -> tuple[Markup, str]:
     shares = [trained.weights[each.key] for each in ranked]
     with chart(height_in=0.3 + 0.24 * len(ranked)) as figure:
         axes = figure.subplots()
-        bars = axes.barh(range(len(ranked)), shares, color=class_colours(5)[0])
+        bars = axes.barh(range(len(ranked)), shares, color=PALETTE[0])
         axes.bar_label(bars, [percent(share) for share in shares], padding=3)
         axes.set_yticks(range(len(ranked)), [f"{each.key} {each.name_zh}" for each in ranked])
         axes.set(xticks=[], xlim=(0, 1.12 * max(shares)), ylim=(-0.6, len(ranked) - 0.4))
@@ -105,16 +107,12 @@ def _weights(trained: TrainedGrader) -> tuple[Markup, str]:
         return svg(figure), summary.weights(trained).caption
 
 
+def training_curves(method: str, search: list[float], training: list[float]) -> dict[str, list[float]]:
+    """The spheres' search has another measure of error than the networks', so it has another title."""
+    chosen = "C and σ" if method == HYPERSPHERE else "starting weights"
+    return {f"Swarm: {chosen}": search, "Gradient training": training}
+
+
 def _convergence(trained: TrainedGrader) -> Markup | None:
-    stages = {"Swarm iteration": trained.search_history, "Gradient step": trained.training_history}
-    stages = {label: history for label, history in stages.items() if history}
-    if not stages:
-        return None
-    with chart(height_in=2.8) as figure:
-        panels = figure.subplots(1, len(stages), sharey=True, squeeze=False)[0]
-        for axes, (label, history) in zip(panels, stages.items(), strict=True):
-            axes.plot(history)
-            axes.set_xlabel(label)
-        errors = [error for history in stages.values() for error in history]
-        panels[0].set(ylabel="Error", yscale="log" if max(errors) > 30 * min(errors) > 0 else "linear")
-        return svg(figure)
+    curves = training_curves(trained.settings.method, trained.search_history, trained.training_history)
+    return convergence_chart({trained.settings.method: curves})

@@ -81,6 +81,10 @@ def svg(figure: Figure) -> Markup:
     return Markup(re.sub(r'<g id="(\w+_\d+|matplotlib\.axis_\d+)"', rf'<g id="f{prefix}-\1"', drawing))
 
 
+def axis_label(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def class_colours(count: int) -> list[str]:
     """A colour for each of `count` classes, best first."""
     if len(_BEST_TO_WORST) - 1 <= count <= len(_BEST_TO_WORST):

@@ -6,11 +6,11 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from station_agent.grading.model_features import Floats
 from station_agent.models.manifest import Input
+from station_agent.models.program import Floats
 from station_training.grading import regression_summary as summary
 from station_training.grading.regression import CONFIDENCE, FittedSensor, estimates, intervals
-from station_training.reports.page import PALETTE, chart, svg, write_report
+from station_training.reports.page import PALETTE, axis_label, chart, svg, write_report
 
 _MOST_MARKERS = 500  # more are drawn as one picture, which keeps the page small
 
@@ -71,4 +71,4 @@ def _scatter(axes: Axes, x: Floats, y: Floats) -> None:
 
 
 def _label(quantity: Input) -> str:
-    return f"{quantity.name} ({quantity.unit})" if quantity.unit else quantity.name
+    return axis_label(quantity.name, quantity.unit)

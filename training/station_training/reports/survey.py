@@ -33,10 +33,6 @@ def class_styles(standard: Standard) -> list[ClassStyle]:
     return styles
 
 
-def describe(standard: Standard) -> str:
-    return f"{standard.title} ({standard.water_body})" if standard.water_body else standard.title
-
-
 def write_survey(path: Path, survey: Survey, places: Places | None, model_name: str | None, notes: list[str]) -> None:
     samples, sites = survey.samples, survey.sites
     site_map = lay_out(sites, places) if places else None
@@ -45,7 +41,7 @@ def write_survey(path: Path, survey: Survey, places: Places | None, model_name: 
         path,
         "survey.html",
         title="Water quality survey",
-        subtitle=f"{Path(samples.table.path).name} · each site's latest sample by {describe(samples.standard)}",
+        subtitle=f"{Path(samples.table.path).name} · each site's latest sample by {samples.standard.full_title}",
         standard=samples.standard,
         classes=class_styles(samples.standard),
         sites=sites,
