@@ -1,10 +1,10 @@
 """Stored readings as lines of CSV, for the command line and the station page."""
 
-import functools
 import io
 import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
+from itertools import islice
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.spreadsheet import write_csv
@@ -14,6 +14,7 @@ from station_agent.store.changes import Span, channel_filter
 from station_agent.times import iso
 
 HEADINGS = ("time", "channel", "value", "unit", "flag", "qualifier", "remarks", "uncorrected")
+_LINES_A_PIECE = 1000
 
 
 def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable[str] | None) -> Span:
@@ -43,16 +44,20 @@ def conflicts_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[
 
 
 def _lines(
-    db: sqlite3.Connection, rows: Iterable[tuple[int, int, float | None, int, object]], zone: tzinfo
+    db: sqlite3.Connection, rows: Iterator[tuple[int, int, float | None, int, object]], zone: tzinfo
 ) -> Iterator[str]:
-    names = {channel.id: (_cell(channel.name), _cell(channel.unit)) for channel in queries.channels(db).values()}
-    time, last_ms = "", None
-    for time_ms, number, value, status, extra in rows:
-        if time_ms != last_ms:
-            time, last_ms = iso(time_ms, zone), time_ms
-        name, unit = names[number]
-        shown, last = "" if value is None else value, "" if extra == value else extra
-        yield f"{time},{name},{shown},{unit},{_status_cells(status)},{last}\n"
+    """Many lines to a piece."""
+    channels = queries.channels(db).values()
+    names, units = {each.id: _cell(each.name) for each in channels}, {each.id: _cell(each.unit) for each in channels}
+    while piece := list(islice(rows, _LINES_A_PIECE)):
+        times = {time_ms: iso(time_ms, zone) for time_ms in {row[0] for row in piece}}
+        statuses = {status: _status_cells(status) for status in {row[3] for row in piece}}
+        lines = [
+            f"{times[time_ms]},{names[channel]},{'' if value is None else repr(value)},{units[channel]},"
+            f"{statuses[status]},{'' if last == value else last}\n"
+            for time_ms, channel, value, status, last in piece
+        ]
+        yield "".join(lines)
 
 
 def _cell(text: str) -> str:
@@ -61,6 +66,5 @@ def _cell(text: str) -> str:
     return stream.getvalue()[:-2]
 
 
-@functools.cache
 def _status_cells(status: int) -> str:
     return f"{status & FLAG_BITS},{QUALIFIERS[status & QUALIFIER_BITS]},{' '.join(marks_of(status & ~QUALIFIER_BITS))}"
