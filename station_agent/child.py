@@ -4,12 +4,14 @@ import ctypes
 import importlib
 import inspect
 import os
+import resource
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,14 +35,16 @@ class ChildStopped(StationError):
     """The process ran out of time or was killed, which says little about what it was given."""
 
 
-def run_child(function: str, result: type[T], *, limit_s: float, urgent: bool = False, **arguments: Any) -> T:
+def run_child(
+    function: str, result: type[T], *, limit_s: float, memory_mb: int = 0, urgent: bool = False, **arguments: Any
+) -> T:
     """Call "module:function". Arguments and result travel as JSON; an InputError arrives as one.
 
-    Unless it is `urgent`, the process gives way to the writer.
+    `memory_mb` limits what it may allocate. Unless it is `urgent`, the process gives way to the writer.
     """
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, function, str(0 if urgent else _NICENESS)],
+            [sys.executable, "-P", "-m", __name__, function, str(0 if urgent else _NICENESS), str(memory_mb)],
             input=msgspec.json.encode(arguments, enc_hook=os.fspath),
             capture_output=True,
             timeout=limit_s,
@@ -72,10 +76,18 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def _serve(target: str, niceness: int) -> None:
+def _stand_back(niceness: int, memory_mb: int) -> None:
     os.nice(niceness)
+    if memory_mb:
+        with suppress(ValueError):  # it is under a lower limit already
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
     if sys.platform == "linux":  # left alone it would have no time limit, and might meet the next agent's child
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):  # when memory runs out, the kernel is to end this process and not the daemon
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _serve(target: str) -> None:
     module, name = target.split(":")
     function = getattr(importlib.import_module(module), name)
     parameters = inspect.signature(function, eval_str=True).parameters
@@ -91,4 +103,5 @@ def _serve(target: str, niceness: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]))
+    _stand_back(*map(int, sys.argv[2:]))
+    _serve(sys.argv[1])

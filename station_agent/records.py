@@ -1,8 +1,8 @@
 """What a reading is, from the source to the store."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 # A reading's status is one integer. The low four bits are its QARTOD flag.
 GOOD = 1
@@ -24,6 +24,8 @@ TIME_UNVERIFIED = 0x40  # stamped by a clock that may have been wrong; the commo
 ESTIMATED = 0x80  # computed by a model, not measured
 MAINTENANCE = 0x100  # the instrument, or an operator, said it was being serviced
 _MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance"}
+
+Words = Annotated[str, Meta(max_length=500)]  # a user's own text that every message repeats
 
 Aggregate = Literal["mean", "sum", "last"]
 

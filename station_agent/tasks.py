@@ -83,3 +83,18 @@ class Tasks:
         for outcome in [running.outcome for running in self._running] + [outcome for outcome, _ in self._finished]:
             outcome.set_exception(StationError(why))
         self._running, self._finished = [], []
+
+
+class Lane:
+    """For a job whose next task must wait until its last has ended."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._outcome: Future[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._outcome is not None and not self._outcome.done()
+
+    def start(self, task: Task[None]) -> None:
+        self._outcome = self._tasks.start(task)

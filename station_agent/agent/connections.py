@@ -89,7 +89,7 @@ class Connections:
         return [sample for intake, arrivals in pairs for sample in intake.samples(Arrivals(arrivals.messages))]
 
     def _send(self) -> None:
-        published, self._station.published = self._station.published, set()
+        published, self._station.published = self._station.published, False
         if self.sender:
             if published:
                 self.sender.outbox_changed()

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from station_agent.agent import memory
 from station_agent.agent.connections import Connections
-from station_agent.agent.log_limit import LogLimit
 from station_agent.agent.recovery import Recovery
 from station_agent.agent.systemd import Notifier
 from station_agent.commands.control import Listener
@@ -24,14 +23,13 @@ from station_agent.config.load import load_config
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, StationError
 from station_agent.jobs.table import jobs_for
-from station_agent.jobs.upkeep import after_clock_step
 from station_agent.records import Sample
 from station_agent.sources import source_module
 from station_agent.sources.polling import GATHER_S, Polled, Polling
 from station_agent.station.preflight import check_files
+from station_agent.station.redating import after_clock_step
 from station_agent.station.station import monotonic_ms
 from station_agent.store import messages
-from station_agent.store.database import writers_lock
 from station_agent.store.writer import Store, check_units
 from station_agent.tasks import Tasks
 from station_agent.uplink import topics
@@ -44,15 +42,6 @@ log = logging.getLogger(__name__)
 _TICK_S = 1.0
 _GOODBYE_S = 3.0
 _TIDY_EVERY_S = 24 * 3600
-
-
-def run(config: Config) -> None:
-    check_files(config)
-    for handler in logging.getLogger().handlers:
-        handler.addFilter(LogLimit())
-    memory.share_one_heap()
-    with writers_lock(config.station.data_dir):
-        Daemon(config).run()
 
 
 class Daemon:
@@ -299,7 +288,6 @@ class Daemon:
             self.station.commit()
         if self.recovery.active:
             log.error("The database still cannot be written. The polled readings that waited in memory are lost.")
-        self.tasks.abandon("The agent was stopped. Run this again.")
         for server in (self._listener, self._page):
             if server:
                 server.close()

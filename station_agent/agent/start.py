@@ -4,13 +4,27 @@ import logging
 import os
 from pathlib import Path
 
-from station_agent.agent import daemon
+from station_agent.agent import memory
+from station_agent.agent.daemon import Daemon
+from station_agent.agent.log_limit import LogLimit
 from station_agent.config.load import load_config
+from station_agent.station.preflight import check_files
+from station_agent.store.database import writers_lock
 
 
-def start(config: Path | None) -> None:
+def start(path: Path | None) -> None:
+    _set_up_log()
+    config = load_config(path)
+    check_files(config)
+    memory.share_one_heap()
+    with writers_lock(config.station.data_dir):
+        Daemon(config).run()
+
+
+def _set_up_log() -> None:
+    handler = logging.StreamHandler()
+    handler.addFilter(LogLimit())
     # The journal adds a time of its own.
     layout = "%(levelname)s %(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(levelname)s %(message)s"
-    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", force=True)
+    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", handlers=[handler], force=True)
     logging.getLogger("station_agent").setLevel(logging.INFO)
-    daemon.run(load_config(config))

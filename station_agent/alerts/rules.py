@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from station_agent.records import Words
 from station_agent.times import DAY_MS, Duration
 
 Severity = Literal["info", "warning", "critical"]
@@ -34,7 +35,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     samples: int = 1
     severity: Severity = "warning"
     remind: Duration = Duration(DAY_MS)
-    advice: str | None = None
+    advice: Words | None = None
 
     def __post_init__(self) -> None:
         subjects = [key for key in _SUBJECTS if getattr(self, key) is not None]

@@ -17,7 +17,7 @@ def doctor(config: ConfigPath = None, as_json: AsJson = False) -> None:
     Example:
       station-agent doctor -c /etc/station-agent/station.toml
     """
-    from station_agent.agent.doctor.examination import examine
+    from station_agent.commands.doctor.examination import examine
 
     findings = []
     for finding in examine(load(config)):

@@ -1,6 +1,6 @@
 """station-agent maintenance"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -8,9 +8,6 @@ from station_agent.cli.config_option import AsJson, ConfigPath, load
 from station_agent.cli.field_work import Note, instant, print_rows, stored
 from station_agent.errors import InputError
 from station_agent.times import Duration, iso, now_ms
-
-if TYPE_CHECKING:
-    pass
 
 
 def maintenance(

@@ -107,6 +107,8 @@ def _in_plain_words(error: str, table: Mapping[str, Any], kind: type[Struct]) ->
         text = f"`{missing[1]}` is missing"
     elif expected := re.match(r"Expected `([\w |]+)`(?! of| [<>])", text):
         text = "must be " + " or ".join(_PLAIN_WORDS[word] for word in expected[1].split(" | ") if word in _PLAIN_WORDS)
+    elif longest := re.match(r"Expected `str` of length <= (\d+)", text):
+        text = f"it is longer than {longest[1]} characters"
     elif text.startswith("Invalid enum value") and key in table:
         field = next(field for field in structs.fields(kind) if field.encode_name == key)
         choices = [str(option) for option in _options(field.type) if isinstance(option, str | int)]

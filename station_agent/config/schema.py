@@ -15,15 +15,16 @@ from station_agent.grading.live import Binding, GradingConfig
 from station_agent.models.manifest import check_name
 from station_agent.mqtt.broker import Broker
 from station_agent.quality.channel import Channel
-from station_agent.records import Aggregate
+from station_agent.records import Aggregate, Words
 from station_agent.sources.interface import PolledSettings
 from station_agent.times import DAY_MS, Duration, parse_zone
 from station_agent.uplink.settings import Mqtt
+from station_agent.uplink.topics import STATION_ID
 
 
 class StationTable(Struct, frozen=True, kw_only=True):
     id: str
-    name: str | None = None
+    name: Words | None = None
     timezone: str = "UTC"
     data_dir: Path
     language: Language = "en"
@@ -32,7 +33,7 @@ class StationTable(Struct, frozen=True, kw_only=True):
     keep_readings: Duration | None = None  # None: for ever
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", self.id):
+        if not STATION_ID.fullmatch(self.id):
             raise ValueError(
                 "id: topics hold it, so use up to 64 ASCII letters, digits, - _ and . (`name` takes any text)"
             )

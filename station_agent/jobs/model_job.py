@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from station_agent.child import ChildStopped, run_child
@@ -11,7 +12,13 @@ from station_agent.tasks import Task, Tasks, awaiting
 
 T = TypeVar("T")
 
-LIMIT_S = 300
+LIMIT_S, _MEMORY_MB = 300, 512
+
+
+def in_child(function: str, result: type[T], bundle: Path, **arguments: Any) -> T:
+    """Call a function of model_runs.py, within a model's limits of time and memory."""
+    target = f"station_agent.jobs.model_runs:{function}"
+    return run_child(target, result, limit_s=LIMIT_S, memory_mb=_MEMORY_MB, bundle=bundle, **arguments)
 
 
 class ModelJob:
@@ -36,10 +43,7 @@ class ModelJob:
             bundle = station.registry.active_path(model)
             if bundle is None:
                 return None
-            target = f"station_agent.jobs.model_runs:{function}"
-            answer = yield from awaiting(
-                partial(run_child, target, result, limit_s=LIMIT_S, bundle=bundle, **arguments)
-            )
+            answer = yield from awaiting(partial(in_child, function, result, bundle, **arguments))
         except ChildStopped as error:
             self.failed(error)
         except StationError as error:

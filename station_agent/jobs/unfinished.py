@@ -1,12 +1,11 @@
 """Finishing what a dead process began: an import, or the derived channels of a corrected stretch."""
 
 import time
-from concurrent.futures import Future
 
 from station_agent.jobs.imports import finish_abandoned
 from station_agent.station import rederiving
 from station_agent.station.station import Station
-from station_agent.tasks import Task, Tasks
+from station_agent.tasks import Lane, Task, Tasks
 
 _LOOK_EVERY_S = 60
 
@@ -14,15 +13,13 @@ _LOOK_EVERY_S = 60
 class UnfinishedWork:
     def __init__(self, station: Station, tasks: Tasks) -> None:
         self._station = station
-        self._tasks = tasks
+        self._lane = Lane(tasks)
         self._due_s = 0.0
-        self._outcome: Future[None] | None = None
 
     def tick(self) -> None:
-        idle = self._outcome is None or self._outcome.done()
-        if idle and time.monotonic() >= self._due_s and self._station.store.path:
+        if not self._lane.busy and time.monotonic() >= self._due_s and self._station.store.path:
             self._due_s = time.monotonic() + _LOOK_EVERY_S
-            self._outcome = self._tasks.start(self._finish())
+            self._lane.start(self._finish())
 
     def _finish(self) -> Task[None]:
         yield from finish_abandoned(self._station)

@@ -1,21 +1,19 @@
-"""Housekeeping: roll-ups, retention, a watch on disk and database, and re-dating after the clock was set."""
+"""Housekeeping: roll-ups, retention, and a watch on the disk and the database."""
 
 import logging
 import sqlite3
 import time
-from concurrent.futures import Future
 from functools import partial
 
-from station_agent.clock import STEP_MS, Step
 from station_agent.station import health
 from station_agent.station.station import DISK_LOW, Station
-from station_agent.store import queries
+from station_agent.store import queries, space
 from station_agent.store.changes import Cursor
 from station_agent.store.database import check_pages, is_damage
 from station_agent.store.retention import prune_slice
 from station_agent.store.rollups import roll_up_slice
-from station_agent.tasks import Task, Tasks, awaiting
-from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_agent.tasks import Lane, Task, Tasks, awaiting
+from station_agent.times import HOUR_MS, now_ms
 from station_agent.uplink.sender import CURSOR_KEY
 
 log = logging.getLogger(__name__)
@@ -24,8 +22,6 @@ _FIRST_RUN_S = 5
 _LOOK_AT_DISK_S = 60
 _FIRST_CHECK_S, _CHECK_EVERY_S = 300, 7 * 24 * 3600
 LOW_MB, LOW_DAYS = 100, 60
-_GROWTH_DAYS = 30
-_MOVES_A_SLICE = 1000
 
 
 class Upkeep:
@@ -34,7 +30,7 @@ class Upkeep:
         self._tasks = tasks
         self._not_before_s = time.monotonic() + _FIRST_RUN_S
         self._ran_for: tuple[int, int] | None = None
-        self._outcome: Future[None] | None = None
+        self._lane = Lane(tasks)
         self._look_s = 0.0
         self._check_s = time.monotonic() + _FIRST_CHECK_S
 
@@ -51,10 +47,9 @@ class Upkeep:
             station.check_wanted, self._check_s = False, now_s + _CHECK_EVERY_S
             self._tasks.start(self._check_database())
         occasion = (now_ms() // HOUR_MS, station.revision)
-        idle = self._outcome is None or self._outcome.done()
-        if occasion != self._ran_for and idle and now_s > self._not_before_s:
+        if occasion != self._ran_for and not self._lane.busy and now_s > self._not_before_s:
             self._ran_for = occasion
-            self._outcome = self._tasks.start(self._run())
+            self._lane.start(self._run())
 
     def _run(self) -> Task[None]:
         self._station.save_statistics()
@@ -84,11 +79,7 @@ class Upkeep:
 
     def _watch_disk(self) -> None:
         station, board = self._station, self._station.board
-        now = now_ms()
-        marks = station.store.get(health.GROWTH_KEY, list[tuple[int, int]], [])
-        marks = [mark for mark in marks if 0 <= now - mark[0] <= _GROWTH_DAYS * DAY_MS]
-        if not marks or now - marks[-1][0] >= DAY_MS:
-            station.store.put(health.GROWTH_KEY, [*marks, (now, health.database_bytes(station.store.db))])
+        space.note_size(station.store)
         disk = health.disk(station.config.database, station.store.db)
         room = min(disk.free_mb / LOW_MB, 2 if disk.days_left is None else disk.days_left / LOW_DAYS)
         if room < 1:
@@ -102,34 +93,3 @@ def roll_up(station: Station) -> Task[None]:
     station.store.settle()
     while roll_up_slice(station.store):
         yield None
-
-
-def after_clock_step(station: Station, step: Step) -> Task[None]:
-    """Call before the next reading is stamped. Moves what a wrong clock stamped to where it belongs."""
-    stamps = station.stamps
-    if step.earlier_stand:
-        stamps.forget()
-    if step.by_ms or stamps.earlier:
-        stamps.clock_set(step.by_ms)
-    moves = []
-    for stretch in stamps.earlier if step.believed else ():
-        moves.append((stretch, stretch.behind_ms if abs(stretch.behind_ms) > STEP_MS else 0))
-        stretch.behind_ms = 0
-    if step.by_ms:
-        station.counters["clock_steps"] += 1
-        count = sum(len(stretch.times) for stretch, by_ms in moves if by_ms)
-        log.warning("The clock was set by %+.0f s. Re-dating %d readings.", step.by_ms / 1000, count)
-
-    def move() -> Task[None]:
-        for stretch, by_ms in moves:
-            times, channels = stretch.times, stretch.channels
-            # The leading end first, so that no reading lands on one that has yet to move.
-            for done, at in enumerate(range(len(times))[:: -1 if by_ms > 0 else 1], start=1):
-                times[at] = station.store.move(times[at], channels[at], by_ms, verified=station.clock.verified)
-                if done % _MOVES_A_SLICE == 0:
-                    station.pipeline.store_changed()
-                    yield None
-        if moves or step.by_ms:
-            station.revised()
-
-    return move()

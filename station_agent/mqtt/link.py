@@ -16,7 +16,6 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from station_agent.child import in_background
-from station_agent.errors import InputError
 from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import BulkClient, Message
 
@@ -156,7 +155,7 @@ class Link:
             self._patience_s = min(_CONNECT_LIMIT_S, 1 + 10 * dial_s) if guessing else _CONNECT_LIMIT_S
             try:
                 self._client = attempt.result()
-            except (OSError, UnicodeError, InputError) as error:
+            except Exception as error:  # paho raises what it runs into, and logging must go on
                 self._retry_later(_explain(error))
 
     def _dial(self, will: tuple[str, bytes] | None) -> BulkClient:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from station_agent.quality.derived.kinds import Depth, Derivation
 from station_agent.quality.qartod import Checks
-from station_agent.records import Aggregate, RawValue
+from station_agent.records import Aggregate, RawValue, Words
 from station_agent.times import Duration
 
 
@@ -29,9 +29,9 @@ class InstrumentStatus(Struct, frozen=True, kw_only=True):
 
 
 class Channel(Struct, frozen=True, kw_only=True):
-    unit: str = ""
+    unit: Words = ""
     source: str | None = None
-    label: str | None = None
+    label: Words | None = None
     measures: Literal["elevation", "depth", "water_column", "pressure"] | None = None
     valid: tuple[float, float] | None = None
     expect_every: Duration | None = None

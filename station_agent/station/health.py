@@ -1,11 +1,9 @@
 """The station's health, from its store and, where the daemon is running, from what only the daemon knows."""
 
 import functools
-import shutil
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,18 +22,16 @@ from station_agent.models.registry import Registry
 from station_agent.quality.derived.kinds import Model
 from station_agent.records import FLAG_BITS, marks_of
 from station_agent.station.station import Station, monotonic_ms
-from station_agent.store import messages, queries
+from station_agent.store import messages, queries, space
 from station_agent.store.changes import Cursor
 from station_agent.store.database import read_state
-from station_agent.times import DAY_MS, SECOND_MS, iso, now_ms
+from station_agent.times import SECOND_MS, iso, now_ms
 from station_agent.uplink import topics
 from station_agent.uplink.sender import CURSOR_KEY
 from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
 
 T = TypeVar("T")
 
-GROWTH_KEY = "size_marks"  # [time, bytes] of the database, oldest first
-MB = 1_000_000
 
 _manifest_at = functools.lru_cache(32)(read_manifest)  # a bundle's file name holds its digest
 
@@ -104,19 +100,13 @@ def forecasts(config: Config, db: sqlite3.Connection) -> dict[str, Forecast]:
     return _published(db, topics.FORECASTS, config.forecasts, Forecast)
 
 
-def database_bytes(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
-
-
 def disk(database: Path, db: sqlite3.Connection) -> Disk:
-    free = shutil.disk_usage(next(folder for folder in database.absolute().parents if folder.exists())).free
-    size = database_bytes(db)
-    marks = read_state(db, GROWTH_KEY, list[tuple[int, int]], [])
-    # The middle day's growth, so that one large import does not count as the pace.
-    rates = [(after - before) * DAY_MS / (later - earlier) for (earlier, before), (later, after) in pairwise(marks)]
-    daily_bytes = sorted(rates)[(len(rates) - 1) // 2] if len(rates) > 1 else 0
-    days_left = int(free / daily_bytes) if daily_bytes > 0 else None
-    return Disk(free_mb=free // MB, database_mb=round(size / MB, 1), days_left=days_left)
+    free, daily = space.free_bytes(database), space.bytes_a_day(db)
+    return Disk(
+        free_mb=free // space.MB,
+        database_mb=round(space.database_bytes(db) / space.MB, 1),
+        days_left=int(free / daily) if daily > 0 else None,
+    )
 
 
 def models_in_use(config: Config) -> Iterator[tuple[str, str]]:

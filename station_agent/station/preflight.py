@@ -6,7 +6,7 @@ from station_agent.config.schema import Config
 from station_agent.models.registry import Registry
 from station_agent.station.health import models_in_use, not_installed
 from station_agent.station.model_fit import check_fit
-from station_agent.store.database import snapshot
+from station_agent.store.database import Outdated, snapshot
 from station_agent.store.writer import check_units
 
 
@@ -37,6 +37,9 @@ def preflight(config: Config) -> list[str]:
             else:
                 remarks.append(not_installed(place, model))
     if config.database.exists():
-        with snapshot(config.database) as db, at(f"{config.path}:"):
-            check_units(db, config.units)
+        try:
+            with snapshot(config.database) as db, at(f"{config.path}:"):
+                check_units(db, config.units)
+        except Outdated as error:
+            remarks.append(str(error))
     return remarks

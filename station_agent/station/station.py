@@ -56,7 +56,7 @@ class Station:
         self.clock = Clock(config.station.trust_clock)
         self.stamps = Stamps()
         self.counters = Counter(store.get("counters", dict[str, int], {}))
-        self.published: set[str] = set()  # topics written since the daemon last looked
+        self.published = False  # whether a message was stored since the daemon last looked
         self.revision = 0  # grows when a command has changed what grades and forecasts are made from
         self.reload_wanted = False  # asks the daemon to read the configuration again
         self.check_wanted = False  # asks for the database to be checked for damage
@@ -129,7 +129,7 @@ class Station:
         if self.config.mqtt:
             priority = ALERT if topic.startswith(topics.ALERTS) else ROUTINE
             messages.enqueue(self.store, topic, payload, priority=priority, retain=retain)
-        self.published.add(topic)
+        self.published = True
 
     def complain(self, source: str, counter: str, problem: str) -> None:
         """Count bad input, and log it sparingly: the log is on the card too."""

@@ -1,7 +1,6 @@
 """Copies of a database that is in use."""
 
 import os
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,8 +8,7 @@ from pathlib import Path
 from station_agent.errors import StationError
 from station_agent.store import successor
 from station_agent.store.database import connect_read_only, log_bytes
-
-_SPARE_BYTES = 4 * 2**20  # a copy must not take the last room from the agent
+from station_agent.store.space import MB, database_bytes, spare_bytes
 
 
 def copy(database: Path, target: Path) -> None:
@@ -18,11 +16,8 @@ def copy(database: Path, target: Path) -> None:
     successor.remove(target)
     try:
         with closing(connect_read_only(database)) as source:
-            size = source.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
-                0
-            ]
-            if size + _SPARE_BYTES > shutil.disk_usage(target.parent).free:
-                raise StationError(f"{target.parent} has no room for a copy of {size / 1e6:.0f} MB. Free some space.")
+            if (size := database_bytes(source)) > spare_bytes(target):
+                raise StationError(f"{target.parent} has no room for a copy of {size / MB:.0f} MB. Free some space.")
             target.touch(database.stat().st_mode & 0o666 | 0o600)  # not chmod, which a FAT drive refuses
             with closing(sqlite3.connect(target)) as db:
                 source.backup(db)

@@ -29,6 +29,10 @@ class FolderInUse(StationError):
     """Another process is the writer."""
 
 
+class Outdated(InputError):
+    """The schema is an older one, which only the writer upgrades."""
+
+
 class Damaged(sqlite3.DatabaseError):
     """Damage that SQLite does not report as an error of its own."""
 
@@ -127,9 +131,7 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(connect_read_only(path)) as db:
             db.execute("BEGIN")
             if _version(db, path) < VERSION:
-                raise InputError(
-                    f"{path}: this is not a current station database. Running the agent on it upgrades it."
-                )
+                raise Outdated(f"{path}: this is not a current station database. Running the agent on it upgrades it.")
             yield db
     except sqlite3.DatabaseError as error:
         raise StationError(f"{path}: {error}. `station-agent doctor` looks for the cause.") from error

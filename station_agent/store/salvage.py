@@ -1,7 +1,6 @@
 """Copy what can be read from a damaged database into a new one. The damaged file is kept."""
 
 import functools
-import shutil
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -12,14 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from station_agent.records import FLAG_BITS, FLAG_WORDS, Aggregate
-from station_agent.store import successor
+from station_agent.store import space, successor
 from station_agent.store.changes import Cursor
 from station_agent.store.database import channel_list, log_bytes, read_state
 from station_agent.store.migrate import migrate
-from station_agent.store.pages import Pages
 from station_agent.store.queries import StoredChannel
+from station_agent.store.sqlite_pages import Pages
 
-_SPARE_BYTES = 4 * 2**20  # left free, so that the agent can go on
 _PAGES_A_COMMIT = 200
 _FARTHEST_MS = 2**43  # 278 years from 1970
 _STORED_AS: dict[str, set[type]] = {"INTEGER": {int}, "REAL": {int, float}, "TEXT": {str}, "BLOB": {bytes}}
@@ -66,10 +64,10 @@ def _copy_records(path: Path, db: sqlite3.Connection) -> None:
         pages = Pages(files.enter_context(path.open("rb")), log)
         numbers, room = range(1, pages.count + 1), True
         # Where not all will fit, the newest readings matter most, and they lie near the end.
-        for number in reversed(numbers) if _free_bytes(path) < path.stat().st_size * 1.1 else numbers:
+        for number in reversed(numbers) if space.spare_bytes(path) < path.stat().st_size * 1.1 else numbers:
             if number % _PAGES_A_COMMIT == 0:
                 db.commit()
-                room = _free_bytes(path) > 0
+                room = space.spare_bytes(path) > 0
             for rowid, values in pages.records(number):
                 table = table_of(rowid is not None, *map(type, values))
                 if table and _believable(table.name, values) and (room or table.name not in ("raw_readings", "hourly")):
@@ -116,7 +114,3 @@ def _make_whole(db: sqlite3.Connection, kept_as: str) -> None:
     db.execute("INSERT OR IGNORE INTO changes VALUES (?, 0, 0, '[]')", (max(sent.change, sent.partly[0]),))
     count = db.execute("SELECT count(*) FROM raw_readings").fetchone()[0]
     db.execute("REPLACE INTO state VALUES ('salvaged', ?)", (msgspec.json.encode((kept_as, count)).decode(),))
-
-
-def _free_bytes(path: Path) -> int:
-    return shutil.disk_usage(path.parent).free - _SPARE_BYTES

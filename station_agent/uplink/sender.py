@@ -101,12 +101,8 @@ class Sender:
             self._outbox_changed = False
             skip = [queued.id for queued in self._in_flight.values()] + self._delivered
             for queued in messages.waiting(self._store.db, room, skip_ids=skip, skip_topics=self._set_aside):
-                # A topic that has been refused goes one message at a time, which keeps its order.
-                if queued.topic in self._strikes and any(
-                    sent.topic == queued.topic for sent in self._in_flight.values()
-                ):
-                    continue
-                self._in_flight[self._publish(queued.topic, queued.payload, retain=queued.retain)] = queued
+                if not self._must_wait(queued.topic):
+                    self._in_flight[self._publish(queued.topic, queued.payload, retain=queued.retain)] = queued
         if self._may_send_readings():
             self._send_readings()
 
@@ -116,6 +112,10 @@ class Sender:
     @property
     def idle(self) -> bool:
         return not (self._in_flight or self._outbox_changed)
+
+    def _must_wait(self, topic: str) -> bool:
+        """A topic that has been refused goes one message at a time, which keeps its order."""
+        return topic in self._strikes and any(sent.topic == topic for sent in self._in_flight.values())
 
     def _may_send_readings(self) -> bool:
         waiting = self._send_until_ms is not None and topics.READINGS not in self._set_aside
@@ -148,10 +148,11 @@ class Sender:
 
     def _begin_connection(self) -> None:
         # Brokers that cannot refuse a message hang up instead. If that keeps happening, let the others pass it.
-        first = next(iter(self._in_flight.values())).topic if self._in_flight else self._batch and topics.READINGS
+        unconfirmed = [queued.topic for queued in self._in_flight.values()]
         if self._batch:
+            unconfirmed.append(topics.READINGS)
             self._fit_batch(taken=False)
-        if first:
+        for first in unconfirmed[:1]:
             self._strikes[first] = self._strikes.get(first, 0) + 1
             if self._strikes[first] >= _STRIKES:
                 self._accepted(first, "the connection ends whenever it is sent")

@@ -1,6 +1,9 @@
 """Topic names. The store keeps them without the station's prefix, so a station can be renamed."""
 
+import re
 from urllib.parse import quote
+
+STATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 ROOT = "stations"
 STATUS = "status"

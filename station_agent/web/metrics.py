@@ -6,7 +6,7 @@ from datetime import datetime
 
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
-from station_agent.station.health import MB
+from station_agent.store.space import MB
 from station_agent.uplink.home_assistant import current_value
 from station_agent.uplink.status import Status
 

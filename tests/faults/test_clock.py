@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 from station_agent import clock as clocks
-from station_agent.jobs.upkeep import after_clock_step
 from station_agent.records import TIME_UNVERIFIED
+from station_agent.station.redating import after_clock_step
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from support.faults import GAUGE, GAUGE_TOPIC, SOAK, online, sent_rows, well
 from support.station import LEVEL, SONDE, TOPIC

@@ -200,7 +200,7 @@ def test_without_room_for_all_the_newest_readings_and_the_alerts_are_recovered(f
     new = filled.with_suffix(".recovering")
     room_bytes = filled.stat().st_size - 30_000
     monkeypatch.setattr(salvaging, "_PAGES_A_COMMIT", 2)
-    monkeypatch.setattr(salvaging, "_free_bytes", lambda _: room_bytes - new.stat().st_size)
+    monkeypatch.setattr(salvaging.space, "spare_bytes", lambda _: room_bytes - new.stat().st_size)
     recovered(filled)
     ((count, newest_ms),) = query(filled, "SELECT count(*), max(time) FROM raw_readings")
     assert 1000 < count < 4000 and newest_ms == T0 * 1000

@@ -48,6 +48,12 @@ def test_a_station_of_the_most_channels_connects_alerts_and_leaves_a_will(make_a
     assert office.expect("/status", online=False)["station"] == "s1"
 
 
+def test_a_login_too_long_for_mqtt_is_reported_and_logging_goes_on(make_agent, broker):
+    agent = make_agent(SONDE, LEVEL, broker=broker, mqtt=f'username = "{"x" * 70_000}"').start(wait_for="No connection")
+    assert agent.status()["online"]
+    agent.stop()
+
+
 def test_the_longest_chain_of_derived_channels_is_computed(make_writer):
     step = '[channels.d{}]\nderive = {{ kind = "expression", expression = "{} + 1" }}\n'
     chain = [step.format(number, f"d{number - 1}" if number else "level") for number in range(999)]
@@ -64,8 +70,9 @@ def test_the_longest_chain_of_derived_channels_is_computed(make_writer):
         ("[" + "\"a b\" . '.'." * 80_000 + "a]", "nested too deeply"),
         ("a = " + "[" * 10**6, "nested too deeply"),
         (SONDE + channels(1001), "[channels] has more than 1,000 entries"),
+        (SONDE + LEVEL + LOW_LEVEL + f'advice = "{"x" * 501}"', "advice: it is longer than 500 characters"),
     ],
-    ids=["size", "dotted key", "quoted key", "brackets", "channels"],
+    ids=["size", "dotted key", "quoted key", "brackets", "channels", "advice"],
 )
 def test_a_configuration_past_a_limit_is_refused(tmp_path, content, cause):
     assert cause in run_capped(100, "station-agent", "check", "-c", write_config(tmp_path, content), expect=2).stderr

@@ -1,4 +1,6 @@
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -179,3 +181,11 @@ def test_init_then_check_and_init_never_overwrites(tmp_path):
     assert "already there" in run("station-agent", "init", cwd=tmp_path, expect=2).stderr
     assert "well-7 is not running" in run("station-agent", "status", cwd=tmp_path).stdout
     assert [path.name for path in tmp_path.iterdir()] == ["station.toml"]
+
+
+def test_check_passes_beside_a_database_that_the_next_start_upgrades(make_agent):
+    agent = make_agent()
+    with closing(sqlite3.connect(agent.database)) as db:
+        db.execute("PRAGMA user_version = 0")
+    done = agent.command("check")
+    assert "is valid" in done.stdout and "upgrades it" in done.stderr

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from station_agent.agent.doctor.finding import Finding
+from station_agent.commands.doctor.finding import Finding
 from station_agent.config.schema import Config
 from station_agent.mqtt import link as links
 from station_agent.mqtt.broker import Broker

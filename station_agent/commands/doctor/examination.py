@@ -1,25 +1,24 @@
 """All the checks, and those of the station itself: agent, clock, disk, database and models."""
 
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 
-from station_agent.agent.doctor import access, links
-from station_agent.agent.doctor.finding import Finding
-from station_agent.child import run_child
 from station_agent.clock import EARLIEST_STATION_MS, Clock
 from station_agent.commands.alerts import ShowStatus
 from station_agent.commands.control import NotRunning, ask_daemon
+from station_agent.commands.doctor import access, links
+from station_agent.commands.doctor.finding import Finding
 from station_agent.config.schema import Config
 from station_agent.errors import StationError
-from station_agent.jobs.model_job import LIMIT_S
+from station_agent.jobs.model_job import in_child
 from station_agent.jobs.upkeep import LOW_DAYS, LOW_MB
 from station_agent.models.registry import Registry
 from station_agent.station import health
 from station_agent.station.model_fit import check_fit
 from station_agent.station.preflight import check_files
 from station_agent.store.database import check_pages, is_damage, log_bytes, snapshot
+from station_agent.store.space import MB, free_bytes
 from station_agent.store.writer import check_units
 from station_agent.times import iso, now_ms, rough_age
 from station_agent.uplink.status import Status
@@ -72,8 +71,7 @@ def _clock(config: Config) -> Finding:
 
 
 def _disk(config: Config, status: Status | None) -> Finding:
-    folder = next(each for each in config.database.absolute().parents if each.exists())
-    free_mb, days = shutil.disk_usage(folder).free // health.MB, None
+    free_mb, days = free_bytes(config.database) // MB, None
     with suppress(StationError), snapshot(config.database) as db:  # the database's own check says what is wrong
         days = health.disk(config.database, db).days_left
     found = f"{free_mb} MB are free" + ("." if days is None else f", enough for about {days} days.")
@@ -95,7 +93,7 @@ def _database(config: Config) -> Iterator[Finding]:
         check_pages(path)
         with snapshot(path) as db:
             check_units(db, config.units)
-        yield Finding("database", "ok", f"{path} is whole ({path.stat().st_size / health.MB:.1f} MB).")
+        yield Finding("database", "ok", f"{path} is whole ({path.stat().st_size / MB:.1f} MB).")
     except (sqlite3.Error, OSError) as error:
         fix = "Check that this user may read it, and that no other program has locked it."
         if is_damage(error):
@@ -106,7 +104,7 @@ def _database(config: Config) -> Iterator[Finding]:
         yield Finding("database", "failed", f"{path}: {error}.", fix)
     except StationError as error:
         yield Finding("database", "failed", str(error), "Do as it says, or run `station-agent restore BACKUP`.")
-    if (log_mb := log_bytes(path) // health.MB) > _LONG_LOG_MB:
+    if (log_mb := log_bytes(path) // MB) > _LONG_LOG_MB:
         fix = f"Close the program that keeps a query open. `sudo fuser -v {path}` names it."
         yield Finding("database", "warning", f"Its write-ahead log has grown to {log_mb} MB.", fix)
     for kept in sorted(path.parent.glob(f"{path.stem}.damaged-*.db")):
@@ -126,8 +124,8 @@ def _models(config: Config) -> Iterator[Finding]:
                 yield Finding("models", "failed", f"{place} needs '{name}', which is not installed.", f"{install}.")
                 continue
             check_fit(manifest, config)
-            bundle = registry.active_path(name)
-            run_child("station_agent.jobs.model_runs:try_out", type(None), limit_s=LIMIT_S, bundle=bundle)
+            if bundle := registry.active_path(name):
+                in_child("try_out", type(None), bundle)
             yield Finding("models", "ok", f"{name} {manifest.version} fits the channels and passes its self-test.")
         except (StationError, OSError) as error:
             yield Finding("models", "failed", f"{name}: {error}", f"{install}, or `models rollback {name}`.")

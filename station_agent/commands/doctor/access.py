@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from station_agent.agent.doctor.finding import Finding
+from station_agent.commands.doctor.finding import Finding
 from station_agent.config.schema import Config
 from station_agent.uplink.status import Status
 

@@ -1,0 +1,48 @@
+"""How large the database is, how fast it grows, and what room is left for it."""
+
+import shutil
+import sqlite3
+from itertools import pairwise
+from pathlib import Path
+
+from station_agent.store.database import read_state
+from station_agent.store.writer import Store
+from station_agent.times import DAY_MS, now_ms
+
+MB = 1_000_000
+_KEY = "size_marks"
+_GROWTH_DAYS = 30
+_RESERVED_BYTES = 4 * 2**20
+
+
+def database_bytes(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+
+
+def free_bytes(file: Path) -> int:
+    """On the disk where this file is, or will be."""
+    return shutil.disk_usage(next(folder for folder in file.absolute().parents if folder.exists())).free
+
+
+def spare_bytes(file: Path) -> int:
+    """What a copy may take. The last room is the agent's."""
+    return free_bytes(file) - _RESERVED_BYTES
+
+
+def note_size(store: Store) -> None:
+    """Keeps one size a day, for a month."""
+    now = now_ms()
+    marks = [mark for mark in _sizes(store.db) if 0 <= now - mark[0] <= _GROWTH_DAYS * DAY_MS]
+    if not marks or now - marks[-1][0] >= DAY_MS:
+        store.put(_KEY, [*marks, (now, database_bytes(store.db))])
+
+
+def bytes_a_day(db: sqlite3.Connection) -> float:
+    """The middle day's growth, so that one large import does not count as the pace. 0 before two days have passed."""
+    rates = [(new - old) * DAY_MS / (later - earlier) for (earlier, old), (later, new) in pairwise(_sizes(db))]
+    return sorted(rates)[(len(rates) - 1) // 2] if len(rates) > 1 else 0  # `statistics` would cost the daemon memory
+
+
+def _sizes(db: sqlite3.Connection) -> list[tuple[int, int]]:
+    """Time and bytes, oldest first."""
+    return read_state(db, _KEY, list[tuple[int, int]], [])
