@@ -14,6 +14,7 @@ from station_deploy.office import Office, decoded, station_and_topic, station_fi
 
 Need = Literal["visit", "look", "ok"]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
+_BOUNDED = Meta(max_length=2000)  # decoded, an entry of two bytes takes a hundred
 
 _MISSED_STATUSES = 2.5
 _LEAST_SILENCE_S = 5
@@ -63,11 +64,11 @@ class Report(Struct):
     battery: float | None = None
     disk: Disk = field(default_factory=Disk)
     backlog: Backlog = field(default_factory=Backlog)
-    open_alerts: list[OpenAlert] = []
-    models: dict[str, Model] = {}
-    channels: dict[str, Channel] = {}
-    problems: list[str] = []
-    from_office: list[str] = []
+    open_alerts: Annotated[list[OpenAlert], _BOUNDED] = []
+    models: Annotated[dict[str, Model], _BOUNDED] = {}
+    channels: Annotated[dict[str, Channel], _BOUNDED] = {}
+    problems: Annotated[list[str], _BOUNDED] = []
+    from_office: Annotated[list[str], _BOUNDED] = []
 
     @property
     def silent_after_s(self) -> float | None:

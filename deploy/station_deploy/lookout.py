@@ -59,9 +59,9 @@ class Lookout:
             return []
         if topic == topics.STATUS:
             return self._hear_status(station, message, now_s, now_ms)
-        notice = decoded(message, Notice) if topic.startswith(topics.ALERTS) else None
-        if notice is None:
+        if not (topic.startswith(topics.ALERTS) and message.payload):
             return []
+        notice = decoded(message, Notice) or Notice(state="firing", message="It sent an alert that cannot be read.")
         notice.station, notice.rule = station, (notice.rule or topic.removeprefix(topics.ALERTS))[:200]
         # An alert that ended before anyone watched is no news.
         history = message.retained and notice.state != "firing" and not self._journal.knows(notice.thread)

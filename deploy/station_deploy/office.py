@@ -5,12 +5,13 @@ import re
 import secrets
 import select
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Self, TypeVar
 
 import msgspec
 
+from station_agent.cli.app import note
 from station_agent.errors import StationError
 from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
@@ -24,6 +25,8 @@ STATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _ANSWER_WITHIN_S = 60
 _QUIET_S = 0.15
 _POLL_S = 0.05
+_MOST_BYTES_A_STATION = 4 * 2**20
+_MESSAGE_BYTES = 200  # what holding one costs besides its topic and payload
 
 
 def station_and_topic(message: Message) -> tuple[str, str]:
@@ -50,6 +53,24 @@ def wait_for(link: Link) -> None:
         time.sleep(_POLL_S / 5)
     elif not link.has_more:
         select.select([link.socket], [link.socket] * link.wants_write, [], _POLL_S)
+
+
+class _Collection:
+    """What one look at the broker finds. Each station has its share, so that none can fill the memory."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self._bytes: Counter[str] = Counter()
+
+    def add(self, messages: list[Message]) -> None:
+        for message in messages:
+            station, _ = station_and_topic(message)
+            had_room = self._bytes[station] <= _MOST_BYTES_A_STATION
+            self._bytes[station] += len(message.topic) + len(message.payload) + _MESSAGE_BYTES
+            if self._bytes[station] <= _MOST_BYTES_A_STATION:
+                self.messages.append(message)
+            elif had_room and station:
+                note(f"{station} sends more than {_MOST_BYTES_A_STATION >> 20} MiB. The rest is not read.")
 
 
 class Office:
@@ -82,18 +103,19 @@ class Office:
     def retained(self, filters: list[str]) -> list[Message]:
         """Subscribe, and return the retained messages with any that come meanwhile."""
         self.link.filters += tuple(filters)
-        found = self._until_answered(filters)
+        found = _Collection()
+        self._until_answered(filters, found)
         if refused := self.link.refused_filters:
             topic, reason = next(iter(refused.items()))
             raise StationError(f"The broker refused to let {topic} be read ({reason}). Check its access list.")
         # MQTT marks no end of retained messages. Most brokers have sent them all before they answer a later request;
         # a short silence stands in for the rest.
-        found += self._until_answered([topics.full("-", "none")])
+        self._until_answered([topics.full("-", "none")], found)
         started_s = heard_s = time.monotonic()
         while (now_s := time.monotonic()) < min(heard_s + _QUIET_S + self._round_trip_s, started_s + _ANSWER_WITHIN_S):
-            found += (arrived := self.turn().messages)
+            found.add(arrived := self.turn().messages)
             heard_s = now_s if any(message.retained for message in arrived) else heard_s
-        return found
+        return found.messages
 
     def look_up(self, filters: list[str]) -> list[Message]:
         """The retained messages, without going on listening."""
@@ -137,13 +159,11 @@ class Office:
                 self._unconfirmed[sent[0]] -= 1
         return arrivals
 
-    def _until_answered(self, filters: list[str]) -> list[Message]:
-        found: list[Message] = []
+    def _until_answered(self, filters: list[str], found: _Collection) -> None:
         asked_s = time.monotonic()
         self.link.subscribe(filters)
         while not self.link.subscribed:
-            found += self.turn().messages
+            found.add(self.turn().messages)
             if not self.link.connected or time.monotonic() > asked_s + _ANSWER_WITHIN_S:
                 raise StationError(f"{self.link.broker.url} stopped answering. Check its access list, and try again.")
         self._round_trip_s = min(time.monotonic() - asked_s, self._round_trip_s or _ANSWER_WITHIN_S)
-        return found

@@ -18,9 +18,8 @@ from station_agent.store.pull_format import ActiveBundle, History, Holdings
 from station_deploy.courier import Errand, Order
 from station_deploy.replica import Replica
 
-MOST_REPLIES = 1000  # half a gigabyte; a station that always has more must not fill the disk
-MOST_READINGS = 100_000_000
-_MOST_MODELS = 100
+_MOST_REPLIES = 1000  # half a gigabyte; a station that always has more must not fill the disk
+_MOST_READINGS = 100_000_000
 _LOST_IN_A_ROW = 3
 _VERSION = re.compile(f"[0-9a-f]{{{archive.VERSION_LENGTH}}}")
 
@@ -30,7 +29,7 @@ def fetch(station: str, folder: Path) -> Errand:
     readings = received = lost = 0
     try:
         with closing(Replica(path, station)) as replica:
-            for _ in range(MOST_REPLIES):
+            for _ in range(_MOST_REPLIES):
                 holdings = msgspec.structs.replace(replica.holdings(), bundle_bytes=_bundle_bytes(models))
                 reply = (yield Order(Pull(holdings=holdings), reply_wanted=True)).reply
                 if reply is None:
@@ -45,7 +44,7 @@ def fetch(station: str, folder: Path) -> Errand:
                     replica.mark_complete()
                     count = len(history.bundles)
                     return f"{path}: {readings:,} readings and {count} model{'s' * (count != 1)} in {received:,} bytes."
-                if readings > MOST_READINGS or _unchanged(holdings, replica, models):
+                if readings > _MOST_READINGS or _unchanged(holdings, replica, models):
                     break
                 note(f"{station}: {readings:,} readings in {received:,} bytes so far.")
     except (ValueError, OverflowError, RecursionError, sqlite3.IntegrityError) as error:
@@ -72,8 +71,6 @@ def _version_of(path: Path) -> str | None:
 
 
 def _keep_bundles(bundles: list[ActiveBundle], folder: Path) -> None:
-    if len(bundles) > _MOST_MODELS:
-        raise ValueError(f"it lists more than {_MOST_MODELS} models")
     keep = set()
     for bundle in bundles:
         check_name(bundle.name)
@@ -95,7 +92,7 @@ def _add_piece(bundle: ActiveBundle, partial: Path, path: Path) -> None:
         partial.write_bytes(content)
         return
     partial.unlink(missing_ok=True)  # whatever comes of it, the next pull must not build on it
-    manifest, _ = archive.unpack(content, path)
+    manifest = archive.manifest_in(content, path)
     if (manifest.name, manifest.version) != (bundle.name, bundle.version):
         raise ValueError(f"the bundle of '{bundle.name}' is another model's")
     write_durably(path, content)

@@ -14,8 +14,6 @@ from station_agent.store.pull_format import History, Holdings
 from station_agent.times import from_ms, now_ms, parse_zone
 
 _KEY = "pull"
-_MOST_PAGES = 16
-_MOST_SPANS = 4000
 
 
 class _Progress(Struct, frozen=True):
@@ -44,8 +42,6 @@ class Replica:
     def apply(self, history: History) -> int:
         """Returns the number of readings in it."""
         parse_zone(history.timezone)
-        if len(history.pages) > _MOST_PAGES or any(len(page.spans) > _MOST_SPANS for page in history.pages):
-            raise ValueError("it is larger than any that a station sends")
         if self.holdings().store_id not in ("", history.store_id):
             self._set_aside()
         holdings = Holdings(store_id=history.store_id, cursor=history.cursor, notebook=history.notebook_digest)

@@ -24,7 +24,7 @@ class Parcel(Struct, frozen=True):
 
 def read_parcel(path: Path) -> Parcel:
     content = archive.read_file(path)
-    manifest, _ = archive.unpack(content, path)
+    manifest = archive.manifest_in(content, path)
     return Parcel(Push(name=manifest.name, version=manifest.version), content)
 
 

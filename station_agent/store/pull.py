@@ -15,18 +15,17 @@ from station_agent.store.changes import Cursor, Span
 from station_agent.store.database import read_state, snapshot
 from station_agent.store.pull_codec import Row, pack
 from station_agent.store.pull_format import (
-    NOTEBOOK_TABLES,
+    MOST_PAGES,
+    MOST_SPANS,
     PAGE_READINGS,
     REPLY_BYTES,
     ActiveBundle,
     History,
     Holdings,
+    Notebook,
     Page,
 )
 from station_agent.times import END_OF_TIME_MS
-
-_MOST_PAGES = 10  # bounds the time that one reply takes, however well its readings compress
-_MOST_SPANS = 2000
 
 
 def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
@@ -34,8 +33,8 @@ def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
         store_id = read_state(db, "store_id", str, "")
         cursor = holdings.cursor if holdings.store_id == store_id else Cursor(change=changes.last_change(db))
         pages, cursor, caught_up = _pages(db, cursor)
-        tables = {table: _rows(db, table) for table in NOTEBOOK_TABLES}
-        digest = hashlib.sha256(msgspec.msgpack.encode([store_id, tables])).hexdigest()[:16]
+        notebook = Notebook(*(_rows(db, table) for table in Notebook.__struct_fields__))
+        digest = hashlib.sha256(msgspec.msgpack.encode([store_id, notebook])).hexdigest()[:16]
         room = REPLY_BYTES - sum(len(page.readings) for page in pages) if caught_up else 0
         bundles = _bundles(Registry(models), holdings.bundle_bytes, room)
         history = History(
@@ -44,7 +43,7 @@ def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
             channels=db.execute("SELECT id, name, unit, aggregate FROM channels").fetchall(),
             pages=pages,
             cursor=cursor,
-            notebook=None if digest == holdings.notebook else tables,
+            notebook=None if digest == holdings.notebook else notebook,
             notebook_digest=digest,
             bundles=bundles,
             complete=caught_up and all(each.offset + len(each.piece) == each.size for each in bundles),
@@ -61,11 +60,11 @@ def _pages(db: sqlite3.Connection, cursor: Cursor) -> tuple[list[Page], Cursor, 
     """The pages, the cursor after them, and whether they are the last."""
     settled_ms, pruned_ms = changes.settled_ms(db), changes.pruned_ms(db)
     pages: list[Page] = []
-    while len(pages) < _MOST_PAGES and sum(len(page.readings) for page in pages) < REPLY_BYTES:
+    while len(pages) < MOST_PAGES and sum(len(page.readings) for page in pages) < REPLY_BYTES:
         spans: list[Span] = []
         rows: list[Row] = []
         caught_up = False
-        while len(rows) < PAGE_READINGS * 0.9 and len(spans) < _MOST_SPANS and not caught_up:
+        while len(rows) < PAGE_READINGS * 0.9 and len(spans) < MOST_SPANS and not caught_up:
             step = changes.next_span(db, cursor, settled_ms, PAGE_READINGS - len(rows))
             caught_up = step is None
             # What is dated in the future, such as planned pumping, has no change log and is sent every time.

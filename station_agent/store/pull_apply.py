@@ -9,10 +9,8 @@ import msgspec
 from station_agent.store.changes import channel_filter
 from station_agent.store.migrate import migrate
 from station_agent.store.pull_codec import unpack
-from station_agent.store.pull_format import NOTEBOOK_TABLES, PAGE_READINGS, History, Notebook, Page
+from station_agent.store.pull_format import History, Notebook, Page
 from station_agent.store.schema import VERSION
-
-_MOST_PAGE_READINGS = 3 * PAGE_READINGS  # its share, the readings dated in the future, and room to spare
 
 
 def open_copy(path: Path) -> sqlite3.Connection:
@@ -39,7 +37,7 @@ def apply_history(db: sqlite3.Connection, history: History) -> int:
 
 
 def _replace_readings(db: sqlite3.Connection, page: Page) -> int:
-    rows = unpack(page.readings, _MOST_PAGE_READINGS)
+    rows = unpack(page.readings)
     for start_ms, stop_ms, channels in page.spans:
         sql = f"DELETE FROM raw_readings WHERE time >= ? AND time < ? AND {channel_filter(channels)}"
         db.execute(sql, (start_ms, stop_ms))
@@ -48,11 +46,11 @@ def _replace_readings(db: sqlite3.Connection, page: Page) -> int:
 
 
 def _replace_notebook(db: sqlite3.Connection, notebook: Notebook) -> None:
-    for table in NOTEBOOK_TABLES:
+    for table, rows in msgspec.structs.asdict(notebook).items():
         # The names in the statement are this database's own. A column that only a newer station has is left out.
         columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
         db.execute(f"DELETE FROM {table}")
         db.executemany(
             f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})",
-            ([row.get(column) for column in columns] for row in notebook.get(table, ())),
+            ([row.get(column) for column in columns] for row in rows),
         )

@@ -8,11 +8,13 @@ columns are cut into planes of equal byte position, which LZMA then finds mostly
 import lzma
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from station_agent.store.pull_format import MOST_CHANNELS, MOST_PAGE_READINGS
 
 Row = tuple[int, int, float | None, int]  # time, channel, value, status
 Integers = NDArray[np.int64]
@@ -23,13 +25,16 @@ _SCALES = (*range(13), _FLOAT32, _FLOAT64)
 _TRIAL_READINGS = 1000
 _COLUMNS = 4
 _FILTERS: list[dict[str, Any]] = [{"id": lzma.FILTER_LZMA2, "preset": 4, "dict_size": 2**21, "lc": 1, "pb": 0}]
-_MOST_BYTES_A_READING = 64
+_READING_BYTES = 8 * _COLUMNS
 
 
 class _Series(msgspec.Struct, array_like=True):
     channel: int
     scale: int
     planes: bytes
+
+
+_Content = Annotated[list[_Series], msgspec.Meta(max_length=MOST_CHANNELS)]
 
 
 def pack(rows: Sequence[Row]) -> bytes:
@@ -45,17 +50,20 @@ def pack(rows: Sequence[Row]) -> bytes:
     return lzma.compress(msgspec.msgpack.encode(series), lzma.FORMAT_RAW, filters=_FILTERS)
 
 
-def unpack(content: bytes, most_readings: int) -> list[Row]:
+def unpack(content: bytes) -> list[Row]:
     """In the order of the store's key. Raises ValueError for anything that `pack` did not make."""
     reader = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=_FILTERS)
     try:
-        plain = reader.decompress(content, most_readings * _MOST_BYTES_A_READING)
+        plain = reader.decompress(content, 2 * MOST_PAGE_READINGS * _READING_BYTES)
     except lzma.LZMAError as error:
         raise ValueError(f"its readings are damaged: {error}") from None
     if not reader.eof:
         raise ValueError("its readings are cut short or too many")
+    every_series = msgspec.msgpack.decode(plain, type=_Content)
+    if sum(len(series.planes) for series in every_series) > MOST_PAGE_READINGS * _READING_BYTES:
+        raise ValueError(f"a page has more than {MOST_PAGE_READINGS:,} readings")
     rows: list[Row] = []
-    for series in msgspec.msgpack.decode(plain, type=list[_Series]):
+    for series in every_series:
         if series.scale not in _SCALES:
             raise ValueError(f"its readings have the unknown scale {series.scale}")
         planes = np.frombuffer(series.planes, np.uint8).reshape(_COLUMNS, 8, -1)

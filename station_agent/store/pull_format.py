@@ -11,12 +11,27 @@ from station_agent.times import END_OF_TIME_MS
 PAGE_READINGS = 50_000
 REPLY_BYTES = 512 * 1024  # a reply ends with the page or piece that takes it past this
 
+# The office refuses a reply that goes past any of these, before it has taken the memory.
+MOST_PAGES = 10  # bounds the time that one reply takes, however well its readings compress
+MOST_PAGE_READINGS = 3 * PAGE_READINGS  # its share, the readings dated in the future, and room to spare
+MOST_SPANS = 2000
+MOST_CHANNELS = 2000
+_MOST_MODELS = 100
+_MOST_NOTEBOOK_ROWS = 20_000
+
 Token = Annotated[str, Meta(max_length=64)]
 Whole = Annotated[int, Meta(ge=-END_OF_TIME_MS, le=END_OF_TIME_MS)]
+_Channels = Annotated[tuple[Whole, ...], Meta(max_length=MOST_CHANNELS)]
+_Row = Annotated[dict[str, Whole | float | str | None], Meta(max_length=16)]
+_Rows = Annotated[list[_Row], Meta(max_length=_MOST_NOTEBOOK_ROWS)]
 
-# The small tables that operators write. They travel whole, with their columns' names.
-NOTEBOOK_TABLES = ("corrections", "maintenance", "dips")
-Notebook = dict[str, list[dict[str, Whole | float | str | None]]]
+
+class Notebook(Struct, frozen=True):
+    """The small tables that operators write. They travel whole, with their columns' names."""
+
+    corrections: _Rows = []
+    maintenance: _Rows = []
+    dips: _Rows = []
 
 
 class Holdings(Struct, frozen=True, kw_only=True):
@@ -31,13 +46,14 @@ class Holdings(Struct, frozen=True, kw_only=True):
 class Page(Struct, frozen=True, array_like=True):
     """These readings replace all that the office has in these spans."""
 
-    spans: list[tuple[Whole, Whole, tuple[Whole, ...] | None]]  # start, stop, and the channels if not all
+    # Start, stop, and the channels if not all.
+    spans: Annotated[list[tuple[Whole, Whole, _Channels | None]], Meta(max_length=MOST_SPANS)]
     readings: bytes
 
 
 class ActiveBundle(Struct, frozen=True):
-    name: str
-    version: str
+    name: Annotated[str, Meta(max_length=200)]
+    version: Token
     size: int
     offset: int  # of `piece` in the file
     piece: bytes
@@ -47,11 +63,11 @@ class History(Struct, frozen=True, kw_only=True):
     """The reply, as MessagePack."""
 
     store_id: Token
-    timezone: str
-    channels: list[tuple[Whole, str, str, Aggregate]]
-    pages: list[Page]
+    timezone: Token
+    channels: Annotated[list[tuple[Whole, str, str, Aggregate]], Meta(max_length=MOST_CHANNELS)]
+    pages: Annotated[list[Page], Meta(max_length=MOST_PAGES)]
     cursor: Cursor
     notebook: Notebook | None  # None: unchanged
     notebook_digest: Token
-    bundles: list[ActiveBundle]
+    bundles: Annotated[list[ActiveBundle], Meta(max_length=_MOST_MODELS)]
     complete: bool

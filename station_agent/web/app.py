@@ -22,6 +22,7 @@ _HEADERS = {
 }
 _COMPRESS_FROM_BYTES = 1400  # one packet
 _GZIP = 16 + zlib.MAX_WBITS
+_PIECE_BYTES = 65_536
 
 Answer = bytes | str | Iterator[bytes]
 
@@ -74,7 +75,7 @@ def _served(handler: Callable[..., Answer]) -> Callable[..., Answer]:
             raise HTTPError(400, str(error)) from None
         except StationError as error:
             raise HTTPError(503, str(error)) from None
-        return _compressed(body.encode() if isinstance(body, str) else body)
+        return _in_pieces(_compressed(body.encode() if isinstance(body, str) else body))
 
     return answer
 
@@ -89,6 +90,14 @@ def _compressed(body: bytes) -> bytes:
         return body
     response.set_header("Content-Encoding", "gzip")
     return zlib.compress(body, 3, _GZIP)
+
+
+def _in_pieces(body: bytes) -> Answer:
+    """Waitress would hold a whole answer for each visitor who does not read it. Between pieces, it waits for them."""
+    if len(body) <= _PIECE_BYTES:
+        return body
+    response.content_length = len(body)
+    return (body[at : at + _PIECE_BYTES] for at in range(0, len(body), _PIECE_BYTES))
 
 
 def _error(error: HTTPError) -> bytes:

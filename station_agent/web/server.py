@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 import threading
 import time
 from typing import Any
@@ -21,13 +22,14 @@ log = logging.getLogger(__name__)
 _STALLED_S = 60
 _LOOK_EVERY_S = 15
 _NOBODY_THERE_S = 86_400
+_SWITCH_AFTER_S = 0.001  # how long the writer waits for the GIL, each time, while a page's thread has it. Python: 5 ms
 _LIMITS: dict[str, Any] = {
     "threads": 3,
     "connection_limit": 64,
     "backlog": 64,
     "max_request_header_size": 16_384,
     "max_request_body_size": 1024,
-    "outbuf_high_watermark": 65_536,  # a download is made no faster than it leaves
+    "outbuf_high_watermark": 65_536,  # a large answer is handed over no faster than it leaves
 }
 
 
@@ -82,5 +84,6 @@ def serve(config: Config, execute: Execute, writer_rests: threading.Event) -> Pa
         cause = os.strerror(error.errno) if error.errno else error
         raise StationError(f"cannot listen on {config.web.listen} ({cause}). Change `listen` in [web]") from None
     logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits for a thread
+    sys.setswitchinterval(_SWITCH_AFTER_S)
     log.info("The station page is at %s", config.web.url)
     return Page(app, listener)

@@ -2,8 +2,6 @@
 
 import json
 import random
-import shutil
-import subprocess
 from contextlib import closing
 from datetime import date, timedelta
 from types import SimpleNamespace
@@ -17,7 +15,7 @@ from station_agent.mqtt import broker as mqtt
 from station_deploy.courier import Result
 from station_deploy.office import Office
 from station_deploy.rollout import read_parcel, roll_out
-from support.broker import Broker, needs_mosquitto
+from support.broker import Broker, needs_mosquitto, password_file
 from support.bundles import make_bundle
 from support.office import FlakyLink, deploy_here, store_levels, trusted
 from support.programs import run
@@ -126,6 +124,7 @@ def test_ack_config_maintenance_and_send(fleet, tmp_path):
 
     fleet.deploy("maintenance", "--from", "2026-03-01T08:00", "--for", "1h", "level", "--note", "清洗")
     assert fleet.agent.query("SELECT start, stop - start, note FROM maintenance") == [(1772323200000, 3600000, "清洗")]
+    fleet.deploy("maintenance", "--from", "Now", "--for", "1ms")
 
     (tmp_path / "抽水.csv").write_text("date;pumping (m3/d)\n2026-03-01;1200,5\n2026-03-02;900\n")
     fleet.deploy("send", tmp_path / "抽水.csv")
@@ -162,12 +161,11 @@ def test_a_queued_command_can_be_withdrawn(fleet, tmp_path):
 
 @needs_mosquitto
 def test_two_patterns_of_an_access_list_are_enough_and_no_secret_is_shown(tmp_path, make_agent):
-    (tmp_path / "users").write_text("office:office-secret\ns1:station-secret\n")
-    subprocess.run([shutil.which("mosquitto_passwd"), "-U", tmp_path / "users"], check=True)
+    users = password_file(tmp_path, office="office-secret", s1="station-secret")
     rules = "pattern write stations/%u/#\npattern read commands/%u/#\n"
     (tmp_path / "acl").write_text(rules + "user office\ntopic read stations/#\ntopic readwrite commands/#\n")
     key, remote = trusted(tmp_path / "keys")
-    with Broker(tmp_path, f"password_file {tmp_path}/users", f"acl_file {tmp_path}/acl", anonymous=False) as broker:
+    with Broker(tmp_path, f"password_file {users}", f"acl_file {tmp_path}/acl", anonymous=False) as broker:
         login = 'username = "s1"\npassword_env = "SECRET"'
         agent = make_agent('[channels.level]\nunit = "m"\n', remote, broker=broker, mqtt=login)
         agent.start(env={"SECRET": "station-secret"})

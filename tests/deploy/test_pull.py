@@ -33,7 +33,7 @@ def test_any_readings_come_back_bit_for_bit(rows):
             (time, channel, value is None or struct.pack("d", value), status) for time, channel, value, status in rows
         ]
 
-    assert bits(pull_codec.unpack(pull_codec.pack(rows), 1000)) == bits(sorted(rows, key=lambda row: row[:2]))
+    assert bits(pull_codec.unpack(pull_codec.pack(rows))) == bits(sorted(rows, key=lambda row: row[:2]))
 
 
 @pytest.fixture

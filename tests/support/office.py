@@ -1,11 +1,14 @@
-"""What tests of remote commands share: a trusted key, a history to pull, and a link that can be cut."""
+"""What tests of remote commands share: a trusted key, a history to pull, a link that can be cut, a memory cap."""
 
 import math
 import random
+import re
+import resource
 import select
 import socket
 import threading
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from typer.testing import CliRunner
 
@@ -39,6 +42,19 @@ def store_levels(database, days, per_day=4):
             level += 0.02 * (28 + math.sin(time_ms / DAY_MS / 58) - level) + rng.gauss(0, 0.01)
             store.new_rows += [time_ms, channel, round(level, 3), 1]
         store.commit()
+
+
+@contextmanager
+def capped_daemon(agent, *, grows_mb):
+    """The daemon and each child that it starts may allocate 400 MB. Its own peak must grow by less than `grows_mb`."""
+
+    def peak_mb():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{agent.process.pid}/status").read_text())[1]) / 1024
+
+    resource.prlimit(agent.process.pid, resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+    before_mb = peak_mb()
+    yield
+    assert (grown_mb := peak_mb() - before_mb) < grows_mb, f"it grew by {grown_mb:.0f} MB"
 
 
 class FlakyLink:

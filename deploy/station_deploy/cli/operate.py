@@ -81,7 +81,7 @@ def maintenance(
             "Say when it ends, with one of --for 2h, --until TIME and --end. --from goes with the first two."
         )
     now, length_ms = now_ms(), Duration.parse(length).ms if length else 0
-    start, until = (None if text == "now" else text for text in (start, until))
+    start, until = (None if not text or text.strip().lower() == "now" else text for text in (start, until))
     for text in filter(None, (start, until)):
         if abs(parse_instant(text, UTC) - now) > _FURTHEST_MS:
             raise InputError(f"'{text}' is too far from now. Check the year.")

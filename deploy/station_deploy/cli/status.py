@@ -1,21 +1,27 @@
 """station-deploy status"""
 
+import json
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from contextlib import suppress
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from station_agent.cli.app import note
 from station_agent.cli.config_option import AsJson
 from station_agent.cli.tables import printable
 from station_agent.mqtt.broker import Broker
 from station_agent.times import SECOND_MS, now_ms, rough_age
-from station_deploy.cli.options import Stations, checked, connects, print_json
+from station_deploy.cli.options import Stations, checked, connects
 
 if TYPE_CHECKING:
     from station_deploy.health import Report
 
 _HEADINGS = ("station", "needs", "link", "as of", "data", "battery", "disk", "clock", "backlog", "alerts", "models")
 _URGENCY = ("visit", "look", "ok")
-_MOST_BRACKETS = 800  # JSON can nest so deeply that it is read but cannot be written again
+_DEEPEST = 8  # twice as deep as a status is, and within what any reader of the output takes
 _WIDEST_CELL, _WIDEST_REASONS = 64, 300
 
 
@@ -27,11 +33,9 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     Example:
       station-deploy status --broker mqtts://hub
     """
-    import msgspec
-
     from station_agent.uplink import topics
     from station_deploy.health import Report, assess, read_reports
-    from station_deploy.office import Office, decoded, station_and_topic, station_filters
+    from station_deploy.office import Office, station_and_topic, station_filters
 
     with Office(broker) as office:
         messages = office.retained(station_filters(checked(stations), topics.STATUS))
@@ -41,16 +45,8 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     verdicts = {station: assess(report, now) for station, report in reports.items()}
     order = sorted(reports, key=lambda station: (_URGENCY.index(verdicts[station][0]), station))
     if as_json:
-        shallow = [each for each in messages if sum(map(each.payload.count, (b"[", b"{"))) < _MOST_BRACKETS]
-        whole = {station_and_topic(message)[0]: decoded(message, dict) or {} for message in shallow}
-        print_json(
-            [
-                msgspec.to_builtins(reports[station])
-                | whole.get(station, {})
-                | {"station": station, "needs": verdicts[station][0], "reasons": verdicts[station][1]}
-                for station in order
-            ]
-        )
+        payloads = {station_and_topic(message)[0]: message.payload for message in messages}
+        _print_json((each, reports[each], payloads.get(each, b""), *verdicts[each]) for each in order)
     elif reports:
         rows = [[station, verdicts[station][0], *_cells(reports[station], now)] for station in order]
         _print_lines([list(_HEADINGS), *rows], ["why", *("; ".join(verdicts[station][1]) for station in order)])
@@ -60,6 +56,26 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
         if reports
         else f"No station has a status on {broker.url}. Check the address and the access list."
     )
+
+
+def _print_json(fleet: "Iterable[tuple[str, Report, bytes, str, list[str]]]") -> None:
+    """Each whole status, with the fields that this version does not know. One at a time is held decoded."""
+    decoder, entries = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST - 1)))), []
+    for station, report, payload, needs, reasons in fleet:
+        entry = msgspec.to_builtins(report)
+        with suppress(ValueError):
+            entry |= decoder.decode(payload)
+        entries.append(json.dumps(entry | {"station": station, "needs": needs, "reasons": reasons}))
+    print(f"[{', '.join(entries)}]")
+
+
+def _json_within(levels: int) -> Any:
+    """The type of any JSON that is nested no deeper."""
+    plain: Any = str | int | float | bool | None
+    if not levels:
+        return plain
+    inner = _json_within(levels - 1)
+    return plain | GenericAlias(list, inner) | GenericAlias(dict, (str, inner))
 
 
 def _cells(report: "Report", now: int) -> list[str]:

@@ -28,7 +28,7 @@ from station_agent.uplink import topics
 log = logging.getLogger(__name__)
 
 _INBOX_KEY = "remote_inbox"
-_UNCHECKED_STORED = 32  # past these, which only junk brings about, the broker's retained copy is the only one
+_MOST_STORED = 32  # checked, and as many unchecked. Past these, the broker's retained copy is the only one
 _ASK_AGAIN_S = 30
 
 
@@ -140,13 +140,15 @@ class Desk:
     def _advance(self) -> None:
         """Start what can start, and store what has not ended."""
         self._gate.turn()
+        in_order = sorted(self._pending.values(), key=lambda each: each.command.issued_ms)
+        self._gate.admitted_bytes = sum(len(pending.message) for pending in in_order)
         # Retained commands arrive in any order, so let the whole burst through the gate before choosing the first.
         if not self._gate.busy:
-            for pending in sorted(self._pending.values(), key=lambda each: each.command.issued_ms):
+            for pending in in_order:
                 if (lane := pending.command.action.lane) not in self._running:
                     self._running[lane] = pending.id
                     self._tasks.start(self._serve(pending))
-        inbox = [pending.message for pending in self._pending.values()] + self._gate.first_waiting(_UNCHECKED_STORED)
+        inbox = [pending.message for pending in in_order[:_MOST_STORED]] + self._gate.first_waiting(_MOST_STORED)
         if inbox != self._stored:
             self._stored = inbox
             self._station.store.put(_INBOX_KEY, inbox)
@@ -191,7 +193,7 @@ class Desk:
         return now_ms() if self._station.clock.verified else None
 
     def _discard_payloads(self) -> None:
-        keep = {command_id(message) for message in self._stored}
+        keep = {command_id(message) for message in self._stored} | self._pending.keys()
         for folder in self._payloads.glob("*"):
             if folder.name not in keep:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -12,7 +12,7 @@ from station_agent.config.schema import Remote
 from station_agent.errors import InputError, StationError
 from station_agent.tasks import Task, Tasks, awaiting
 
-MOST_WAITING_BYTES = 2 * 2**20  # thousands of commands, all checked by one process
+MOST_WAITING_BYTES = 2 * 2**20  # thousands of commands, checked or not
 _REST_FACTOR = 4  # after junk, rest this many times as long as checking it took ...
 _LEAST_REST_S = 1.0  # ... and at least this long
 _LIMIT_S = 120
@@ -28,6 +28,8 @@ class Gate:
         self.key_problems: list[str] = []
         self.problem: str | None = None
         self.overflowed = False
+        self.busy = False
+        self.admitted_bytes = 0  # of the commands that have passed, and wait at the desk
         self._keys: list[bytes] = []
         for path in settings.trusted_keys:
             try:
@@ -39,7 +41,6 @@ class Gate:
         self._then = then
         self._waiting: dict[str, bytes] = {}
         self._waiting_bytes = 0
-        self.busy = False
         self._rest_until_s = 0.0
 
     def first_waiting(self, count: int) -> list[bytes]:
@@ -52,7 +53,7 @@ class Gate:
         split(message)
         if command_id in self._waiting:
             return
-        if self._waiting_bytes + len(message) > MOST_WAITING_BYTES:
+        if self.admitted_bytes + self._waiting_bytes + len(message) > MOST_WAITING_BYTES:
             self.overflowed = True
             return
         self._waiting[command_id] = message

@@ -13,13 +13,12 @@ from msgspec import Struct
 from station_agent.commands.remote.protocol import Command, Outcome
 from station_agent.durable import write_durably
 from station_agent.errors import InputError
-from station_agent.times import DAY_MS, HOUR_MS, iso, now_ms
+from station_agent.times import HOUR_MS, iso, now_ms
 
 log = logging.getLogger(__name__)
 
 OUTCOMES_KEPT = 200
 _LEAD_MS = HOUR_MS  # how far the office's clock may be ahead
-_NEAR_MS = 7 * DAY_MS  # an unverified clock that is this near to a command's issue is not wildly wrong
 _CHECK_CLOCK = "Check the office computer's clock, and give the command again."
 
 
@@ -60,7 +59,9 @@ class Ledger:
         book, known_ms = self._book, verified_now_ms or self._book.known_ms
         if command.expires_ms < known_ms:
             raise InputError(f"It expired at {iso(command.expires_ms)}, and it is {iso(known_ms)} or later.")
-        if not verified_now_ms and command.expires_ms < (clock_ms := now_ms()) < command.issued_ms + _NEAR_MS:
+        # A clock that is ahead only refuses a command that can be given again, and one that is behind is no worse
+        # than none.
+        if not verified_now_ms and command.expires_ms < (clock_ms := now_ms()):
             raise InputError(
                 f"It expired at {iso(command.expires_ms)}, and the station's unverified clock says {iso(clock_ms)}. "
                 "If that clock is ahead, give a longer --expires."

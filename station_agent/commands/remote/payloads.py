@@ -1,6 +1,7 @@
 """Opening a payload, which is done only once it has the digest that the office signed."""
 
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from station_agent.commands.remote.protocol import LARGEST_TABLE_BYTES, Blob, Push
@@ -8,9 +9,11 @@ from station_agent.errors import InputError
 from station_agent.models import archive
 from station_agent.models.registry import Registry
 
+_STEP_BYTES = 4096  # zlib expands a thousandfold at most
+
 
 def add_bundle(path: Path, blob: Blob | None, push: Push, to: Path) -> None:
-    manifest, _ = archive.unpack(signed_content(path, blob), Path(f"{push.name}.bundle"))
+    manifest = archive.manifest_in(signed_content(path, blob), Path(f"{push.name}.bundle"))
     if (manifest.name, manifest.version) != (push.name, push.version):
         raise InputError(f"The bundle is '{manifest.name}' {manifest.version}, not the one that the command names.")
     Registry(to).add(path)
@@ -20,13 +23,17 @@ def unpack_table(path: Path, blob: Blob | None, file_name: str) -> str:
     """Returns where the file is, under its own name."""
     if Path(file_name).name != file_name or file_name in ("", ".."):
         raise InputError(f"{file_name!r} is not a plain file name.")
-    reader = zlib.decompressobj()
-    content = reader.decompress(signed_content(path, blob), LARGEST_TABLE_BYTES + 1)
-    if not reader.eof:
-        raise InputError(f"{file_name} is larger than {LARGEST_TABLE_BYTES >> 20} MiB. Send it in pieces.")
     table = path.with_name("table") / file_name
     table.parent.mkdir(exist_ok=True)
-    table.write_bytes(content)
+    reader = zlib.decompressobj()
+    with table.open("wb") as file, suppress(zlib.error):
+        packed = signed_content(path, blob)
+        for at in range(0, len(packed), _STEP_BYTES):
+            file.write(reader.decompress(packed[at : at + _STEP_BYTES]))
+            if file.tell() > LARGEST_TABLE_BYTES:
+                raise InputError(f"{file_name} is larger than {LARGEST_TABLE_BYTES >> 20} MiB. Send it in pieces.")
+    if not reader.eof:
+        raise InputError(f"{file_name} is not compressed with zlib. Send it with `station-deploy send`.")
     return str(table.absolute())
 
 

@@ -15,6 +15,7 @@ LARGEST_COMMAND_BYTES = 8 * 1024
 LARGEST_PAYLOAD_BYTES = 16 * 2**20
 LARGEST_TABLE_BYTES = 64 * 2**20  # before it is compressed
 PART_BYTES = 32 * 1024  # a reading or an alert never waits long behind one, even on a slow link
+LONGEST_OUTCOME = 1000  # characters
 
 _SIGNED_PREFIX = b"station-agent command 1\n"  # a signature made for anything else never fits a command
 _SIGNATURE = re.compile(rb"[0-9a-f]{128}")
@@ -128,7 +129,7 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     id: str
     state: Literal["done", "refused"]
-    message: str
+    message: Annotated[str, Meta(max_length=LONGEST_OUTCOME)]
     time: str
     action: str | None = None  # these two only where the signature held
     issued_ms: Instant | None = None
@@ -140,7 +141,8 @@ class RemoteState(Struct, frozen=True, kw_only=True):
     """The retained message on `remote`."""
 
     versions: dict[str, list[str]] = {}  # of each model: the active one, then those it can go back to
-    outcomes: list[Outcome] = []  # the latest, and those of all the commands that the broker still holds
+    # The latest, and those of all the commands that the broker still holds. The ledger keeps fewer than this.
+    outcomes: Annotated[list[Outcome], Meta(max_length=250)] = []
 
 
 def parts_of(content: bytes) -> list[memoryview]:
@@ -175,7 +177,9 @@ def read_command(message: bytes) -> Command:
     """This does not check the signature."""
     try:
         return msgspec.json.decode(split(message)[0], type=Command)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except RecursionError:
+        raise InputError("It is nested more deeply than any command.") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"This station-agent does not know the command ({error}). Upgrade it.") from None
 
 

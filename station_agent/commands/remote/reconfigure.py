@@ -3,6 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from station_agent.commands.remote.payloads import signed_content
 from station_agent.commands.remote.protocol import Blob
 from station_agent.config.convert import at
@@ -28,6 +30,8 @@ from station_agent.station.model_fit import check_fit
 from station_agent.station.preflight import check_files
 from station_agent.store.database import snapshot
 from station_agent.store.writer import check_units
+
+_LARGEST_BYTES = 128 * 1024  # the daemon reads them, and each earlier state that can be gone back to, at every start
 
 
 def change_overlay(path: Path, blob: Blob | None, config_path: Path, change: str, command_id: str) -> str:
@@ -61,6 +65,7 @@ def change_overlay(path: Path, blob: Blob | None, config_path: Path, change: str
         changes = _merged(overlay.changes, new, local)
         in_force = {key: changes[key] for key in changes if key in new or described(key, changes[key]) in before}
         _check_models(build(lay_over(document, in_force)), new)
+        _check_size(changes)
         overlay = overlay.then(changes, command_id)
 
     file.parent.mkdir(exist_ok=True)
@@ -77,9 +82,15 @@ def _merged(old: Changes, new: Changes, local: Config) -> Changes:
             if key not in old:
                 raise InputError(f"remove: this station has no [{key}].")
             del changes[key]
-    if len(changes) > MOST_TABLES:
-        raise InputError(f"The office may change at most {MOST_TABLES} tables. Start afresh with --reset.")
     return changes
+
+
+def _check_size(changes: Changes) -> None:
+    if len(changes) > MOST_TABLES or len(msgspec.json.encode(changes)) > _LARGEST_BYTES:
+        raise InputError(
+            f"The office's changes may add up to {MOST_TABLES} tables and {_LARGEST_BYTES // 1024} KiB. "
+            "Start afresh with --reset."
+        )
 
 
 def _check_models(config: Config, new: Changes) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import structs
 
-from station_agent.commands.remote.protocol import Command, Outcome, RemoteState, action_name
+from station_agent.commands.remote.protocol import LONGEST_OUTCOME, Command, Outcome, RemoteState, action_name
 from station_agent.errors import StationError
 from station_agent.station.station import Station
 from station_agent.store import messages
@@ -22,7 +22,6 @@ _REJECTIONS_RETAINED = 5
 BURST = 20  # reports about junk and repeats; after these ...
 _REFILL_S = 60.0  # ... one in this time. Each costs card wear and mobile data
 _SHOWN_FOR_S = 24 * 3600
-_LONGEST_MESSAGE = 1000
 
 
 class Reports:
@@ -62,7 +61,7 @@ class Reports:
         return Outcome(
             id=command_id,
             state="done" if done else "refused",
-            message=message[:_LONGEST_MESSAGE],
+            message=message[:LONGEST_OUTCOME],
             time=iso(now_ms(), self._station.zone),
             action=action_name(command.action) if command else None,
             issued_ms=command.issued_ms if command else None,

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from station_agent.agent.connections import Connections
-from station_agent.commands.remote import gate, ledger, reports, transfers
+from station_agent.commands.remote import desk, gate, ledger, reports, transfers
 from station_agent.commands.remote.protocol import Ack, Configure, Push, Rollback, Send, command_id, parts_of
 from station_agent.files.table import ReadOptions
 from station_agent.tasks import Tasks
@@ -186,9 +186,10 @@ def test_an_unverified_clock_takes_the_time_from_signed_commands_and_forgotten_o
     make_bench, monkeypatch
 ):
     monkeypatch.setattr(ledger, "OUTCOMES_KEPT", 2)
+    monkeypatch.setattr(ledger, "now_ms", lambda: 0)  # it has booted in 1970
     bench, then = make_bench(clock="wrong"), now_ms() - 100 * DAY_MS
     first = bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=then))
-    assert "No alert 'none'" in bench.refusal(first)  # it ran, though by this clock it is long expired
+    assert "No alert 'none'" in bench.refusal(first)  # it ran: nothing yet shows that it has expired
     later = [bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=then + days * DAY_MS)) for days in (5, 10)]
     assert "No alert" in bench.refusal(later[1])
     assert "expired" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=then + 7 * DAY_MS)))
@@ -196,9 +197,16 @@ def test_an_unverified_clock_takes_the_time_from_signed_commands_and_forgotten_o
     assert "may be a replay" in bench.refusal(bench.post(first))
 
 
-def test_an_unverified_clock_that_is_about_right_refuses_what_has_expired(make_bench):
+def test_an_unverified_clock_refuses_what_has_expired_and_a_longer_validity_gets_past_one_that_is_ahead(
+    make_bench, monkeypatch, tmp_path
+):
     bench = make_bench(clock="wrong")
-    assert "expired" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=now_ms() - 2 * DAY_MS)))
+    withheld = [bench.post(bench.sign(NO_SUCH_ALERT, issued_ms=now_ms() - days * DAY_MS)) for days in (400, 8, 2)]
+    assert all("expired" in bench.refusal(each) for each in withheld)
+    monkeypatch.setattr(ledger, "now_ms", lambda: now_ms() + 3000 * DAY_MS)
+    lasting = Signer(tmp_path / "keys" / "deploy.key", 3001 * DAY_MS).sign(bench.id, NO_SUCH_ALERT)
+    assert "longer --expires" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT)))
+    assert "No alert" in bench.refusal(bench.post(lasting))
 
 
 def test_an_outcome_stays_retained_until_the_office_has_cleared_its_command(make_bench):
@@ -253,6 +261,14 @@ def test_a_command_dropped_by_a_full_gate_is_fetched_again(make_bench, monkeypat
     bench = make_bench().connect()
     bench.office.publish(f"commands/{bench.id}/junk", b"x" * 850 + b"\n" + b"0" * 128)
     assert "No alert" in bench.refusal(bench.post(bench.sign(NO_SUCH_ALERT)))
+
+
+def test_more_signed_commands_than_the_station_holds_all_run_in_the_end(make_bench, monkeypatch):
+    monkeypatch.setattr(gate, "MOST_WAITING_BYTES", 1000)
+    monkeypatch.setattr(desk, "_ASK_AGAIN_S", 0.1)
+    bench = make_bench().connect()
+    for message in [bench.post(bench.sign(NO_SUCH_ALERT)) for _ in range(5)]:
+        assert "No alert" in bench.refusal(message)
 
 
 def test_a_missing_payload_holds_up_only_its_own_lane_and_can_be_withdrawn(make_bench, monkeypatch):

@@ -90,6 +90,17 @@ def test_refused_changes_leave_nothing_behind(path, text, why):
     assert not load_config(path).from_office
 
 
+@pytest.mark.parametrize(("tables", "advice"), [(101, ""), (99, "水" * 300)], ids=["tables", "bytes"])
+def test_changes_cannot_add_up_without_end(path, tables, advice):
+    def rules(start):
+        return "".join(HIGH_PH.replace("high_ph", f"{start}{n}") + f'advice = "{advice}"\n' for n in range(tables))
+
+    change(path, rules("a"))
+    with pytest.raises(InputError, match="may add up to 200 tables and 128 KiB"):
+        change(path, rules("b"))
+    assert len(load_config(path).from_office) == tables
+
+
 def test_a_grade_keeps_its_local_standard_and_cannot_be_removed_from_under_a_rule(path):
     grade = '[grading.q]\nstandard = "gbt14848"\n[alerts.bad]\ngrade = "q"\nworse_than = "III"\n'
     path.write_text(path.read_text() + grade)
