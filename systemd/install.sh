@@ -172,8 +172,20 @@ except StationError as error:
 print(config.station.data_dir)
 END
     ) || refuse "the new release cannot use the configuration. Mend it, and run this again."
-    [[ $data_dir/ == "$data"/* ]] || grep -rqsF -- "$data_dir" "$unit.d" ||
+    service_can_write "$data_dir" ||
         refuse "$config: the service cannot write to $data_dir. Set data_dir = \"$data\", or add ReadWritePaths=."
+}
+
+service_can_write() {
+    local folder
+    while read -r folder; do
+        folder=${folder#[-+]}
+        [[ $1/ != "${folder%/}"/* ]] || return 0
+    done < <(
+        echo "$data"
+        sed -nE 's/^ *(ReadWritePaths|BindPaths) *=//p' "$unit.d"/*.conf 2>/dev/null | tr : ' ' | xargs -rn 1
+    )
+    return 1
 }
 
 schema_of() {

@@ -217,6 +217,26 @@ def removal(machine):
     assert machine.config.exists() and machine.query("SELECT count(*) FROM readings") >= 400
 
 
+@pytest.mark.parametrize(
+    ("data_dir", "drop_in", "writable"),
+    [
+        ("/var/lib/station-agent/a", None, True),
+        ("/var/lib/station-agent-2", None, False),
+        ("/mnt/ssd/station", "ReadWritePaths=/srv -/mnt/ssd/", True),
+        ("/mnt/my ssd", 'ReadWritePaths="/mnt/my ssd"', True),
+        ("/mnt/ssd/station", "RequiresMountsFor=/mnt/ssd/station\n# ReadWritePaths=/mnt/ssd/station", False),
+        ("/mnt/ssd", "ReadWritePaths=\nReadWritePaths=/mnt/ssd/station", False),
+    ],
+)
+def test_it_knows_where_the_service_can_write(tmp_path, data_dir, drop_in, writable):
+    if drop_in:
+        (tmp_path / "unit.d").mkdir()
+        (tmp_path / "unit.d" / "override.conf").write_text(f"[Service]\n{drop_in}\n")
+    functions = (SYSTEMD / "install.sh").read_text().removesuffix('main "$@"\n')
+    script = functions + 'data=/var/lib/station-agent unit=unit; service_can_write "$0"'
+    shell("bash", "-c", script, data_dir, cwd=tmp_path, expect=0 if writable else 1)
+
+
 @pytest.mark.parametrize(("options", "cause"), [(["--weels", "x"], "no option --weels"), (["--id"], "needs a value")])
 def test_a_mistyped_option_is_refused(tmp_path, options, cause):
     assert cause in shell(SYSTEMD / "install.sh", "--root", tmp_path, *options, expect=2)
