@@ -5,7 +5,6 @@ python -m benchmarks.fleet [status] [push] [pull]
 
 import argparse
 import gzip
-import json
 import math
 import random
 import sqlite3
@@ -17,8 +16,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-
-import paho.mqtt.publish
 
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, MINUTE_MS, iso, now_ms
@@ -86,9 +83,9 @@ def status(folder: Path, broker: Broker) -> Iterator[Row]:
     agent = make_agent(folder, "real", broker, list(SENSORS))
     with running([agent], broker):
         real = broker.client("stations/real/status").expect("status")
-    ids = [f"sim-{number:04}" for number in range(STATIONS - 1)]
-    statuses = [(f"stations/{each}/status", json.dumps(real | {"station": each}), 1, True) for each in ids]
-    paho.mqtt.publish.multiple(statuses, port=broker.port)
+    stations = broker.client()
+    for each in (f"sim-{number:04}" for number in range(STATIONS - 1)):
+        stations.publish(f"stations/{each}/status", real | {"station": each}, retain=True)
     seconds, output = timed(command_line("station-deploy", "status", "--broker", broker.url))
     assert len(output.splitlines()) == 1 + STATIONS
     peer_s, _ = timed([sys.executable, "-c", STATUS_PEER, str(broker.port), str(STATIONS)])
