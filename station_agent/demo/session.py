@@ -190,7 +190,7 @@ class Demo:
         await self._spill(instruments)
         await _until(lambda: seen.has_forecast)
         self._toured.set()
-        self._screen.heading(f"That was the tour. See {self._page_url} until Ctrl-C ends the demo.")
+        self._screen.heading(f"That was the tour. See {self._page_url} while the demo runs. Ctrl-C ends it.")
         while True:
             seen.readings_every_s = _QUIET_READINGS_S
             await asyncio.sleep(_BETWEEN_SPILLS_S)
