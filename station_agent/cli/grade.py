@@ -86,7 +86,7 @@ def load_samples(
     if model:
         from station_agent.grading.model import read_grader
 
-        grader = read_grader(model, standard)
+        grader = read_grader(model, standard, "numpy")
     table = read_table(file, options, need_times=False)
     samples = read_samples(table, standard, keys)
     own = read_samples(table, standard, grader.keys) if grader and grader.keys != samples.keys else samples

@@ -2,17 +2,15 @@
 
 from functools import partial
 
-from station_agent.child import ChildFailed, ChildStopped, run_child
+from station_agent.child import ChildFailed, ChildStopped
 from station_agent.commands.request import Request
 from station_agent.errors import InputError
-from station_agent.jobs.model_job import LIMIT_S
+from station_agent.jobs.model_job import in_child
 from station_agent.models.bundle import read_manifest
 from station_agent.models.manifest import Manifest
 from station_agent.station.model_fit import check_fit
 from station_agent.station.station import ROLLED_BACK, Station
 from station_agent.tasks import Task, awaiting
-
-_TRY_OUT = "station_agent.jobs.model_runs:try_out"
 
 
 class Activate(Request, frozen=True):
@@ -25,7 +23,7 @@ class Activate(Request, frozen=True):
         path = station.registry.path(self.name, self.version)
         try:
             check_fit(read_manifest(path), station.config)
-            yield from awaiting(partial(run_child, _TRY_OUT, type(None), limit_s=LIMIT_S, bundle=path))
+            yield from awaiting(partial(in_child, "try_out", type(None), path))
         except (InputError, ChildFailed, ChildStopped) as error:
             station.registry.discard(self.name, self.version)
             if isinstance(error, InputError):  # the user knows the bundle by its own name, not by the copy's

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Runtime = Literal["numpy", "onnxruntime"]
 
 TOLERANCE = 1e-5  # absolute up to 1, relative above
+ONNX_LIMIT_S = 5  # for the rows of a self-test, which take milliseconds
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,11 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def load(path: Path, runtime: Runtime | None = None) -> Bundle:
-    """Open a bundle; by default on onnxruntime where that is installed, else on NumPy."""
+    """Open a bundle; by default on onnxruntime where that is installed, else on NumPy.
+
+    Only on NumPy do the limits of a program bound its time and memory. An ONNX graph may do anything, so run it in a
+    process that has limits of its own.
+    """
     manifest, members = archive.unpack(archive.read_file(path), path)
     try:
         return _assemble(manifest, members, runtime or installed_runtimes()[-1])
@@ -70,7 +75,7 @@ def check_answers(content: bytes, origin: Path) -> Manifest:
     manifest, members = archive.unpack(content, origin)
     try:
         for runtime in installed_runtimes():
-            bundle = _assemble(manifest, members, runtime)
+            bundle = _assemble(manifest, members, runtime, ONNX_LIMIT_S)
             for name, program in bundle.programs.items():
                 inputs, expected = read_test_vectors(members, name, program)
                 if not _agree(bundle.run(name, inputs), expected):
@@ -88,7 +93,9 @@ def installed_runtimes() -> list[Runtime]:
     return ["numpy", "onnxruntime"]
 
 
-def _assemble(manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime) -> Bundle:
+def _assemble(
+    manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime, limit_s: float | None = None
+) -> Bundle:
     from station_agent.models.members import read_arrays, read_onnx, read_programs
 
     programs, arrays = read_programs(members), read_arrays(members)
@@ -96,7 +103,7 @@ def _assemble(manifest: Manifest, members: Mapping[str, bytes], runtime: Runtime
         return Bundle(manifest, programs, arrays)
     from station_agent.models.onnx_runtime import Session
 
-    sessions = {name: Session(read_onnx(members, name, program)) for name, program in programs.items()}
+    sessions = {name: Session(read_onnx(members, name, program), limit_s) for name, program in programs.items()}
     return Bundle(manifest, programs, arrays, sessions)
 
 

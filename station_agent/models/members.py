@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from station_agent.models.archive import MAX_BYTES
-from station_agent.models.onnx_model import to_onnx
 from station_agent.models.program import MAX_STEPS, Floats, Program, Step
 
 MAX_PROGRAMS = 8
 MAX_TEST_ROWS = 16
+MAX_GRAPH_BYTES = 2**19  # of an ONNX model without its weights; onnxruntime needs hundreds of times as much to load it
 
 _ARRAY = re.compile(r"arrays/([^/]+)\.npy")
 _PROGRAM = re.compile(r"programs/([^/]+)/steps\.json")
@@ -42,10 +42,10 @@ def read_arrays(members: Mapping[str, bytes]) -> dict[str, NDArray[Any]]:
     return {found[1]: _decode(members, found[0]) for found in map(_ARRAY.fullmatch, members) if found}
 
 
-def program_members(name: str, program: Program, test_inputs: Floats) -> dict[str, bytes]:
+def program_members(name: str, program: Program, onnx: bytes, test_inputs: Floats) -> dict[str, bytes]:
     files = {
         "steps.json": msgspec.json.encode(_Listing(program.width, len(program.constants), list(program.steps))),
-        "model.onnx": to_onnx(program),
+        "model.onnx": onnx,
         "test-inputs.npy": _encode(test_inputs),
         "test-outputs.npy": _encode(program.run(test_inputs)),
         **{f"constant-{number}.npy": _encode(constant) for number, constant in enumerate(program.constants)},
@@ -65,10 +65,9 @@ def read_programs(members: Mapping[str, bytes]) -> dict[str, Program]:
 
 
 def read_onnx(members: Mapping[str, bytes], name: str, program: Program) -> bytes:
-    """The limits on a program hold for its ONNX model only if that does the same and nothing else."""
     model = _member(members, f"programs/{name}/model.onnx")
-    if model != to_onnx(program):
-        raise ValueError(f"the ONNX model of its program '{name}' is not the translation of its steps")
+    if len(model) > 8 * program.weight_count + MAX_GRAPH_BYTES:
+        raise ValueError(f"the ONNX model of its program '{name}' is larger than its steps can explain")
     return model
 
 

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
-MAX_STEPS = 5_000
+MAX_STEPS = 1_000
+MAX_REFERENCES = 20_000
 MAX_WEIGHTS = 1_000_000  # counted each time they are used, so this bounds the multiplications too
-MAX_CELLS_A_ROW = 2_000_000
+MAX_CELLS_A_ROW = 500_000
 MAX_RESULTS_A_ROW = 1_000
 # Rows are run in slices of about this many intermediate numbers, so memory does not grow with the table.
 CELLS_A_SLICE = 1_000_000
@@ -63,12 +64,8 @@ class Program:
             self._check_has_rows(step)
         if steps and steps[-1].op == "constant":
             raise ValueError("the result does not depend on the input")
-        if sum(widths) > MAX_CELLS_A_ROW:
-            raise ValueError(f"a program may compute at most {MAX_CELLS_A_ROW:,} numbers a row")
-        if widths[-1] > MAX_RESULTS_A_ROW:
-            raise ValueError(f"a program may give at most {MAX_RESULTS_A_ROW:,} results a row")
-        if sum(constants[step.integers[0]].size for step in steps if step.op in ("constant", "matmul")) > MAX_WEIGHTS:
-            raise ValueError(f"a program may use at most {MAX_WEIGHTS:,} weights")
+        self.weight_count = sum(constants[step.integers[0]].size for step in steps if step.op in ("constant", "matmul"))
+        self._check_size(widths)
         self.output_width = widths[-1]
         self._last_use = {number: place for place, step in enumerate(steps, 1) for number in step.operands}
         self._rows_a_slice = max(1, CELLS_A_SLICE // sum(widths))
@@ -88,6 +85,17 @@ class Program:
             chosen = complete[start : start + self._rows_a_slice]
             results[chosen] = (engine or self._interpret)(rows[chosen])
         return results
+
+    def _check_size(self, widths: Sequence[int]) -> None:
+        references = sum(len(step.operands) + len(step.integers) for step in self.steps)
+        for count, most, what in (
+            (references, MAX_REFERENCES, "operands and columns"),
+            (self.weight_count, MAX_WEIGHTS, "weights"),
+            (sum(widths), MAX_CELLS_A_ROW, "intermediate numbers a row"),
+            (widths[-1], MAX_RESULTS_A_ROW, "results a row"),
+        ):
+            if count > most:
+                raise ValueError(f"a program may have at most {most:,} {what}")
 
     def _check_has_rows(self, step: Step) -> None:
         fixed = sum(number > 0 and self.steps[number - 1].op == "constant" for number in step.operands)

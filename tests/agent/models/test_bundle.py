@@ -80,9 +80,9 @@ REFUSALS = {
     "does not fit": lambda path: rebuilt(path, {WEIGHTS: npy(np.ones((3, 1)))}),
     "vectors of its program": lambda path: rebuilt(path, {"programs/main/test-inputs.npy": npy(np.ones((3, 2)))}),
     "model.onnx is missing": lambda path: rebuilt(path, {ONNX: None}),
-    "is not the translation of its steps": lambda path: rebuilt(path, {ONNX: b"not a model"}),
+    "onnxruntime cannot load it": lambda path: rebuilt(path, {ONNX: b"not a model"}),
     "self-test on numpy": lambda path: rebuilt(path, {WEIGHTS: npy(np.ones((2, 1)))}),
-    "not the translation": lambda path: rebuilt(path, {ONNX: members_of(path)[ONNX].replace(b"Tanh", b"Sign")}),
+    "self-test on onnxruntime": lambda path: rebuilt(path, {ONNX: members_of(path)[ONNX].replace(b"Tanh", b"Sign")}),
 }
 
 
@@ -96,7 +96,7 @@ def test_a_bad_bundle_is_refused_with_the_reason(good, reason):
 def test_onnx_may_not_read_another_file(good):
     model = onnx.load_from_string(members_of(good)[ONNX])
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], "weights.bin")
-    with pytest.raises(InputError, match="not the translation"):
+    with pytest.raises(InputError, match="outside the bundle"):
         load(rebuilt(good, {ONNX: model.SerializeToString()}))
 
 
