@@ -10,7 +10,8 @@ from station_agent.errors import InputError, StationError
 from station_agent.grading.soft_sensor import soft_sensor
 from station_agent.models.manifest import Manifest
 from station_agent.models.registry import Registry
-from station_agent.quality.derived.deriver import Deriver, Offset
+from station_agent.quality.derived.deriver import Deriver, Flagged, Offset
+from station_agent.records import GOOD, SUSPECT
 from station_agent.station.track import Track
 from station_agent.store import queries
 from station_agent.store.writer import Store
@@ -18,7 +19,7 @@ from station_agent.units import conversion
 
 log = logging.getLogger(__name__)
 
-Estimator = Callable[[Mapping[str, float]], float]
+Estimator = Callable[[Mapping[str, float]], Flagged]
 
 
 def estimator(manifest: Manifest, inputs: tuple[str, ...], output: str, units: Mapping[str, str]) -> Estimator:
@@ -34,9 +35,9 @@ def estimator(manifest: Manifest, inputs: tuple[str, ...], output: str, units: M
     ]
     factor, offset = conversion(sensor.unit or units[output], units[output])
 
-    def estimate(values: Mapping[str, float]) -> float:
+    def estimate(values: Mapping[str, float]) -> Flagged:
         converted = [values[name] * times + plus for name, (times, plus) in zip(names, into, strict=True)]
-        return sensor.estimate(converted) * factor + offset
+        return sensor.estimate(converted) * factor + offset, GOOD if sensor.covers(converted) else SUSPECT
 
     return estimate
 
@@ -50,7 +51,7 @@ class SoftSensors:
     def forget(self) -> None:
         self._loaded.clear()
 
-    def estimate(self, model: str, values: dict[str, float], output: str) -> float | None:
+    def estimate(self, model: str, values: dict[str, float], output: str) -> Flagged | None:
         if output not in self._loaded:
             self._loaded[output] = None
             try:

@@ -24,19 +24,24 @@ from station_agent.records import (
 )
 
 ChannelReading = tuple[str, float | None, int]  # channel, value, status
+Flagged = tuple[float, int]  # a value and its own flag
 # Takes a model's name, its inputs by channel, and the channel to estimate. None when it cannot say.
-Estimate = Callable[[str, dict[str, float], str], float | None]
+Estimate = Callable[[str, dict[str, float], str], Flagged | None]
 Offset = Callable[[str, int], float]  # what the corrections add to a channel at a time
 
 _INHERITED_BITS = ESTIMATED | TIME_UNVERIFIED | MAINTENANCE
 _NEVER_HEARD = (0, None, MISSING)
 
 
+class _SoftSensor(NamedTuple):
+    estimate: Callable[[list[float]], Flagged | None]
+
+
 class _Step(NamedTuple):
     channel: str
     inputs: tuple[str, ...]
     max_age_ms: int
-    compute: Formula | Tally
+    compute: Formula | Tally | _SoftSensor
     linear: bool
     rated_to: float
     marks: int
@@ -129,6 +134,9 @@ class Deriver:
             if (counted := step.compute.add(time_ms, values[0])) is None:
                 return None
             value, flag = counted[0], max(flag, counted[1])
+        elif isinstance(step.compute, _SoftSensor):
+            value, own_flag = step.compute.estimate(values) or (None, flag)
+            flag = max(flag, own_flag)
         else:
             value = _evaluate(step.compute, values)
         if value is None or not math.isfinite(value):
@@ -148,12 +156,14 @@ def _evaluate(formula: Formula, values: list[float]) -> float | None:
 
 def _computation(
     channel: str, kind: Derivation, units: Mapping[str, str], estimate: Estimate | None, state: CounterState | None
-) -> Formula | Tally:
+) -> Formula | Tally | _SoftSensor:
     if isinstance(kind, Counter):
         return Tally(kind, units[kind.counter], units[channel], state)
     if isinstance(kind, Model):
         model, names = kind.model, kind.inputs
-        return lambda *values: estimate(model, dict(zip(names, values, strict=True)), channel) if estimate else None
+        return _SoftSensor(
+            lambda values: estimate(model, dict(zip(names, values, strict=True)), channel) if estimate else None
+        )
     return kind.formula([units[name] for name in kind.inputs], units[channel])
 
 

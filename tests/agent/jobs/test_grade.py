@@ -58,6 +58,7 @@ def test_a_model_s_answer_stands_beside_the_class_and_a_soft_sensor_feeds_both(t
     assert agent.values("codmn") == [pytest.approx(8, abs=0.01)]
     assert agent.status()["channels"]["codmn"]["marks"] == ["estimated"]
 
-    office.publish(TOPIC, {"ts": time.time(), "nh3n": 500, "toc": 5000})
+    office.publish(TOPIC, {"ts": time.time(), "nh3n": 500, "toc": 40_000})
     assert "unlike any" in office.expect("alerts/strange", 60, state="firing")["message"]
+    assert agent.query("SELECT flag FROM readings WHERE channel = 'codmn' ORDER BY time") == [(1,), (3,)]
     agent.stop()

@@ -127,10 +127,12 @@ def test_a_soft_sensor_is_marked_estimated_and_so_is_what_follows():
     }
     units = dict.fromkeys(["toc", "cod", "load"], "mg/L")
     asked = []
-    soft = deriver(tables, units, estimate=lambda *question: asked.append(question) or 4.5)
+    soft = deriver(tables, units, estimate=lambda *question: asked.append(question) or (4.5, GOOD))
     assert soft.feed(0, [("toc", 3, GOOD)]) == [("cod", 4.5, GOOD | ESTIMATED), ("load", 9, GOOD | ESTIMATED)]
     assert asked == [("from-toc", {"toc": 3}, "cod")]
     assert deriver(tables, units).feed(0, [("toc", 3, GOOD)])[0] == ("cod", None, MISSING | ESTIMATED)
+    guessing = deriver(tables, units, estimate=lambda *_: (4.5, SUSPECT))
+    assert [status for *_, status in guessing.feed(0, [("toc", 3, GOOD)])] == [SUSPECT | ESTIMATED] * 2
 
 
 @pytest.mark.parametrize(
