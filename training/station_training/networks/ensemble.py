@@ -57,26 +57,51 @@ def train_ensemble(x: Floats, y: Floats, recipe: Recipe, rng: np.random.Generato
     noise = rng.normal(0, recipe.noise, (_NOISE_ROWS + _BATCH, inputs.shape[1])).astype(np.float32)
     noise[:, -1] = 0
     stack = _Stack(recipe, inputs.shape[1], y.shape[1], rng)
-    velocity, energy = np.zeros_like(stack.weights), np.zeros_like(stack.weights)
+    adam = _Adam(stack.weights, recipe)
     batches = rng.integers(len(x), size=(recipe.steps, _BATCH))
-    sample, losses = batches[:_CHECKED_BATCHES].ravel(), []
-    for step, offset in enumerate(rng.integers(_NOISE_ROWS, size=recipe.steps).tolist()):
+    offsets = rng.integers(_NOISE_ROWS, size=recipe.steps).tolist()
+    sample = [part[batches[:_CHECKED_BATCHES].ravel()] for part in (inputs, targets, counts)]
+    losses = []
+    for step, (rows, offset) in enumerate(zip(batches, offsets, strict=True)):
         if step % _CHECK_EVERY == 0:
-            losses.append(stack.backpropagate(inputs[sample], targets[sample], counts[sample]) / _CHECKED_BATCHES)
-            # Unused units decay toward subnormal numbers, on which a processor is a hundred times slower.
-            for values in (stack.weights, velocity):
-                values[abs(values) < 1e-8] = 0
-        rows = batches[step]
-        stack.backpropagate(inputs[rows] + noise[offset : offset + _BATCH], targets[rows], counts[rows])
-        gradient = stack.gradient + recipe.weight_decay * stack.weights
-        velocity += 0.1 * (gradient - velocity)
-        energy += 0.01 * (gradient * gradient - energy)
-        rate = _LEARNING_RATE * min(1, (step + 1) / 30) * (1 - step / recipe.steps) * (1 - 0.99 ** (step + 1)) ** 0.5
-        stack.weights -= rate * velocity / (np.sqrt(energy) + 1e-5)
+            losses.append(stack.loss(*sample) / _CHECKED_BATCHES)
+            adam.flush_tiny()
+        batch = inputs.take(rows, axis=0)
+        batch += noise[offset : offset + _BATCH]
+        stack.backpropagate(batch, targets.take(rows, axis=0), counts.take(rows, axis=0))
+        adam.descend(stack.gradient, step)
     # Half precision loses nothing that matters, and the bundle compresses to a third.
     first, second, bias = (part.astype(np.float16).astype(np.float64) for part in stack.split(stack.weights))
     second = second.transpose(0, 2, 1).reshape(-1, y.shape[1]) / recipe.members
     return Ensemble(recipe.gated, first.T, second, bias.mean(axis=0)[:, 0], losses)
+
+
+class _Adam:
+    """Moves the weights in place. The arrays are small, so the time goes by the number of operations on them."""
+
+    def __init__(self, weights: Singles, recipe: Recipe) -> None:
+        self.weights, self.recipe = weights, recipe
+        # Fading sums, which are the usual fading means times 10 and 100.
+        self.velocity, self.energy = np.zeros_like(weights), np.zeros_like(weights)
+
+    def descend(self, gradient: Singles, step: int) -> None:
+        """Overwrites `gradient`."""
+        gradient += self.recipe.weight_decay * self.weights
+        self.velocity *= 0.9
+        self.velocity += gradient
+        self.energy *= 0.99
+        self.energy += np.square(gradient, out=gradient)
+        schedule = min(1, (step + 1) / 30) * (1 - step / self.recipe.steps) * (1 - 0.99 ** (step + 1)) ** 0.5
+        move = np.sqrt(self.energy, out=gradient)
+        move += 1e-4
+        np.divide(self.velocity, move, out=move)
+        move *= _LEARNING_RATE * schedule
+        self.weights -= move
+
+    def flush_tiny(self) -> None:
+        """Unused units decay toward subnormal numbers, on which a processor is a hundred times slower."""
+        for values in (self.weights, self.velocity):
+            values[abs(values) < 1e-8] = 0
 
 
 class _Stack:
@@ -100,19 +125,35 @@ class _Stack:
         parts = np.split(vector, np.cumsum([np.prod(shape) for shape in self.shapes])[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
-    def backpropagate(self, x: Singles, y: Singles, counts: Singles) -> float:
-        """Fill `gradient` for one batch and return its loss."""
-        (first, second, bias), (first_slope, second_slope, bias_slope) = self.layers, self.slopes
-        recipe, units = self.recipe, self.units
-        sums = first @ x.T
-        gate = np.tanh(sums[units:]) + 1 if recipe.gated else (sums > 0).astype(np.float32)
-        hidden = (sums[:units] * gate).reshape(recipe.members, recipe.hidden, -1)
-        errors = second @ hidden + bias - y.T
-        pull = errors.clip(-recipe.huber, recipe.huber) * counts.T
+    def loss(self, x: Singles, y: Singles, counts: Singles) -> float:
+        errors = self._forward(x, y)[-1]
+        return float(np.vdot(self._pull(errors, counts), errors)) / self.recipe.members
+
+    def backpropagate(self, x: Singles, y: Singles, counts: Singles) -> None:
+        """Fill `gradient` for one batch."""
+        second, (first_slope, second_slope, bias_slope) = self.layers[1], self.slopes
+        sums, gate, hidden, errors = self._forward(x, y)
+        pull = self._pull(errors, counts)
         np.matmul(pull, hidden.transpose(0, 2, 1), out=second_slope)
-        pull.sum(axis=2, keepdims=True, out=bias_slope)
-        back = (second.transpose(0, 2, 1) @ pull).reshape(units, -1) * gate
-        np.matmul(back, x, out=first_slope[:units])
-        if recipe.gated:
-            np.matmul(back * sums[:units] * (2 - gate), x, out=first_slope[units:])
-        return float(np.vdot(pull, errors)) / recipe.members
+        np.add.reduce(pull, axis=2, keepdims=True, out=bias_slope)
+        back = (second.transpose(0, 2, 1) @ pull).reshape(self.units, -1)
+        # The slopes at the first layer take the place of its sums.
+        if self.recipe.gated:
+            np.multiply(hidden.reshape(self.units, -1), 2 - gate, out=sums[self.units :])
+            sums[self.units :] *= back
+        np.multiply(back, gate, out=sums[: self.units])
+        np.matmul(sums, x, out=first_slope)
+
+    def _forward(self, x: Singles, y: Singles) -> tuple[Singles, Singles, Singles, Singles]:
+        """The first layer's sums, the gates, the hidden values and the errors, with the samples on the last axis."""
+        first, second, bias = self.layers
+        sums = first @ x.T
+        gate = np.tanh(sums[self.units :]) + 1 if self.recipe.gated else (sums > 0).astype(np.float32)
+        hidden = (sums[: self.units] * gate).reshape(self.recipe.members, self.recipe.hidden, -1)
+        errors = second @ hidden
+        errors += bias
+        errors -= y.T
+        return sums, gate, hidden, errors
+
+    def _pull(self, errors: Singles, counts: Singles) -> Singles:
+        return np.asarray(errors.clip(-self.recipe.huber, self.recipe.huber) * counts.T)

@@ -61,14 +61,10 @@ class Network:
         first, second = self.matrices(weights)
         return first[:-1], first[-1], second[:-1], second[-1]
 
-    def forward(self, weights: Floats, x: ArrayLike) -> tuple[Floats, Floats]:
-        """The hidden layer's and the output layer's values, a row for each row of `x`."""
+    def predict(self, weights: Floats, x: ArrayLike) -> Floats:
         w1, b1, w2, b2 = self.layers(weights)
         hidden = ACTIVATIONS[self.hidden_activation].function(np.asarray(x) @ w1 + b1)
-        return hidden, ACTIVATIONS[self.output_activation].function(hidden @ w2 + b2)
-
-    def predict(self, weights: Floats, x: ArrayLike) -> Floats:
-        return self.forward(weights, x)[1]
+        return np.asarray(ACTIVATIONS[self.output_activation].function(hidden @ w2 + b2))
 
     def apply(self, weights: Floats, value: Value) -> Value:
         """The network as part of a traced program."""

@@ -14,7 +14,7 @@ Method = Literal["gd", "momentum", "lm"]
 
 DEFAULT_ITERATIONS: dict[Method, int] = {"gd": 2000, "momentum": 2000, "lm": 100}
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e-12, 1e10
-ROWS_AT_ONCE = 512  # of the Jacobian, so that memory does not grow with the data
+SAMPLES_AT_ONCE = 512  # of the Jacobian, so that memory does not grow with the data
 
 
 class Fit(NamedTuple):
@@ -26,8 +26,8 @@ class Fit(NamedTuple):
 
 class _Point(NamedTuple):
     weights: Floats
-    hidden: Floats
-    outputs: Floats
+    hidden: Floats  # (units, samples)
+    outputs: Floats  # (outputs, samples)
     error: float
     loss: float  # the error plus the weight decay
 
@@ -53,8 +53,10 @@ def train(
     Training ends at `iterations`, at an error of `goal`, when no step helps, or when the error on `validation` has
     been above its lowest for `patience` iterations. The best weights seen are returned: best on `validation`, if any.
     """
-    surface = _Surface(net, x, y, sample_weights, weight_decay)
-    held_out = _Surface(net, *validation, None, 0.0) if validation else None
+    # A descent needs only the gradient's direction, and single precision makes it three times as fast.
+    precision = np.float64 if method == "lm" else np.float32
+    surface = _Surface(net, x, y, sample_weights, weight_decay, precision)
+    held_out = _Surface(net, *validation, None, 0.0, precision) if validation else None
     best = point = surface.at(np.array(weights, dtype=np.float64))
     lowest = held_out.at(best.weights).error if held_out else best.loss
     history, best_iteration = [point.error], 0
@@ -76,28 +78,36 @@ def train(
 
 
 class _Surface:
-    """The loss as a function of the weights, with its derivatives."""
+    """The loss as a function of the weights, with its derivatives.
+
+    Samples run along the last axis, which gives NumPy long contiguous loops. A row of ones adds the first biases.
+    """
 
     def __init__(
-        self, net: Network, x: ArrayLike, y: ArrayLike, sample_weights: ArrayLike | None, decay: float
+        self, net: Network, x: ArrayLike, y: ArrayLike, sample_weights: ArrayLike | None, decay: float, precision: type
     ) -> None:
         self.net, self.decay = net, decay
-        self.x, self.y = net.examples(x, y)
-        importance = np.ones(len(self.x)) if sample_weights is None else np.asarray(sample_weights, dtype=np.float64)
-        self.shares = importance[:, None] / (importance.sum() * net.outputs)
-        self.hidden_slope = ACTIVATIONS[net.hidden_activation].slope
-        self.output_slope = ACTIVATIONS[net.output_activation].slope
+        inputs, targets = net.examples(x, y)
+        self.x: Floats = np.vstack([inputs.T, np.ones(len(inputs))]).astype(precision, order="C")
+        self.y: Floats = targets.T.astype(precision, order="C")
+        importance = np.ones(len(inputs)) if sample_weights is None else np.asarray(sample_weights, dtype=np.float64)
+        self.shares: Floats = (importance / (importance.sum() * net.outputs)).astype(precision)
+        self.hidden, self.output = ACTIVATIONS[net.hidden_activation], ACTIVATIONS[net.output_activation]
 
     def at(self, weights: Floats) -> _Point:
-        hidden, outputs = self.net.forward(weights, self.x)
+        first, second = self.net.matrices(weights.astype(self.x.dtype))
+        hidden = self.hidden.function(first.T @ self.x)
+        outputs = self.output.function(second[:-1].T @ hidden + second[-1:].T)
         error = float((self.shares * (outputs - self.y) ** 2).sum())
         return _Point(weights, hidden, outputs, error, error + self.decay * float(weights @ weights))
 
     def gradient(self, point: _Point) -> Floats:
         """By back-propagation."""
-        at_output = self.shares * (point.outputs - self.y) * self.output_slope(point.outputs)
-        at_hidden = at_output @ self.net.layers(point.weights)[2].T * self.hidden_slope(point.hidden)
-        parts = self.x.T @ at_hidden, at_hidden.sum(axis=0), point.hidden.T @ at_output, at_output.sum(axis=0)
+        at_output = self.shares * (point.outputs - self.y) * self.output.slope(point.outputs)
+        # np.dot, because matmul is several times slower when there is only one output.
+        at_hidden = np.dot(self.net.layers(point.weights)[2].astype(self.x.dtype), at_output)
+        at_hidden *= self.hidden.slope(point.hidden)
+        parts = self.x @ at_hidden.T, point.hidden @ at_output.T, at_output.sum(axis=1)
         half: Floats = np.concatenate(parts, axis=None) + self.decay * point.weights
         return 2 * half
 
@@ -118,16 +128,15 @@ class _Surface:
         return 2 * total
 
     def _products(self, point: _Point, output: int) -> Floats:
-        """T'T, where a sample's row of T is each input times each hidden slope, then the hidden values."""
-        split = (self.net.inputs + 1) * self.net.hidden
-        products = np.zeros((split + self.net.hidden + 1,) * 2)
-        for start in range(0, len(self.x), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            scale = np.sqrt(self.shares[rows]) * self.output_slope(point.outputs[rows, output, None])
-            slopes = scale * self.hidden_slope(point.hidden[rows])
-            by_input = np.einsum("ri,rh->rih", self.x[rows], slopes).reshape(len(scale), -1)
-            terms = np.hstack([by_input, slopes, scale * point.hidden[rows], scale])
-            products += terms.T @ terms
+        """T T', where a sample's column of T is each input times each hidden slope, then the hidden values and 1."""
+        products = np.zeros(((self.net.inputs + 2) * self.net.hidden + 1,) * 2)
+        for start in range(0, len(self.shares), SAMPLES_AT_ONCE):
+            part = slice(start, start + SAMPLES_AT_ONCE)
+            scale = np.sqrt(self.shares[part]) * self.output.slope(point.outputs[output, part])
+            hidden = point.hidden[:, part]
+            by_input = self.x[:, None, part] * (scale * self.hidden.slope(hidden))
+            terms = np.vstack([by_input.reshape(-1, len(scale)), scale * hidden, scale])
+            products += terms @ terms.T
         return products
 
 
