@@ -52,7 +52,7 @@ def forecast(
     Example:
       station-agent forecast well.csv --model level.bundle --from 2024-01-01
     """
-    from station_agent.forecasting.model import load_model
+    from station_agent.forecasting.loading import load_model
     from station_agent.forecasting.tables import open_second_table, open_table, series_for
 
     start = parse_day(since, "--from") if since else None

@@ -1,11 +1,12 @@
 """Readings to daily values, by one rule for a station's store and for a table. No NumPy."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import fsum, gcd, remainder
+from operator import sub
 
 from station_agent.errors import InputError
 from station_agent.records import Aggregate
@@ -81,12 +82,16 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
         if local.time() == time():
             midnights[at] = local.date()
         at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
-    alone = {at for at in midnights if min(_gaps_around(times_ms, at, 1), default=DAY_MS) >= _ALONE_MS}
-    # A table's first or last row may have the sensor's readings close on its other side.
-    ends = {
-        at + step for at in alone for step in (-1, 1) if midnights.get(at + step) == midnights[at] + step * _ONE_DAY
+    gaps_ms = _gaps_ms(times_ms)
+    alone = {at for at in midnights if gaps_ms[at] >= _ALONE_MS and gaps_ms[at + 1] >= _ALONE_MS}
+
+    def ends_a_table(at: int) -> bool:
+        """Its first or last row may have the sensor's readings close on the other side."""
+        return any(at + step in alone and (midnights[at + step] - midnights[at]).days == step for step in (-1, 1))
+
+    return {
+        at: day for at, day in midnights.items() if at in alone or ends_a_table(at) or not _is_on_the_beat(times_ms, at)
     }
-    return {at: day for at, day in midnights.items() if at in alone or at in ends or not _is_on_the_beat(times_ms, at)}
 
 
 def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
@@ -94,7 +99,7 @@ def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
 
     Midnight is in step with 08:00 and 16:00, and with noon; not with 08:00 and 20:00, nor with 08:00 alone.
     """
-    gaps_ms = _gaps_around(times_ms, at, 2)
+    gaps_ms = _gaps_ms(times_ms[max(0, at - 2) : at + 3])[1:-1]
     if len(gaps_ms) == 4 and max(gaps_ms) <= 1.1 * min(gaps_ms):
         return True
     midnight_ms, reach_ms = times_ms[at], DAY_MS - HOUR_MS  # short of the next midnight when the clocks change
@@ -104,14 +109,17 @@ def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
     return 12 in hours or (first > 0 and first % gcd(24, *(hour - first for hour in hours - {0})) == 0)
 
 
-def _gaps_around(times_ms: Sequence[int], at: int, each_side: int) -> list[int]:
-    return [later - earlier for earlier, later in pairwise(times_ms[max(0, at - each_side) : at + each_side + 1])]
+def _gaps_ms(times_ms: Sequence[int]) -> list[int]:
+    """The interval before each reading, and the one after the last. None is taken as longer than a day."""
+    return [DAY_MS, *(gap_ms if gap_ms < DAY_MS else DAY_MS for gap_ms in map(sub, times_ms[1:], times_ms)), DAY_MS]
 
 
 def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str) -> dict[date, float]:
     days: dict[date, list[_Spaced]] = {}
     start_ms = end_ms = 0
-    for reading in _spaced(points):
+    times_ms = [time_ms for time_ms, _ in points]
+    gaps_ms = _gaps_ms(times_ms)
+    for reading in zip(times_ms, (value for _, value in points), gaps_ms, gaps_ms[1:], strict=False):
         time_ms = counted_at_ms(reading[0], reading[2]) if aggregate == "sum" else reading[0]
         if not start_ms <= time_ms < end_ms:
             day = day_of(time_ms, zone, day_starts)
@@ -124,21 +132,12 @@ def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, 
     }
 
 
-def _spaced(points: Sequence[Point]) -> Iterator[_Spaced]:
-    gaps_ms = [DAY_MS, *(min(later[0] - earlier[0], DAY_MS) for earlier, later in pairwise(points)), DAY_MS]
-    return ((*point, *gaps) for point, gaps in zip(points, pairwise(gaps_ms), strict=False))
-
-
-def _is_alone(reading: _Spaced) -> bool:
-    return reading[2] >= _ALONE_MS and reading[3] >= _ALONE_MS
-
-
 def _is_enough(
     today: list[_Spaced], yesterday: list[_Spaced], aggregate: Aggregate, start_ms: int, end_ms: int
 ) -> bool:
     if aggregate == "last":
         return True
-    if _is_alone(today[0]):
+    if min(today[0][2:]) >= _ALONE_MS:
         return len(today) == 1 or aggregate == "mean"  # two such totals are two days' rain
     if aggregate == "mean" and 0 < len(yesterday) <= 2 * len(today):
         return True  # the sensor's usual day, however short

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from station_agent.forecasting import stores
 from station_agent.forecasting.known import Known, lagged
 from station_agent.forecasting.memory import fading_mean
-from station_agent.forecasting.roles import Role, infer_roles
+from station_agent.forecasting.roles import WEATHER, Role, infer_roles
 from station_agent.forecasting.series import Floats
 
 # The stores are sized for a temperate climate. Rain and evaporation are rescaled to it, so their units do not matter.
@@ -34,7 +34,7 @@ class Layout(Struct, frozen=True, kw_only=True):
 
 def lay_out(known: Known) -> Layout:
     level = known.level[~np.isnan(known.level)]
-    changes = np.diff(_unbroken(known))[~np.isnan(known.level[1:])]
+    changes = np.diff(known.bridged())[~np.isnan(known.level[1:])]
     layout = Layout(
         roles=infer_roles(known),
         means=known.drivers.mean(axis=0).tolist(),
@@ -59,14 +59,8 @@ def features(known: Known, layout: Layout) -> Floats:
     return np.clip(_SQUASH * np.arcsinh(standard / _SQUASH), -_LIMIT, _LIMIT)
 
 
-def _unbroken(known: Known) -> Floats:
-    """Straight lines across the gaps. That is no look-ahead: a row that has a level has every gap behind it closed."""
-    present = ~np.isnan(known.level)
-    return np.asarray(np.interp(known.index, known.index[present], known.level[present]))
-
-
 def _columns(known: Known, layout: Layout) -> tuple[list[Floats], list[Floats]]:
-    level = _unbroken(known)
+    level = known.bridged()
     change = np.diff(level, prepend=level[0])
     if known.period != "day":
         own = [change, level] if known.period == "year" else [change, _lag(change, 1), _above_mean(level, 3), level]
@@ -122,7 +116,7 @@ def _daily_driver(values: Floats, role: Role, mean: float, height: Floats) -> Co
         yield from (_lag(rain, steps) for steps in range(4))
         yield from (np.sqrt(rain), np.log1p(5 * rain), _lag(np.log1p(5 * rain), 1), np.sqrt(rain * _lag(rain, 1)))
         yield from (fading_mean(rain, half_life, 1) for half_life in (1, 3, 10, 30, 90))
-    elif role in ("evaporation", "temperature"):
+    elif role in WEATHER:
         yield from (values, step, _lag(step, 1))
         yield from (fading_mean(values, half_life, mean) for half_life in (3, 15, 60))
     else:
@@ -187,7 +181,7 @@ def _coarse(known: Known, layout: Layout, level: Floats) -> Columns:
         yield from (wave(order * angle) for order in (1, 2) for wave in (np.sin, np.cos))
         yield _above_mean(level, 12)
     for values, role, mean in zip(known.drivers.T, layout.roles, layout.means, strict=True):
-        weather = role in ("rain", "evaporation", "temperature")
+        weather = role in WEATHER
         yield values if weather else np.diff(values, prepend=values[0])
         if monthly:
             yield from (_lag(values, 1), fading_mean(values, 4, mean)) if weather else (_above_mean(values, 4),)
@@ -196,6 +190,6 @@ def _coarse(known: Known, layout: Layout, level: Floats) -> Columns:
 def _foreseen(known: Known, layout: Layout) -> Columns:
     for column in known.foreseen:
         coming = known.ahead[:, :, column]
-        if layout.roles[column] not in ("rain", "evaporation", "temperature"):
+        if layout.roles[column] not in WEATHER:
             coming = coming - known.drivers[:, column, None]
         yield from coming.T

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
+from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.message import LOWER, UPPER, Forecast, Skill, Step
-from station_agent.forecasting.model import Model, load_model
+from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import counted, first_day, ordinal
 from station_agent.forecasting.replay import Replay, replay
 from station_agent.forecasting.series import Days, Series, from_days

@@ -52,6 +52,11 @@ class Known(Struct, frozen=True, kw_only=True):
         """(rows, horizon): the levels that were observed afterwards. For fitting and scoring only."""
         return leading(self.level, self.horizon)
 
+    def bridged(self) -> Floats:
+        """The level, with straight lines across its gaps. No look-ahead in a row that has a level: none is open."""
+        present = ~np.isnan(self.level)
+        return np.asarray(np.interp(self.index, self.index[present], self.level[present]))
+
     def head(self, rows: int) -> "Known":
         arrays = ("index", "level", "held", "drivers", "filled", "ahead")
         return structs.replace(self, **{name: getattr(self, name)[:rows] for name in arrays})

@@ -1,7 +1,7 @@
 """The forecasting methods a station can run. A new one is a module and a line in METHODS."""
 
 from collections.abc import Callable
-from importlib import import_module
+from pkgutil import resolve_name
 
 from msgspec import Struct
 
@@ -34,6 +34,5 @@ class Forecaster(Struct, frozen=True):
 def forecaster(method: str) -> Forecaster:
     if method not in METHODS:
         raise InputError(f"Unknown forecasting method '{method}'. {suggestion(method, METHODS)}")
-    module, attribute = METHODS[method].split(":")
-    found: Forecaster = getattr(import_module(module), attribute)
+    found: Forecaster = resolve_name(METHODS[method])
     return found

@@ -2,18 +2,15 @@
 
 from datetime import date
 from math import floor, log10
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from station_agent.errors import InputError
 from station_agent.forecasting.known import Climate, Known, know
-from station_agent.forecasting.periods import PER_YEAR, ordinal
+from station_agent.forecasting.periods import LONGEST_HORIZON, PER_YEAR, ordinal
 from station_agent.forecasting.series import Floats, Series
-from station_agent.models.bundle import Bundle, load
+from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Manifest, Period
 
 # A station's first day or month is only part of one, so it alone cannot show another datum.
@@ -23,11 +20,11 @@ _FEWEST_SHARED = 3
 class Details(Struct, frozen=True, kw_only=True):
     """The manifest's `details`."""
 
-    horizon: int
+    horizon: Annotated[int, Meta(ge=1, le=LONGEST_HORIZON)]
     climates: list[Climate]  # per driver
     foreseen: list[str]  # the drivers that are known ahead
     warm_up_from: str  # ISO date of the first row of the arrays `history` and `hindcasts`
-    usual_change: float  # the target's root mean square change in one period
+    usual_change: Annotated[float, Meta(gt=0)]  # the target's root mean square change in one period
     level_range: tuple[float, float]  # in training
     dries_up: bool  # the target is a flow or the like, which stops at zero
     rain: dict[str, float]  # the mean of each driver that is rain; intervals widen after it
@@ -94,14 +91,3 @@ class Model(Struct, frozen=True):
 
     def know(self, series: Series) -> Known:
         return know(series, self.manifest.inputs, self.details.climates, self.horizon, self.details.foreseen)
-
-
-def load_model(path: Path) -> Model:
-    bundle = load(path)
-    if bundle.manifest.kind != "forecaster":
-        kind = bundle.manifest.kind.replace("_", " ")
-        raise InputError(f"{path} is a {kind}, not a forecaster. Make one with: station-train forecast")
-    try:
-        return Model(bundle, msgspec.convert(bundle.manifest.details, Details))
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not a forecaster that this version can run ({error}). Train it again.") from None

@@ -8,6 +8,8 @@ from station_agent.errors import InputError
 from station_agent.models.manifest import Period
 
 PER_YEAR: dict[Period, float] = {"day": 365.2425, "month": 12, "year": 1}
+LONGEST_HORIZON = 30  # periods
+LONGEST_RECORD_YEARS = 200
 
 
 def ordinal(day: date, period: Period) -> int:

@@ -11,6 +11,7 @@ from station_agent.forecasting.periods import PER_YEAR
 from station_agent.forecasting.series import Floats
 
 Role = Literal["rain", "evaporation", "temperature", "pumping", "river", "other"]
+WEATHER: tuple[Role, ...] = ("rain", "evaporation", "temperature")
 
 # Short words must stand alone, so that "drain" is not rain and "net" is not ET.
 _NAMES: dict[Role, str] = {

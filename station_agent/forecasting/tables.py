@@ -14,7 +14,7 @@ from station_agent.files.reader import read_table
 from station_agent.files.table import Column, ReadOptions, Table
 from station_agent.forecasting.daily import daily_values, day_bounds
 from station_agent.forecasting.model import Model
-from station_agent.forecasting.periods import first_day, ordinal
+from station_agent.forecasting.periods import LONGEST_RECORD_YEARS, first_day, ordinal
 from station_agent.forecasting.roles import named_role
 from station_agent.forecasting.series import Days, Series, from_days, step_days
 from station_agent.models.manifest import Input, Manifest, Period
@@ -26,7 +26,6 @@ Remark = Callable[[str], None]
 
 # A driver's forecast may bear the name of the driver's own record; as an input it then gets this ending.
 AHEAD = "_ahead"
-LONGEST_RECORD_YEARS = 200
 
 
 class TimedTable:

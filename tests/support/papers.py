@@ -4,7 +4,6 @@ from datetime import date
 
 import numpy as np
 
-from station_agent.files.spreadsheet import write_csv
 from station_agent.forecasting.periods import ordinal
 from station_agent.forecasting.series import Series
 
@@ -22,13 +21,3 @@ def well(period="day", rows=400, datum=0.0, seed=0):
         level[row] = 0.85 * level[row - 1] + pushed + rng.normal(0, 0.005)
     values = np.column_stack([level + datum, rain, evap, pumping]).round(4)
     return Series(period, ordinal(date(1980, 1, 1), period), NAMES, values)
-
-
-def write_table(path, series):
-    with path.open("w", encoding="utf-8") as stream:
-        cells = np.where(np.isnan(series.values), None, series.values).tolist()
-        write_csv(
-            stream,
-            [("date", *series.names), *((str(day), *row) for day, row in zip(series.dates(), cells, strict=True))],
-        )
-    return path

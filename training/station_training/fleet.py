@@ -12,7 +12,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, StationError
-from station_agent.forecasting.model import Model, load_model
+from station_agent.forecasting.loading import load_model
+from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series, from_days

@@ -3,8 +3,9 @@ import pytest
 from msgspec import structs
 
 from station_agent.forecasting.issue import issue, running_skill
+from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.message import crossing, first_day_needed
-from station_agent.forecasting.model import Model, load_model
+from station_agent.forecasting.model import Model
 from station_agent.forecasting.replay import replay
 from station_agent.models.bundle import load
 from support.springs import UNTIL, as_days, changed, day, fitted, spring, trained

@@ -13,34 +13,21 @@ from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series
 from station_agent.models.bundle import read_manifest
 from station_training.forecasting.data import load
+from station_training.forecasting.importance import importance
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
-from station_training.networks.ensemble import Recipe, train_ensemble
-from station_training.tracing import trace
 from support.programs import run
 from support.springs import UNTIL, changed, day, fitted, spring, trained, write_rows, write_table
 
 SERIES = spring()
 
 
-@pytest.mark.parametrize("gated", [False, True])
-def test_an_ensemble_learns_a_product_despite_missing_targets(gated):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(800, 3))
-    y = np.column_stack([x[:, 0] * np.tanh(x[:, 1]), x[:, 2] + 1])
-    recipe = Recipe(
-        members=2, hidden=12, gated=gated, weight_decay=1e-4, noise=0, huber=2, output_weights=[1, 1], steps=600
-    )
-    ensemble = train_ensemble(x, np.where(rng.random(y.shape) < 0.2, np.nan, y), recipe, rng)
-    assert np.mean((trace(3, ensemble.apply).run(x) - y) ** 2) < 0.02
-    assert ensemble.losses[-1] < ensemble.losses[0] / 10
-
-
 def test_validation_is_by_rolling_origin_inside_the_training_period():
     result = trained()
     assert result.validation.dates()[-1] < UNTIL
     assert result.model.manifest.backtest["horizons"][0]["skill"] == result.validation.scores()[0].skill
-    assert max(result.importance, key=result.importance.get) == "rain"
+    shares = importance(result.model)
+    assert max(shares, key=shares.get) == "rain"
 
 
 def test_validation_finds_no_skill_in_a_random_walk():

@@ -1,18 +1,16 @@
 """station-train compare forecast."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
-from typer import Argument, Option
+from typer import Option
 
 from station_agent.cli.app import note
 from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.periods import parse_day
-from station_training.cli.forecast import Period, Repeated, late_days, listed
+from station_training.cli import forecast_options as shared
 from station_training.cli.outputs import ReportPath
 from station_training.forecasting.settings import Settings
 
@@ -22,24 +20,22 @@ Paper = Literal["spring", "depth"]
 
 @reads_files
 def forecast(
-    data: Annotated[Path, Argument(metavar="DATA", help="A table, or a station's database.")],
+    data: shared.Data,
     *,
-    target: Annotated[str, Option(metavar="NAME", help="The column or channel to forecast.")],
+    target: shared.Target,
     until: Annotated[
         str | None, Option(metavar="DATE", help="Train before this date and test from it. Default: the last quarter.")
     ] = None,
-    horizon: Annotated[int, Option(metavar="N", help="Score the forecasts this many days, months or years ahead.")] = 1,
-    drivers: Annotated[
-        Repeated, Option(metavar="A,B", help="The drivers to use, or none. Default: every other numeric column.")
-    ] = None,
-    late: Annotated[Repeated, Option(metavar="NAME=1d", help="A driver that reaches the station late.")] = None,
-    known: Annotated[Repeated, Option(metavar="NAME", help="A driver whose coming values are known.")] = None,
-    period: Annotated[Period | None, Option(help="The step of the forecast. Default: the table's own.")] = None,
+    horizon: shared.Horizon = 1,
+    drivers: shared.Drivers = None,
+    late: shared.Late = None,
+    known: shared.KnownAhead = None,
+    period: shared.Step = None,
     recipe: Annotated[Recipe, Option(help="paper uses each paper's own inputs and settings.")] = "default",
     only: Annotated[Paper | None, Option(help="Only the spring paper's six models, or the depth paper's five.")] = None,
     runs: Annotated[int, Option(min=1, max=200, metavar="N", help="How often each network is trained.")] = 20,
-    hidden: Annotated[int | None, Option(min=0, max=200, metavar="N", help="Hidden units; 0 searches.")] = None,
-    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a comparison.")] = 0,
+    hidden: shared.Hidden = None,
+    seed: shared.Seed = 0,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes to use. Default: one a core.")] = None,
     json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
     report: ReportPath = None,
@@ -48,7 +44,8 @@ def forecast(
     """Compare the forecasting methods on your series.
 
     Runs the spring paper's six networks (BP and GA-BP, each trained three ways) and the depth paper's five models
-    (MLR, GM(1,1), Markov-GM, BP, GA-BP), beside persistence and auto. All are scored on the same later rows.
+    (MLR, GM(1,1), Markov-GM, BP, GA-BP), beside persistence and auto. All are scored on the same later rows,
+    --horizon steps ahead.
 
     \b
     Example:
@@ -57,22 +54,20 @@ def forecast(
     from station_training.forecasting.data import load
     from station_training.forecasting.papers import comparison_text as text
     from station_training.forecasting.papers.comparison import compare
-    from station_training.forecasting.train import check_horizon
 
-    check_horizon(horizon)
-    chosen = {
-        "target": target,
-        "drivers": None if drivers is None else [each for each in listed(drivers) if each.lower() != "none"],
-        "horizon": horizon,
-        "until": parse_day(until, "--until") if until else None,
-        "seed": seed,
-        "period": period and period.value,
-        "late": late_days(late),
-        "known": listed(known),
-        "recipe": recipe,
-        "hidden": hidden,
-    }
-    series, settings = load(data, msgspec.convert(chosen, Settings), options, remark=note)
+    chosen = Settings(
+        target=target,
+        drivers=shared.named_drivers(drivers),
+        horizon=horizon,
+        until=parse_day(until, "--until") if until else None,
+        seed=seed,
+        period=period,
+        late=shared.late_days(late),
+        known=shared.listed(known),
+        recipe=recipe,
+        hidden=hidden,
+    )
+    series, settings = load(data, chosen, options, remark=note)
     try:
         comparison = compare(series, settings, only=only, runs=runs, jobs=jobs, progress=_progress)
     except InputError as error:

@@ -1,7 +1,7 @@
 """How each forecasting method is fitted. A new one is a module and a line in METHODS."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from msgspec import Struct
@@ -26,7 +26,6 @@ METHODS = {
 class Fit(Struct, frozen=True, kw_only=True):
     programs: dict[str, Program] = {}
     samples: dict[str, Floats] = {}  # realistic inputs of each program, for the bundle's self-test
-    arrays: dict[str, Floats] = {}
     details: dict[str, Any] = {}  # comes back as model.details.method
     convergence: dict[str, list[float]] = {}
     notes: list[str] = []
@@ -39,10 +38,13 @@ class Trainer(Struct, frozen=True):
     # The drivers that the method needs for the period it forecasts, which makes its output a scenario.
     foresees: Callable[[Settings, Series], Sequence[str]] | None = None
 
+    def foreseen(self, settings: Settings, series: Series) -> list[str]:
+        """Those drivers, and the ones that the user knows ahead."""
+        return sorted({*settings.known, *(self.foresees(settings, series) if self.foresees else ())})
+
 
 def trainer(method: str) -> Trainer:
     if method not in METHODS:
         raise InputError(f"Unknown method '{method}'. {suggestion(method, METHODS)}")
-    module, attribute = METHODS[method].split(":")
-    found: Trainer = getattr(import_module(module), attribute)
+    found: Trainer = resolve_name(METHODS[method])
     return found

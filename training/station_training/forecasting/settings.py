@@ -8,6 +8,9 @@ from msgspec import Struct
 from station_agent.models.manifest import Period
 from station_agent.records import Aggregate
 
+RecipeChoice = Literal["default", "paper", "spring", "depth"]
+Descent = Literal["gd", "momentum", "lm"]
+
 
 class Settings(Struct, frozen=True, kw_only=True):
     target: str
@@ -22,6 +25,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     aggregates: dict[str, Aggregate] = {}
     late: dict[str, int] = {}  # in days
     known: tuple[str, ...] = ()  # drivers whose coming values are known
-    recipe: Literal["default", "paper", "spring", "depth"] = "default"
-    trainer: Literal["gd", "momentum", "lm"] = "lm"
+    recipe: RecipeChoice = "default"
+    trainer: Descent = "lm"
     hidden: int | None = None  # None: the recipe's; 0: search

@@ -1,6 +1,6 @@
 """From a series to a validated forecaster, for every method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
 from pathlib import Path
@@ -12,20 +12,19 @@ from threadpoolctl import threadpool_limits
 
 from station_agent.errors import InputError
 from station_agent.forecasting.known import climate_of, know
-from station_agent.forecasting.methods import forecaster
 from station_agent.forecasting.model import Details, Model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import Replay, joined, replay
 from station_agent.forecasting.roles import infer_roles
 from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.tables import Remark
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest, Period
 from station_training.export import write_bundle
 from station_training.forecasting.methods import Fit, trainer
 from station_training.forecasting.settings import Settings
 
-LONGEST_HORIZON = 30
-FOLDS = 3
+_FOLDS = 3
 # Periods that the bundle carries, and that validation covers at most.
 _WARM_UP = 1100
 _VALIDATED_SHARE = 0.6
@@ -38,19 +37,17 @@ class Trained(Struct, frozen=True, kw_only=True):
     fit: Fit
     series: Series  # what it was trained on
     validation: Replay  # no rows when the record is too short to hold any back
-    importance: dict[str, float]  # each input's share of the skill, at the end of the training period
 
     def save(self, path: Path) -> Manifest:
         return write_bundle(path, self.model.bundle, self.fit.samples)
 
 
-def train(series: Series, settings: Settings, name: str, progress: Callable[[str], None] | None = None) -> Trained:
+def train(series: Series, settings: Settings, name: str, tell: Remark = lambda _: None) -> Trained:
     """Validate by rolling origin, then fit on everything before `settings.until`."""
-    tell = progress or (lambda _: None)
     series = usable(_without_glitches(usable(series, settings), tell), settings)
     observed = series.observed()
     held_back = min(int(len(observed) * _VALIDATED_SHARE), _WARM_UP)
-    origins = sorted({int(observed[-held_back * fold // FOLDS]) for fold in range(1, FOLDS + 1)})
+    origins = sorted({int(observed[-held_back * fold // _FOLDS]) for fold in range(1, _FOLDS + 1)})
     folds: list[Replay] = []
     # The matrices are small: more threads only slow them down.
     with threadpool_limits(1):
@@ -65,16 +62,10 @@ def train(series: Series, settings: Settings, name: str, progress: Callable[[str
         tell(f"[{len(origins) + 1}/{len(origins) + 1}] Fitting on {counted(len(observed), series.period)}")
         model, fit = fit_once(series, settings, name, folds)
         validation = joined(folds) if folds else replay(model, series).between(series.end)
-        importance = _importance(model)
     backtest = {"from": str(validation.dates()[0]) if len(validation.issued) else None, "horizons": validation.scores()}
     manifest = structs.replace(model.manifest, backtest=msgspec.to_builtins(backtest))
     model = Model(Bundle(manifest, model.bundle.programs, model.bundle.arrays), model.details)
-    return Trained(model=model, fit=fit, series=series, validation=validation, importance=importance)
-
-
-def check_horizon(horizon: int) -> None:
-    if not 1 <= horizon <= LONGEST_HORIZON:
-        raise InputError(f"--horizon must be from 1 to {LONGEST_HORIZON}, not {horizon}.")
+    return Trained(model=model, fit=fit, series=series, validation=validation)
 
 
 def usable(series: Series, settings: Settings) -> Series:
@@ -97,7 +88,7 @@ def usable(series: Series, settings: Settings) -> Series:
 def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Replay] = ()) -> tuple[Model, Fit]:
     """A model of the whole series. The intervals and the correction start from the forecasts in `folds`."""
     method = trainer(settings.method)
-    foreseen = {*settings.known, *(method.foresees(settings, series) if method.foresees else ())}
+    foreseen = method.foreseen(settings, series)
     inputs = tuple(
         Input(
             name=each,
@@ -108,7 +99,7 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
         for each in series.names
     )
     climates = climate_of(series)
-    known = know(series, inputs, climates, settings.horizon, sorted(foreseen))
+    known = know(series, inputs, climates, settings.horizon, foreseen)
     fit = method.fit(known, settings)
     warm_up = series.between(max(series.start, series.end - _WARM_UP), series.end)
     level = known.level[~np.isnan(known.level)]
@@ -116,7 +107,7 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
     details = Details(
         horizon=settings.horizon,
         climates=climates,
-        foreseen=sorted(foreseen),
+        foreseen=foreseen,
         warm_up_from=str(first_day(warm_up.start, series.period)),
         usual_change=float(np.sqrt(np.mean(np.diff(level) ** 2))),
         level_range=(float(level.min()), float(level.max())),
@@ -135,7 +126,7 @@ def fit_once(series: Series, settings: Settings, name: str, folds: Sequence[Repl
         settings=msgspec.to_builtins(settings),
         details=msgspec.to_builtins(details),
     )
-    arrays = fit.arrays | {"history": warm_up.values, "hindcasts": _hindcasts(warm_up, settings.horizon, folds)}
+    arrays = {"history": warm_up.values, "hindcasts": _hindcasts(warm_up, settings.horizon, folds)}
     return Model(Bundle(manifest, fit.programs, arrays), details), fit
 
 
@@ -144,7 +135,7 @@ def _dries_up(level: Floats) -> bool:
     return bool(level.min() >= 0 and ((level == 0).mean() > 0.02 or np.median(level) < 0.1 * level.max()))
 
 
-def _without_glitches(series: Series, tell: Callable[[str], None]) -> Series:
+def _without_glitches(series: Series, tell: Remark) -> Series:
     """Blanks values that no flood explains, such as a dropout to zero. One would set the scale of every error."""
     rows = np.flatnonzero(~np.isnan(series.values[:, 0]))
     level = series.values[rows, 0]
@@ -168,20 +159,3 @@ def _hindcasts(warm_up: Series, horizon: int, folds: Sequence[Replay]) -> Floats
         changes[part.issued - warm_up.start] = part.uncorrected - part.level[:, None]
     # Single precision is plenty, and halves the array once the bundle is compressed.
     return changes.astype(np.float32).astype(np.float64)
-
-
-def _importance(model: Model) -> dict[str, float]:
-    """The skill lost when a driver is replaced by its climatology. The target gets what is left without any driver."""
-    series = model.warm_up
-
-    def skill_without(columns: list[int]) -> float:
-        values = series.values.copy()
-        values[:, columns] = np.nan
-        known = model.know(structs.replace(series, values=values))
-        later = known.later()
-        errors = np.nansum((later - forecaster(model.manifest.method).predict(model, known)) ** 2, axis=0)
-        return float(np.mean(1 - errors / np.maximum(np.nansum((later - known.level[:, None]) ** 2, axis=0), 1e-300)))
-
-    drivers, whole = list(range(1, len(series.names))), skill_without([])
-    gains = np.maximum([skill_without(drivers), *(whole - skill_without([column]) for column in drivers)], 0)
-    return dict(zip(series.names, (gains / (gains.sum() or 1)).tolist(), strict=True))

@@ -12,10 +12,12 @@ from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import Replay
 from station_agent.forecasting.series import Floats, Series
 from station_agent.models.manifest import Manifest
+from station_training.forecasting.importance import importance
 from station_training.forecasting.papers.measures import Measures, measure
 from station_training.forecasting.train import Trained
-from station_training.reports.forecast_charts import axis_label, broken_at_gaps, convergence_chart, period_label
-from station_training.reports.page import PALETTE, chart, svg, write_report
+from station_training.reports.convergence import convergence_chart
+from station_training.reports.forecast_charts import broken_at_gaps, period_label
+from station_training.reports.page import PALETTE, axis_label, chart, svg, write_report
 
 _CLOSE_UP = {"day": 180, "month": 72, "year": 40}
 _MOST_POINTS = 1500  # dots in a scatter plot; each is an element of the page
@@ -38,7 +40,7 @@ def write_forecast_report(path: Path, trained: Trained) -> None:
     span = [period_label(first_day(int(number), series.period), series.period) for number in series.observed()[[0, -1]]]
     steps = [step for step in range(model.horizon) if _scored(validation, step).any()]
     scores = [_score(validation, step) for step in steps]
-    convergence = {name: curve for name, curve in trained.fit.convergence.items() if len(curve) > 1}
+    shares = importance(model)
     write_report(
         path,
         "forecast.html",
@@ -53,8 +55,8 @@ def write_forecast_report(path: Path, trained: Trained) -> None:
         validated=_validation_charts(validation, steps, scores, label, target.unit) if steps else None,
         score_headings=_SCORE_HEADINGS,
         score_rows=[_score_row(score) for score in scores],
-        importance=_importance_chart(trained.importance) if any(trained.importance.values()) else None,
-        convergence=convergence_chart({manifest.method: convergence}) if convergence else None,
+        importance=_importance_chart(shares) if any(shares.values()) else None,
+        convergence=convergence_chart({manifest.method: trained.fit.convergence}),
         notes=trained.fit.notes,
         tables=trained.fit.tables,
         inputs=_input_rows(manifest, series),
@@ -207,8 +209,8 @@ def _error_chart(validation: Replay, step: int, unit: str | None) -> Markup:
         return svg(figure)
 
 
-def _importance_chart(importance: dict[str, float]) -> Markup:
-    ranked = sorted(importance.items(), key=lambda item: -item[1])[:_MOST_BARS]
+def _importance_chart(shares: dict[str, float]) -> Markup:
+    ranked = sorted(shares.items(), key=lambda item: -item[1])[:_MOST_BARS]
     with chart(height_in=0.8 + 0.3 * len(ranked)) as figure:
         axes = figure.subplots()
         bars = axes.barh(range(len(ranked)), [100 * share for _, share in ranked])

@@ -12,8 +12,9 @@ from station_agent.forecasting.series import Floats
 from station_training.forecasting.papers.comparison import Comparison, Entry
 from station_training.forecasting.papers.comparison_text import conclusions, groups, setting, summary
 from station_training.listing import Listing
-from station_training.reports.forecast_charts import axis_label, broken_at_gaps, convergence_chart, period_label
-from station_training.reports.page import PALETTE, chart, svg, write_report
+from station_training.reports.convergence import convergence_chart
+from station_training.reports.forecast_charts import broken_at_gaps, period_label
+from station_training.reports.page import PALETTE, axis_label, chart, svg, write_report
 
 _MOST_LISTED = 40
 _MOST_DRAWN = 365  # more periods than this cannot be told apart on a page
@@ -43,7 +44,7 @@ def _section(comparison: Comparison, title: str, models: list[Entry]) -> dict[st
         "errors": _error_chart(comparison, models),
         "error_statistics": _error_statistics(comparison, models),
         "spread": _spread_chart(repeated) if repeated else None,
-        "convergence": convergence_chart(curves) if curves else None,
+        "convergence": convergence_chart(curves),
         "listings": _listings(comparison, models) if len(comparison.dates) <= _MOST_LISTED else [],
         "models": [model for model in models if model.notes or model.tables],
     }

@@ -93,6 +93,7 @@ class _Bench(Struct, frozen=True, kw_only=True):
 
     series: Series
     training: Series
+    test_from: int
     auto: Model
     rows: NDArray[np.intp]  # where the scored forecasts are issued
     dates: list[date]
@@ -101,8 +102,7 @@ class _Bench(Struct, frozen=True, kw_only=True):
 
     def view(self, settings: Settings) -> tuple[Known, Known]:
         """What a method knows in training, and over the whole series."""
-        foresees = trainer(settings.method).foresees
-        foreseen = [*settings.known, *(foresees(settings, self.training) if foresees else ())]
+        foreseen = trainer(settings.method).foreseen(settings, self.training)
         shared = self.auto.manifest.inputs, self.auto.details.climates, settings.horizon, foreseen
         return know(self.training, *shared), know(self.series, *shared)
 
@@ -140,8 +140,8 @@ def compare(
         recipe=settings.recipe,
         seed=settings.seed,
         runs=runs,
-        train_from=first_day(int(series.observed()[0]), series.period),
-        test_from=first_day(bench.training.end, series.period),
+        train_from=first_day(bench.training.start, series.period),
+        test_from=first_day(bench.test_from, series.period),
         dates=bench.dates,
         observed=bench.observed.tolist(),
         models=models,
@@ -158,10 +158,12 @@ def _default_split(series: Series) -> date:
 
 def _baselines(series: Series, settings: Settings, until: date) -> tuple[_Bench, list[Entry]]:
     trained = train(series, structs.replace(settings, method="auto", recipe="default", hidden=None), "auto")
-    training, first = series.until(until), trained.series.start
+    first, test_from = trained.series.start, series.until(until).end
+    # Every model gets the record that training kept, without its glitches.
+    series = trained.series.over(series.between(trained.series.end, series.end))
     level = series.between(first, series.end + settings.horizon).values[:, 0]
     issued = np.flatnonzero(~np.isnan(level[: -settings.horizon] + level[settings.horizon :]))
-    rows = issued[issued >= training.end - 1 - first]
+    rows = issued[issued >= test_from - 1 - first]
     if not len(rows):
         raise InputError(
             f"Nothing to test on: from {until} on, {settings.target} has no two values "
@@ -171,7 +173,8 @@ def _baselines(series: Series, settings: Settings, until: date) -> tuple[_Bench,
     observed, persistence = level[rows + settings.horizon], level[rows]
     bench = _Bench(
         series=series,
-        training=training,
+        training=trained.series,
+        test_from=test_from,
         auto=trained.model,
         rows=rows,
         dates=[first_day(first + int(row) + settings.horizon, series.period) for row in rows],

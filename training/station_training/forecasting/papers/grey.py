@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from station_agent.errors import InputError
 from station_agent.forecasting.known import Known
 from station_agent.forecasting.papers import Predictor, Wiring, predictor_values
 from station_agent.forecasting.periods import counted
@@ -17,7 +16,6 @@ from station_training.forecasting.settings import Settings
 from station_training.listing import Listing
 from station_training.tracing import Value, concat
 
-FEWEST_VALUES = 4
 WINDOWS = (4, 6, 9, 14, 21, 30)
 # The usual grades, each with its largest C and its smallest P.
 _GRADES = (("good", 0.35, 0.95), ("qualified", 0.5, 0.8), ("barely qualified", 0.65, 0.7))
@@ -106,22 +104,19 @@ def last_levels(count: int) -> list[Predictor]:
     return [Predictor(offset=offset) for offset in range(1 - count, 1)]
 
 
-def choose_rolling(known: Known, settings: Settings) -> Rolling:
+def choose_rolling(known: Known) -> Rolling:
     """The window, and the shares for each horizon, that forecast the training period best."""
-    _require_enough(known, settings)
     rows, changes = observed_changes(known)
-    windows = [window for window in WINDOWS if window <= max(FEWEST_VALUES, len(known) // 3)]
+    windows = [window for window in WINDOWS if window <= max(WINDOWS[0], len(known) // 3)]
     rows[: windows[-1] - 1] = False
     lift = float(np.ptp(known.held)) or 1.0
     candidates = [_calibrate(known, window, lift, np.where(rows[:, None], changes, np.nan)) for window in windows]
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def whole_curve(known: Known, settings: Settings) -> Curve:
+def whole_curve(known: Known) -> Curve:
     """The paper's way: one curve through the whole training period, with gaps bridged."""
-    _require_enough(known, settings)
-    observed = ~np.isnan(known.level)
-    return fit_curve(np.interp(known.index, known.index[observed], known.level[observed]))
+    return fit_curve(known.bridged())
 
 
 def curve_findings(curve: Curve, known: Known, fitted: Floats) -> tuple[list[str], Listing]:
@@ -144,11 +139,11 @@ def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[l
 
 
 def fit_gm11(known: Known, settings: Settings) -> Fit:
-    return (_fit_rolling if settings.recipe == "default" else _fit_as_paper)(known, settings)
+    return _fit_rolling(known, settings) if settings.recipe == "default" else _fit_as_paper(known)
 
 
-def _fit_as_paper(known: Known, settings: Settings) -> Fit:
-    curve, first = whole_curve(known, settings), float(known.index[0])
+def _fit_as_paper(known: Known) -> Fit:
+    curve, first = whole_curve(known), float(known.index[0])
     wiring = Wiring([Predictor("period", offset=1)], stepwise=True)
     inputs = predictor_values(wiring.predictors, known)
     notes, check = curve_findings(curve, known, curve.at(known.index - first))
@@ -159,27 +154,19 @@ def _fit_as_paper(known: Known, settings: Settings) -> Fit:
 
 def _fit_rolling(known: Known, settings: Settings) -> Fit:
     if known.period == "year" and len(known) < _FEWEST_YEARS_TO_CALIBRATE:
-        rolling, trust = _textbook(known, settings), 1.0
+        rolling, trust = _textbook(known), 1.0
     else:
-        rolling, trust = choose_rolling(known, settings), trust_in(known, settings)
+        rolling, trust = choose_rolling(known), trust_in(known, settings)
     wiring = Wiring(last_levels(rolling.window), stepwise=False)
     inputs = predictor_values(wiring.predictors, known)
     notes, check = rolling_findings(rolling, known, evaluate(rolling.changes, inputs)[:, 0])
     return packaged(wiring, rolling.changes, inputs, trust, notes, tables=[check])
 
 
-def _textbook(known: Known, settings: Settings) -> Rolling:
+def _textbook(known: Known) -> Rolling:
     """A handful of years is what GM(1,1) was made for, and is too few to learn how far to trust it."""
-    lift = float(known.held.min()) + whole_curve(known, settings).shift
+    lift = float(known.held.min()) + whole_curve(known).shift
     return Rolling(len(known), lift, np.ones(known.horizon), np.ones(known.horizon))
-
-
-def _require_enough(known: Known, settings: Settings) -> None:
-    if (count := np.count_nonzero(~np.isnan(known.level))) < FEWEST_VALUES:
-        raise InputError(
-            f"Too little data for {settings.method}: it needs {FEWEST_VALUES} values of {settings.target} "
-            f"and has {count}. Give a longer record."
-        )
 
 
 def _calibrate(known: Known, window: int, lift: float, changes: Floats) -> tuple[float, Rolling]:

@@ -54,11 +54,11 @@ def likeliest_corrections(chain: Chain, horizon: int) -> Floats:
 
 
 def fit_markov_gm11(known: Known, settings: Settings) -> Fit:
-    return (_fit_rolling if settings.recipe == "default" else _fit_as_paper)(known, settings)
+    return _fit_rolling(known, settings) if settings.recipe == "default" else _fit_as_paper(known)
 
 
-def _fit_as_paper(known: Known, settings: Settings) -> Fit:
-    curve, first = grey.whole_curve(known, settings), float(known.index[0])
+def _fit_as_paper(known: Known) -> Fit:
+    curve, first = grey.whole_curve(known), float(known.index[0])
     errors = np.subtract(known.level, curve.at(known.index - first)) / (known.level + curve.shift)
     errors[0] = 0.0  # the model starts from the first value
     boundaries = PAPER_EDGES[1:-1]
@@ -84,7 +84,7 @@ def _fit_as_paper(known: Known, settings: Settings) -> Fit:
 
 def _fit_rolling(known: Known, settings: Settings) -> Fit:
     """States of equal frequency over the one-step errors. Each step on adds the error that the chain expects."""
-    rolling = grey.choose_rolling(known, settings)
+    rolling = grey.choose_rolling(known)
     window = rolling.window
     wiring = Wiring(grey.last_levels(window + 1), stepwise=False)
     inputs = predictor_values(wiring.predictors, known)

@@ -86,9 +86,8 @@ def examples_for(known: Known, settings: Settings) -> Examples:
 def observed_changes(known: Known) -> tuple[NDArray[np.bool_], Floats]:
     """The rows to learn from, and every row's later changes. A gap that a reading soon closes is bridged."""
     observed = ~np.isnan(known.level)
-    bridged = np.interp(known.index, known.index[observed], known.level[observed], right=np.nan)
     soon = ~np.isnan(leading(known.level, max(known.horizon, _LAGS[known.period] ** 2))).all(axis=1)
-    return observed & soon, leading(bridged, known.horizon) - known.held[:, None]
+    return observed & soon, leading(known.bridged(), known.horizon) - known.held[:, None]
 
 
 def trust_in(known: Known, settings: Settings) -> float:

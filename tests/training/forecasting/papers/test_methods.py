@@ -8,7 +8,7 @@ from msgspec import structs
 
 from station_agent.errors import InputError
 from station_agent.forecasting.known import climate_of, know
-from station_agent.forecasting.model import load_model
+from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series
 from station_agent.models.bundle import self_test
@@ -33,7 +33,7 @@ def trained_on(series, **chosen):
 def fitted(series, **chosen):
     settings = Settings(**{"target": "level", "horizon": 1} | chosen)
     method = trainer(settings.method)
-    foreseen = [*settings.known, *(method.foresees(settings, series) if method.foresees else ())]
+    foreseen = method.foreseen(settings, series)
     inputs = [Input(name=name) for name in series.names]
     return method.fit(know(series, inputs, climate_of(series), settings.horizon, foreseen), settings)
 

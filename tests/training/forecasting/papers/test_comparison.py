@@ -14,7 +14,8 @@ from station_training.forecasting.papers.comparison import compare
 from station_training.forecasting.papers.measures import measure
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
-from support.papers import well, write_table
+from support.papers import well
+from support.springs import write_table
 
 SIX = [f"{start} ({each})" for start in ("BP", "GA-BP") for each in ("GD", "GDM", "LM")]
 FIVE = ["MLR", "GM(1,1)", "Markov-GM", "BP", "GA-BP"]
@@ -89,6 +90,14 @@ def test_a_row_is_what_the_trained_bundle_would_forecast(recipe):
         settings = Settings(target="level", method=entry.method, recipe=entry.recipe or "default", **chosen)
         replayed = replay(train(series, settings, "well").model, series, date(1986, 12, 1))
         assert entry.forecast == pytest.approx(replayed.value[~np.isnan(replayed.observed[:, 1]), 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("row", [0, 50])
+def test_a_glitch_that_training_leaves_out_changes_no_model_s_score(row):
+    clean, glitched = well(datum=400.0), well(datum=400.0)
+    clean.values[row, 0], glitched.values[row, 0] = np.nan, 0
+    expected, found = (compared(series, "depth", until=date(1980, 11, 1)) for series in (clean, glitched))
+    assert [model.measures for model in found.models] == [model.measures for model in expected.models]
 
 
 def test_several_processes_give_the_same_result():
