@@ -13,6 +13,7 @@ from station_agent.errors import InputError, suggestion
 from station_agent.grading.saved_rows import decimal_marks, parse_cell, saved_rows
 from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard
 from station_agent.records import NOT_DETECTED
+from station_agent.units import same_unit
 
 WATER_BODIES = ("river", "lake")
 _LAKE_ROW = "_lake"
@@ -21,7 +22,7 @@ _LARGEST_BYTES = 2**20  # the resident process reads the table too
 _LONGEST_CELL = 100  # characters, of a cell that is used; a note may be longer
 _USED_COLUMNS = ("key", "name_en", "name_zh", "unit", "basis", "direction")
 _LARGEST_VALUE = 1e15
-_PHYSICAL_RANGES = {"ph": (0.0, 14.0), "do": (0.0, 100.0)}
+_PH_SCALE, _MOST_OXYGEN_MG_L = (0.0, 14.0), 100.0
 _SIGNED_UNITS = ("mV", "degC")
 _DIRECTIONS = {"<=": "le", "≤": "le", "<": "lt", ">=": "ge", "≥": "ge", ">": "gt"}
 
@@ -124,12 +125,12 @@ def _parse_indicator(row: dict[str, str], classes: tuple[str, ...], marks: str) 
     for column in (*_USED_COLUMNS, *classes):
         if len(row.get(column.lower(), "")) > _LONGEST_CELL:
             raise ValueError(f"the cell under '{column}' is longer than {_LONGEST_CELL} characters. Shorten it")
-    key = row["key"].lower()
+    key = normalize("NFKC", row["key"]).lower()
     if not key or re.search(r"[,;]", key):
         raise ValueError("the row needs a key: a short name such as nh3n, without commas or semicolons")
     cells = [normalize("NFKC", row[numeral.lower()]) for numeral in classes]
-    sides = _parse_sides(_DIRECTIONS.get(row["direction"], row["direction"].lower()), cells, marks)
-    signed = row["unit"] in _SIGNED_UNITS or any(limit < 0 for side in sides for limit in side.values)
+    direction = normalize("NFKC", row["direction"]).lower().removesuffix(".")
+    sides = _parse_sides(_DIRECTIONS.get(direction, direction), cells, marks)
     basis = row.get("basis", "")
     return Indicator(
         key=key,
@@ -137,9 +138,18 @@ def _parse_indicator(row: dict[str, str], classes: tuple[str, ...], marks: str) 
         name_zh=row.get("name_zh", ""),
         unit=f"{row['unit']} as {basis[3:]}" if basis.lower().startswith("as ") else row["unit"],
         sides=sides,
-        possible=_PHYSICAL_RANGES.get(key, (-_LARGEST_VALUE if signed else 0.0, _LARGEST_VALUE)),
+        possible=_possible(key, row["unit"], sides),
         official=not row.get("note", "").lower().startswith("not assessed"),
     )
+
+
+def _possible(key: str, unit: str, sides: tuple[Limits, ...]) -> tuple[float, float]:
+    if key == "ph":
+        return _PH_SCALE
+    if key == "do" and same_unit(unit, "mg/L"):  # as a saturation it can pass 100
+        return 0.0, _MOST_OXYGEN_MG_L
+    signed = any(same_unit(unit, each) for each in _SIGNED_UNITS) or any(min(side.values) < 0 for side in sides)
+    return -_LARGEST_VALUE if signed else 0.0, _LARGEST_VALUE
 
 
 def _parse_sides(direction: str, cells: list[str], marks: str) -> tuple[Limits, ...]:

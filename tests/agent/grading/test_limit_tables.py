@@ -30,6 +30,7 @@ def test_a_copy_of_a_built_in_table_is_the_same_standard(tmp_path):
         (OWN.replace(",", "\t"), "utf-16"),
         (OWN.replace(",", ";").replace("2.5", "2,5").replace(".5", ",5"), "utf-8"),
         ("Limits of our district\n\n" + OWN.replace("\n", "\n,,,\n"), "utf-8"),
+        (OWN.replace(",le,", ",ＬＥ,").replace("range", "Range.").replace("no3n", "ＮＯ３Ｎ"), "utf-8"),
         (OWN.replace("key", " Key ").replace(",le,", ",≤,").replace("..", "～").replace(",I,II", ",Ⅰ类,Ⅱ类"), "utf-8"),
     ],
 )
@@ -46,6 +47,15 @@ def test_a_table_in_a_workbook(tmp_path):
     book.active.append(["hg", "mg/L", "le", 0.00005, 1])
     book.save(tmp_path / "own.xlsx")
     assert load_standard(str(tmp_path / "own.xlsx")).indicators["hg"].sides[0].values == (0.00005, 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "value", "possible"),
+    [("do,mg/L,ge,7,5,3", 105, False), ("do,%,ge,90,70,50", 105, True), ("temp,℃,le,20,25,30", -0.5, True)],
+)
+def test_what_water_can_hold_depends_on_the_unit(tmp_path, row, value, possible):
+    (indicator,) = load_standard(str(sheet(tmp_path, HEADER + row))).indicators.values()
+    assert rule.possible(indicator, value) == possible
 
 
 def test_limits_below_zero(tmp_path):
