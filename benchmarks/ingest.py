@@ -1,40 +1,34 @@
-"""The daemon beside Node-RED and a plain script, on one broker and in one run. Linux only.
+"""The daemon beside Node-RED, ThingsBoard Gateway and two plain scripts, in one run. Linux only.
 
     python -m benchmarks.ingest [--only station-agent]
 
-Needs Mosquitto (2.0.12 or later holds the in-flight window), Node.js, a C compiler and libfaketime.
+Needs Mosquitto (2.0.12 or later holds the in-flight window), Node.js and a C compiler. The peers are installed
+under benchmarks/.peers on first use.
 """
 
 import argparse
-import json
-import os
-import random
 import signal
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
 from statistics import median, quantiles
 
-import psutil
-
-from benchmarks import contenders
-from benchmarks.contenders import ALERT_TOPIC, FIELDS, LIMIT, TOPIC
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.broker import Broker
-from support.waiting import wait_until
+from benchmarks.contenders.job import FIELDS, LIMIT
+from benchmarks.contenders.node_red import node_red
+from benchmarks.contenders.python import floor_script, paho_script, station_agent
+from benchmarks.contenders.running import SETTLE_S, running
+from benchmarks.contenders.thingsboard import Gateway
 
 OURS, PEER = "station-agent", "Node-RED tuned"
 CONTENDERS = {
-    OURS: contenders.station_agent,
-    PEER: partial(contenders.node_red, tuned=True),
-    "Node-RED": contenders.node_red,
-    "paho script": contenders.paho_script,
+    OURS: station_agent,
+    PEER: partial(node_red, tuned=True),
+    "Node-RED": node_red,
+    "paho script": paho_script,
+    "ThingsBoard Gateway": Gateway,
+    "Bare Python floor": floor_script,
 }
 SLOW_FSYNC = """
 #define _GNU_SOURCE
@@ -55,87 +49,15 @@ TARGETS = {
     "Start to first alert, s": "",
     "Idle wake-ups a second": "2",
     "Lost of 10,000 over five kill -9": "0",
+    "Of 20 alerts, lost when killed with the uplink down": "0",
 }
 
 
-class Sonde:
-    """Eight noisy values, a second apart by its own clock, beginning three days ago."""
-
-    def __init__(self, broker, fields=FIELDS):
-        # Two connections: on one, the broker would hold an alert until its answer to the reading was confirmed.
-        self.client, self.subscriber = broker.client(), broker.client(ALERT_TOPIC)
-        self.time_ms = (int(time.time()) - 3 * 86400) * 1000
-        self._fields, self._random = fields, random.Random(0)
-
-    def send(self, level=28.0, *, wait=True):
-        self.time_ms += 1000
-        values = {name: round(self._random.gauss(7.5, 0.1), 3) for name in self._fields}
-        values["level"] = round(level + self._random.gauss(0, 0.01), 3)
-        return self.client.publish(TOPIC, {"ts": self.time_ms} | values, wait=wait)
-
-    def flood(self, count):
-        for number in range(1, count + 1):
-            self.send(wait=number % 500 == 0 or number == count)
-
-    def alert_delay_s(self, timeout_s=60):
-        """From a reading under the limit to its alert at a subscriber."""
-        self.subscriber.received.clear()
-        sent_s = time.monotonic()
-        self.send(LIMIT - 1, wait=False)
-        return self.alerted_s(timeout_s) - sent_s
-
-    def alerted_s(self, timeout_s=60):
-        def alerts():
-            return [each for each in self.subscriber.received if json.loads(each.payload).get("state") != "resolved"]
-
-        return wait_until(alerts, timeout_s)[0].timestamp
-
-
-class Running:
-    def __init__(self, contender, sonde, environment):
-        self.contender, self.sonde, self._environment = contender, sonde, os.environ | environment
-        self.start()
-
-    def start(self):
-        command = list(map(str, self.contender.command))
-        self.process = psutil.Popen(
-            command, env=self._environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def query(self, sql):
-        try:
-            with closing(sqlite3.connect(f"file:{self.contender.database}?mode=ro", uri=True, timeout=30)) as db:
-                return (db.execute(sql).fetchone() or [None])[0]
-        except sqlite3.OperationalError:
-            return None
-
-    def caught_up(self):
-        return self.query(self.contender.newest_sql) == self.sonde.time_ms
-
-    def status(self, key):
-        """Summed over its threads for counts; the process's own for memory, in kB."""
-        files = Path(f"/proc/{self.process.pid}").glob("status" if key.startswith("Vm") else "task/*/status")
-        return sum(
-            int(line.split()[1]) for file in files for line in file.read_text().splitlines() if line.startswith(key)
-        )
-
-
-@contextmanager
-def running(make, fields=FIELDS, **environment):
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Broker(Path(folder), "persistence false") as broker:
-        program = Running(make(Path(folder), broker.port), Sonde(broker, fields), environment)
-        try:
-            wait_until(
-                lambda: program.sonde.send() and not time.sleep(0.2) and program.query(program.contender.newest_sql),
-                120,
-            )
-            yield program
-        finally:
-            program.kill()
+def wait_for_quiet(count, quiet_s=2):
+    """Until `count()` has stood still for this long."""
+    before = None
+    while before != (before := count()):
+        time.sleep(quiet_s)
 
 
 def drain_rate(program, count):
@@ -144,116 +66,126 @@ def drain_rate(program, count):
     program.sonde.flood(count)
     began_s = time.monotonic()
     program.process.send_signal(signal.SIGCONT)
-    wait_until(program.caught_up, 600)
+    program.catch_up()
     return count / (time.monotonic() - began_s)
 
 
-def at_rest(program):
-    time.sleep(8)
-    before = program.status("voluntary_ctxt")
-    time.sleep(10)
-    return {
-        "Idle wake-ups a second": (program.status("voluntary_ctxt") - before) / 10,
-        "Memory idle, MB": program.status("VmRSS") / 1024,
-    }
+def at_rest(program, counted_s=10):
+    time.sleep(SETTLE_S - counted_s)
+    before = program.wake_ups()
+    time.sleep(counted_s)
+    return {"Idle wake-ups a second": (program.wake_ups() - before) / counted_s, "Memory idle, MB": program.memory_mb()}
 
 
 def bytes_written_a_reading(program):
     """On a store that already holds the backlog: in an empty one, a whole index fits on one page."""
-    written = program.process.io_counters().write_bytes
+    wait_for_quiet(program.bytes_written)
+    before = program.bytes_written()
     for _ in range(100):
         program.sonde.send()
         time.sleep(0.25)
-    return (program.process.io_counters().write_bytes - written) / 100 / len(FIELDS)
+    return (program.bytes_written() - before) / 100 / len(FIELDS)
 
 
 def alert_delays(program):
-    delays_ms = []
-    for _ in range(300):
-        delays_ms.append(1000 * program.sonde.alert_delay_s())
+    """From a reading under the limit to its alert at a subscriber: 300 times, or as often as fits in 45 s."""
+    delays_ms, ends_s = [], time.monotonic() + 45
+    while len(delays_ms) < 300 and time.monotonic() < ends_s:
+        program.office.received.clear()
+        sent_s = time.monotonic()
+        program.sonde.send(LIMIT - 1, wait=False)
+        delays_ms.append(1000 * (program.wait_until(program.alerts)[0].timestamp - sent_s))
         program.sonde.send()
         time.sleep(0.06)
     return {
         "Reading to alert p50, ms": median(delays_ms),
-        "Reading to alert p99, ms": quantiles(delays_ms, n=100)[98],
+        "Reading to alert p99, ms": quantiles(delays_ms, n=100, method="inclusive")[98],
     }
 
 
 def start_to_alert_s(program):
     """The reading is waiting at the broker when the program starts."""
     program.sonde.send()
-    wait_until(program.caught_up)
+    program.catch_up()
     time.sleep(1.5)
     program.kill()
-    program.sonde.subscriber.received.clear()
+    program.office.received.clear()
     program.sonde.send(LIMIT - 1)
     began_s = time.monotonic()
     program.start()
-    return program.sonde.alerted_s() - began_s
+    return program.wait_until(program.alerts)[0].timestamp - began_s
 
 
 def lost_in_crashes(program):
-    rows = "SELECT count(*) FROM (SELECT DISTINCT * FROM readings)" if "raw" in program.contender.newest_sql else None
-    rows = rows or "SELECT count(*) FROM (SELECT DISTINCT ts, sensor FROM readings)"
-    wait_until(program.caught_up)
-    before = program.query(rows)
+    before = program.contender.messages_kept()
     for _ in range(5):
         program.sonde.flood(2000)
         program.kill()
         program.start()
         program.sonde.send()
-        wait_until(program.caught_up, 300)
-    return 10_005 - (program.query(rows) - before) // len(FIELDS)
+        program.catch_up()
+    wait_for_quiet(program.contender.messages_kept, 1)
+    return 10_005 - (program.contender.messages_kept() - before)
+
+
+def alerts_lost_in_an_outage(program):
+    """The level dips 20 times while the office's broker is down. It is back when the killed program starts again."""
+    program.uplink.stop()
+    for dip in range(20):
+        program.sonde.send(LIMIT - 1 - dip / 5)  # each dip's alert differs, so a repeat is not counted
+        program.sonde.send()
+    program.catch_up()
+    program.kill()
+    program.uplink.start()
+    program.start()
+    program.sonde.send()
+    program.catch_up()
+    wait_for_quiet(lambda: len(program.office.received))
+    return 20 - len({alert.payload for alert in program.alerts()})
+
+
+def drain_rate_on_a_slow_card(make):
+    with tempfile.TemporaryDirectory() as folder:
+        shim = f"{folder}/slow_fsync.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", shim], input=SLOW_FSYNC, text=True, check=True)
+        with running(make, LD_PRELOAD=shim) as program:
+            # A few messages show the rate of a program that commits each one, and it would take a minute over more.
+            rate = drain_rate(program, 100)
+            return rate if rate < 50 else drain_rate(program, min(program.contender.backlog, 25_000))
 
 
 def measure(make):
     with running(make) as program:
         figures = at_rest(program) | alert_delays(program)
         figures["Backlog drain, messages/s"] = drain_rate(program, program.contender.backlog)
-        figures["Memory peak, MB"] = program.status("VmHWM") / 1024
-        time.sleep(10)  # for what the backlog left to do
+        figures["Memory peak, MB"] = program.memory_mb("VmHWM")
         figures["Bytes written a reading at 4 messages/s"] = bytes_written_a_reading(program)
-        size = program.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-        figures["Disk bytes a reading"] = size / program.query("SELECT count(*) FROM readings")
+        figures["Disk bytes a reading"] = program.contender.disk_bytes_a_reading()
         figures["Start to first alert, s"] = median(start_to_alert_s(program) for _ in range(3))
     with running(make) as program:
         figures["Lost of 10,000 over five kill -9"] = lost_in_crashes(program)
-    with tempfile.TemporaryDirectory() as folder:
-        shim = f"{folder}/slow_fsync.so"
-        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", shim], input=SLOW_FSYNC, text=True, check=True)
-        with running(make, LD_PRELOAD=shim) as program:
-            figures["The same with 10 ms per fsync"] = drain_rate(program, program.contender.backlog // 4)
-    return figures
+    if make is not Gateway:  # it raises no alerts
+        with running(make, own_uplink=True) as program:
+            figures["Of 20 alerts, lost when killed with the uplink down"] = alerts_lost_in_an_outage(program)
+    return figures | {"The same with 10 ms per fsync": drain_rate_on_a_slow_card(make)}
 
 
-def card_writes_mb_a_day(speed=360):
-    """A day of 20 channels each minute on a fast clock, stamped by the station, with uplink and hourly grades."""
-    fields = (*FIELDS, *(f"extra{number}" for number in range(12)))
-    grading = '[grading.quality]\nstandard = "gb3838"\nwater_body = "river"'
-    make = partial(contenders.station_agent, fields=fields, device_time=False, mqtt='keepalive = "1h"', more=grading)
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    with running(make, fields, LD_PRELOAD=str(library), FAKETIME=f"+0 x{speed}") as program:
-        written, began_s = program.process.io_counters().write_bytes, time.monotonic()
-        for minute in range(1, 1441):
-            program.sonde.send()
-            time.sleep(max(0, began_s + minute * 60 / speed - time.monotonic()))
-        assert program.query("SELECT count(*) FROM readings") >= 1439 * len(fields)
-        return (program.process.io_counters().write_bytes - written) / 1e6
+def shown(value):
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", action="append", choices=CONTENDERS)
-    names = parser.parse_args().only or list(CONTENDERS)
-    results = {name: measure(CONTENDERS[name]) for name in names}
-    print("| |", " | ".join(names), f"| Ratio to {PEER} | Target |\n|---|" + "--:|" * (len(names) + 2))
+    results = {}
+    for name in parser.parse_args().only or CONTENDERS:
+        print(f"Measuring {name}", file=sys.stderr, flush=True)
+        results[name] = measure(CONTENDERS[name])
+    print("| |", " | ".join(results), f"| Ratio to {PEER} | Target |\n|---|" + "--:|" * (len(results) + 2))
     for figure, target in TARGETS.items():
-        cells = [results[name][figure] for name in names]
+        cells = " | ".join(shown(figures.get(figure)) for figures in results.values())
         ours, peer = (results.get(name, {}).get(figure) for name in (OURS, PEER))
-        shown = " | ".join(f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}" for cell in cells)
-        print(f"| {figure} | {shown} | {f'{ours / peer:.2f}x' if ours and peer else ''} | {target} |", flush=True)
-    if len(names) > 1:
-        print(f"\nCard writes a day, 20 channels each minute: {card_writes_mb_a_day():.1f} MB (target 35)")
+        print(f"| {figure} | {cells} | {f'{ours / peer:.2f}x' if ours and peer else ''} | {target} |")
 
 
 if __name__ == "__main__":

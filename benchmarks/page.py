@@ -2,7 +2,7 @@
 
     python -m benchmarks.page
 
-The store takes 1.2 GB in the temporary folder while this runs.
+Needs Node.js. The store takes 1.2 GB in the temporary folder while this runs.
 """
 
 import os
@@ -23,6 +23,8 @@ from statistics import median, quantiles
 
 import psutil
 
+from benchmarks.contenders.node_red import node_red
+from benchmarks.contenders.running import SETTLE_S, running
 from station_agent.jobs.upkeep import roll_up
 from station_agent.store.changes import Cursor
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, iso, now_ms
@@ -35,7 +37,6 @@ from support.waiting import free_port
 
 DAYS, CHANNELS = 5 * 365 + 1, 20
 PEAK = 99.0
-NODE_RED_MB = 93  # idle, as benchmarks.ingest measures it
 ALERTS = 300
 # 8 days is the longest range that is read from the rows, and so the slowest.
 RANGES = {"1 hour": 1 / 24, "1 day": 1, "8 days": 8.6, "30 days": 30, "1 year": 365, "5 years": DAYS}
@@ -179,7 +180,15 @@ def compiled(folder: Path, agent: Agent) -> dict[str, str]:
     return env
 
 
+def idle_node_red_mb() -> float:
+    """With the flow of benchmarks.ingest, and no dashboard."""
+    with running(node_red) as program:
+        time.sleep(SETTLE_S)
+        return program.memory_mb()
+
+
 def main() -> None:
+    node_red_mb = idle_node_red_mb()
     with tempfile.TemporaryDirectory() as name, Broker(Path(name), "set_tcp_nodelay true") as broker:
         port = free_port()
         web = f'[web]\nlisten = "127.0.0.1:{port}"'
@@ -193,7 +202,7 @@ def main() -> None:
             charts(agent, port)
             month_of_csv(agent, port)
             row("Page's idle wake-ups a minute", 60 * wake_ups(daemon.pid), None, "", "next to none")
-            row("Memory after the charts, MB", daemon.memory_info().rss / 2**20, NODE_RED_MB, "Node-RED", "0.5x")
+            row("Memory after the charts, MB", daemon.memory_info().rss / 2**20, node_red_mb, "idle Node-RED", "0.5x")
             alone = alert_delays_ms(broker)
             with browsing(port):
                 busy = alert_delays_ms(broker)
@@ -201,7 +210,7 @@ def main() -> None:
                 log_mb = Path(f"{agent.database}-wal").stat().st_size / 2**20
             for label, of in (("p50", median), ("p99", lambda delays: quantiles(delays, n=100)[98])):
                 row(f"Reading to alert while browsed, {label} ms", of(busy), of(alone), "not browsed", "no delay")
-            row("Memory while browsed, MB", busy_mb, NODE_RED_MB, "Node-RED", "0.5x")
+            row("Memory while browsed, MB", busy_mb, node_red_mb, "idle Node-RED", "0.5x")
             row("Write-ahead log while browsed, MB", log_mb, None, "", "8")
             agent.stop()
         finally:
