@@ -1,7 +1,6 @@
 """The office's connection to the broker."""
 
 import logging
-import re
 import secrets
 import select
 import time
@@ -20,8 +19,6 @@ from station_agent.uplink import topics
 
 T = TypeVar("T")
 
-STATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-
 _ANSWER_WITHIN_S = 60
 _QUIET_S = 0.15
 _POLL_S = 0.05
@@ -32,7 +29,7 @@ _MESSAGE_BYTES = 200  # what holding one costs besides its topic and payload
 def station_and_topic(message: Message) -> tuple[str, str]:
     """The station is taken from the topic, which the broker's access list vouches for. Empty if it is no id."""
     _, station, rest = [*message.topic.decode(errors="replace").split("/", 2), "", ""][:3]
-    return (station, rest) if STATION_ID.fullmatch(station) else ("", "")
+    return (station, rest) if topics.STATION_ID.fullmatch(station) else ("", "")
 
 
 def decoded(message: Message, kind: type[T]) -> T | None:

@@ -10,9 +10,9 @@ from station_agent.cli.app import note
 from station_agent.commands.remote.protocol import Push, RemoteState, Rollback
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.models import archive
+from station_agent.uplink.topics import STATION_ID
 from station_deploy.courier import Courier, Errand, Order, Result, just
 from station_deploy.health import open_alerts
-from station_deploy.office import STATION_ID
 
 _RUN_FAILED = ("rolled_back.", "job.")  # how the names of those alerts begin
 

@@ -89,7 +89,7 @@ def _dispatch(
 
 
 def checked(stations: list[str] | None) -> list[str] | None:
-    from station_deploy.office import STATION_ID
+    from station_agent.uplink.topics import STATION_ID
 
     for station in stations or ():
         if not STATION_ID.fullmatch(station):

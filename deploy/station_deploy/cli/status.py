@@ -60,13 +60,15 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
 
 def _print_json(fleet: "Iterable[tuple[str, Report, bytes, str, list[str]]]") -> None:
     """Each whole status, with the fields that this version does not know. One at a time is held decoded."""
-    decoder, entries = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST - 1)))), []
-    for station, report, payload, needs, reasons in fleet:
+    decoder = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST - 1))))
+    print("[", end="")
+    for number, (station, report, payload, needs, reasons) in enumerate(fleet):
         entry = msgspec.to_builtins(report)
         with suppress(ValueError):
             entry |= decoder.decode(payload)
-        entries.append(json.dumps(entry | {"station": station, "needs": needs, "reasons": reasons}))
-    print(f"[{', '.join(entries)}]")
+        entry |= {"station": station, "needs": needs, "reasons": reasons}
+        print(", " * bool(number) + json.dumps(entry), end="")
+    print("]")
 
 
 def _json_within(levels: int) -> Any:

@@ -1,7 +1,6 @@
 """Payloads in and replies out, a part at a time, across any number of dropped connections."""
 
 import os
-import shutil
 import time
 from concurrent.futures import Future
 from functools import partial
@@ -12,6 +11,7 @@ from msgspec import Struct
 from station_agent.commands.remote.protocol import PART_BYTES, Blob, parts_of
 from station_agent.errors import StationError
 from station_agent.mqtt.link import Arrivals, Link
+from station_agent.store.space import free_bytes
 from station_agent.tasks import Task, awaiting
 from station_agent.uplink import topics
 
@@ -46,7 +46,7 @@ class Transfers:
     def download(self, command_id: str, blob: Blob, path: Path) -> Task[None]:
         """The parts are retained, and each is subscribed to only when it is needed. What `path` holds is kept."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(path.parent).free < _ROOM_FACTOR * blob.size:
+        if free_bytes(path) < _ROOM_FACTOR * blob.size:
             raise StationError(f"The disk has no room for {blob.size // 1024} KiB more. Free some space.")
         path.touch()
         # The last part on disk may have been torn by a power cut.

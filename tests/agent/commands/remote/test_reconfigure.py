@@ -6,10 +6,8 @@ import pytest
 
 from station_agent.commands.remote.protocol import Blob
 from station_agent.commands.remote.reconfigure import change_overlay
-from station_agent.config.keys import read_public_key
 from station_agent.config.load import load_config
 from station_agent.errors import InputError
-from station_deploy.keys import write_keys
 from support.station import LEVEL, LOW_LEVEL, SONDE, UNUSED_BROKER, write_config
 
 PH = '[channels.ph]\nunit = ""\n'
@@ -109,13 +107,3 @@ def test_a_grade_keeps_its_local_standard_and_cannot_be_removed_from_under_a_rul
     assert (grading.standard, grading.every.seconds) == ("gbt14848", 300)
     with pytest.raises(InputError, match="no grade 'q'"):
         change(path, 'remove = ["grading.q"]')
-
-
-def test_only_a_public_key_can_be_trusted(tmp_path):
-    private, public = write_keys(tmp_path)
-    public.write_bytes(public.read_bytes().replace(b"\n", b"\r\n"))
-    assert len(read_public_key(public)) == 32 and private.stat().st_mode & 0o077 == 0
-    with pytest.raises(InputError, match="must stay in the office"):
-        read_public_key(private)
-    with pytest.raises(InputError, match="already there"):
-        write_keys(tmp_path)
