@@ -56,7 +56,7 @@ def forecast(
     from station_agent.forecasting.tables import open_second_table, open_table, series_for
 
     start = parse_day(since, "--from") if since else None
-    loaded = load_model(model)
+    loaded = load_model(model, "numpy")  # an ONNX graph can loop, and no time limit is around this process
     if future and not loaded.details.foreseen:
         raise InputError(f"{model} knows no driver ahead. Train it with --known or --future, or use --scenario.")
     if scenario and (below, above) != (None, None):

@@ -10,13 +10,13 @@ from station_agent.forecasting.daily import parse_day_starts
 from station_agent.forecasting.methods import forecaster
 from station_agent.forecasting.model import Details, Model
 from station_agent.forecasting.periods import LONGEST_RECORD_YEARS, PER_YEAR, first_day
-from station_agent.models.bundle import load
+from station_agent.models.bundle import Runtime, load
 
 _TRIAL_ROWS = 3
 
 
-def load_model(path: Path) -> Model:
-    bundle = load(path)
+def load_model(path: Path, runtime: Runtime | None = None) -> Model:
+    bundle = load(path, runtime)
     if bundle.manifest.kind != "forecaster":
         kind = bundle.manifest.kind.replace("_", " ")
         raise InputError(f"{path} is a {kind}, not a forecaster. Make one with: station-train forecast")

@@ -125,7 +125,7 @@ def _hold(contest: _Contest) -> tuple[Outcome, bytes | None]:
 
 def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
     path.write_bytes(contest.deployed)
-    deployed = load_model(path)
+    deployed = load_model(path, "numpy")  # an ONNX graph can loop, and no time limit is around this process
     outcome = Outcome(station=contest.station, model=contest.name, result="kept")
     unseen = [int(index) for index in contest.series.observed() if index >= deployed.trained_until]
     fewest, most = _HELD_OUT[deployed.period]

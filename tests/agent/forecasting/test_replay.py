@@ -5,9 +5,7 @@ from msgspec import structs
 from station_agent.forecasting.issue import issue, running_skill
 from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.message import crossing, first_day_needed
-from station_agent.forecasting.model import Model
 from station_agent.forecasting.replay import replay
-from station_agent.models.bundle import load
 from support.springs import UNTIL, as_days, changed, day, fitted, spring, trained
 
 SERIES = spring()
@@ -83,7 +81,7 @@ def test_a_station_with_no_days_forecasts_from_the_bundle_alone(bundle):
 
 
 def test_both_runtimes_give_the_same_forecasts(bundle, whole):
-    on_numpy = Model(load(bundle, "numpy"), trained().model.details)
+    on_numpy = load_model(bundle, "numpy")
     assert replay(on_numpy, SERIES, UNTIL).value == pytest.approx(whole.value, abs=2e-6)
 
 
