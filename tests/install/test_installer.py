@@ -158,7 +158,8 @@ def forecast_under_the_system_call_filter(machine, url, office, folder):
     families = set(re.findall(r"socket\((AF_\w+)", traced)) - {"AF_NETLINK"}
     assert families <= set(unit["RestrictAddressFamilies"][0].split())
     written = re.findall(r'openat\(AT_FDCWD, "(/[^"]+)", O_(?:WRONLY|RDWR)[^)]*\) = \d', traced)
-    assert written and all(path.startswith((str(machine.data), "/dev/null")) for path in written), set(written)
+    writable = (str(machine.data), "/dev/null", "/proc/self/")  # ProtectSystem=strict leaves out /dev and /proc
+    assert written and all(path.startswith(writable) for path in written), set(written)
     shell(machine.systemctl, "start")
 
 
