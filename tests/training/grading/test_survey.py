@@ -83,6 +83,11 @@ def test_the_map_is_true_to_scale_and_the_page_stands_alone(tmp_path):
     assert not re.search(r'<i>|<script|src=|href="(?!#|data:)', page)
 
 
+def test_times_are_printed_in_one_way_however_they_are_written(tmp_path):
+    (row,) = rows_of(survey, sheet(tmp_path, "site,date,fe\nA,31/01/2024,1\nA,14/02/2024,2\n"), *GROUND)
+    assert (row["time"], row["previous_time"]) == ("2024-02-14", "2024-01-31")
+
+
 def test_a_report_never_replaces_the_sheet(tmp_path):
     path = sheet(tmp_path, WELLS)
     with pytest.raises(InputError, match="would overwrite"):
@@ -116,6 +121,7 @@ def test_coordinates_as_people_write_them(tmp_path, cells, expected):
     [
         ("site,lon,lat\nA,36.6,117\n", "line 2: .* not swapped"),
         ("site,lon,lat\nA,east,36\n", "line 2: lon 'east'"),
+        pytest.param("site,lon,lat\nA,1" + " " * 90_000 + "x,36\n", "line 2: lon '1  ", id="a long cell"),
         ("site,lon,lat\nZ,117,36\n", "none of the sites"),
         ("site,depth\nA,3\n", "no coordinates were found"),
     ],

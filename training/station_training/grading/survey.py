@@ -118,6 +118,9 @@ def rows_of_each_site(table: Table) -> dict[str, list[int]]:
 
 
 def time_of(table: Table, row: int) -> str:
+    """In ISO 8601, or as it is written where it could not be read."""
+    if time := table.times[row]:
+        return time.isoformat().removesuffix("T00:00:00")
     return table.labels[table.time_heading][row] if table.time_heading else ""
 
 
