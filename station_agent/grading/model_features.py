@@ -12,8 +12,8 @@ from station_agent.grading.rule import class_spans, position
 from station_agent.grading.standards import Indicator
 from station_agent.models.program import Floats
 
-# The first columns of worst_first and each_position.
-WORST, SECOND, MEAN, OVERSHOOT = range(4)
+# The first and the last of the columns of worst_first, with which each_position begins too.
+WORST, OVERSHOOT = 0, 3
 
 # The worst indicator fills this much of its class. The rest is left for the other indicators to add, and it keeps a
 # value on a limit well apart from one just over it.

@@ -70,7 +70,7 @@ class Standard(Struct, frozen=True, kw_only=True):
 
     def class_of(self, label: str | int) -> int:
         """The class that people write as III, iii, Ⅲ类, 3 or 第三类."""
-        text = normalize("NFKC", str(label)).strip().casefold()
+        text = normalize("NFKC", str(label)).strip().casefold().rstrip(".。")
         text = text.removeprefix("class").removeprefix("第").removesuffix("类").removesuffix(".0").strip()
         last = self.worst_class - 1
         spellings = {"劣" + NUMERALS[last - 1].casefold(): last + 1, "劣" + "一二三四五六七八九"[last - 1]: last + 1}

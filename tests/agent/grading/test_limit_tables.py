@@ -115,7 +115,7 @@ def test_a_standard_is_never_guessed(name, water_body, complaint):
 
 def test_classes_as_people_write_them():
     river = load_standard("gb3838", "river")
-    assert {river.class_of(text) for text in ("III", "iii", "Ⅲ类", "第三类", 3, "3.0", "class III")} == {3}
+    assert {river.class_of(text) for text in ("III", "iii", "Ⅲ类", "第三类", 3, "3.0", "class III", "III.")} == {3}
     assert {river.class_of(text) for text in ("劣Ⅴ类", "劣五类", "worse than V", 6)} == {6}
     with pytest.raises(InputError, match="Choose from: I, II, III, IV, V"):
         load_standard("gbt14848").class_of("VI")

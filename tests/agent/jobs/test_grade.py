@@ -4,8 +4,11 @@ import time
 
 import pytest
 
+from station_agent.jobs.grade import GradeJob
+from station_agent.tasks import Tasks
+from station_agent.times import now_ms
 from support.programs import run
-from support.station import SONDE, TOPIC
+from support.station import SONDE, TOPIC, UNUSED_BROKER, Writer, write_config
 
 RIVER = ("--standard", "gb3838", "--water-body", "river", "--indicators", "codmn,nh3n")
 STATION = """
@@ -62,3 +65,13 @@ def test_a_model_s_answer_stands_beside_the_class_and_a_soft_sensor_feeds_both(t
     assert "unlike any" in office.expect("alerts/strange", 60, state="firing")["message"]
     assert agent.query("SELECT flag FROM readings WHERE channel = 'codmn' ORDER BY time") == [(1,), (3,)]
     agent.stop()
+
+
+def test_an_alert_gives_no_amount_for_what_was_not_detected(tmp_path):
+    grading = '[grading.q]\nstandard = "gb3097"\n[alerts.bad]\ngrade = "q"\nworse_than = "II"'
+    oxygen = '[channels.do]\nsource = "sonde"\nfield = "do"\nunit = "mg/L"'
+    writer = Writer(write_config(tmp_path, SONDE, oxygen, grading, broker=UNUSED_BROKER))
+    writer.take(now_ms(), do="ND")
+    GradeJob("q", writer.station, Tasks(wake=lambda: None)).tick()
+    writer.station.commit()
+    assert writer.alerts("bad")[0]["message"].endswith("Decided by do ND.")

@@ -6,10 +6,8 @@ import pytest
 from scipy.stats import rankdata, spearmanr
 
 from station_agent.errors import InputError
-from station_agent.grading.limit_tables import load_standard
 from station_training.cli.compare_grader import grader
 from station_training.grading import comparison_measures as measures
-from station_training.grading.agreement import agreement
 from support.grading import SEA, output_of, sheet
 
 # One pollutant at a time, which is where the papers' training fails.
@@ -40,12 +38,6 @@ def test_stability_is_spearman_against_the_voters_rank_sum():
     assert draws.shape == (4, 25)
     assert len(set(draws[1])) > 10
     assert (draws == measures.resampled_stability(scores, voters, seed=3)).all()
-
-
-def test_bad_water_passed_is_a_share_of_the_bad_water():
-    found = agreement(load_standard("gb3097"), np.array([1, 2, 3, 3, 3]), np.array([1, 3, 3, 2, 3]))
-    assert [row[:3] for row in found.confusion[:3]] == [[1, 0, 0], [0, 0, 1], [0, 1, 2]]
-    assert (found.agreement, found.bad_passed, found.bad_called_acceptable) == (0.6, 1, 1 / 3)
 
 
 def test_json_and_report(tmp_path):

@@ -66,6 +66,14 @@ def test_own_samples_then_an_update_in_place(train, tmp_path):
         assert message in train(f"grader --update h.bundle --samples lab.csv --out x {option}", expect=2).err
 
 
+def test_indicators_are_listed_on_any_keyboard_and_a_key_may_hold_a_space(train, tmp_path):
+    write_rows(
+        tmp_path / "pond.csv", "key,unit,direction,I,II", [(key, "ug/L", "le", 2, 9) for key in ("chl a", "x", "y")]
+    )
+    train("grader --standard pond.csv --indicators 'Chl a， y' --method bp --out pond.bundle")
+    assert [each.name for each in read_manifest(tmp_path / "pond.bundle").inputs] == ["chl a", "y"]
+
+
 def test_only_spheres_can_be_updated(train):
     train(f"grader {RIVER} --method bp --out n.bundle")
     assert "bp is not one" in train("grader --update n.bundle --samples lab.csv --out x", expect=2).err

@@ -136,4 +136,5 @@ def test_a_few_wrong_labels_do_not_ruin_an_update(tmp_path):
     rows = [[*("" if np.isnan(v) else v for v in row), k] for row, k in zip(examples.values, labels, strict=True)]
     new = update(old, read(tmp_path, ",".join([*RIVER, "lab"]), rows, RIVER))
     assert np.mean(new.grader.grade_rows(examples.values).model_class == examples.classes) > 0.97
+    assert new.bundle.manifest.settings["label"] == "lab", "the next update reads the same column"
     assert new.checks[0].answers[MODEL].agreement >= new.checks[0].answers[BEFORE].agreement - 0.02

@@ -114,6 +114,6 @@ def test_total_nitrogen_counts_when_named_and_is_labelled_unofficial(capsys):
 
 def test_agreement_by_hand():
     found = agreement(load_standard("gb3097"), np.array([1, 2, 3, 3, 5]), np.array([1, 3, 2, 3, 1]))
-    assert (found.agreement, found.within_one, found.bad_samples) == (0.4, 0.8, 3)
+    assert (found.agreement, found.within_one, found.bad_samples, found.bad_passed) == (0.4, 0.8, 3, 2)
     assert found.bad_called_acceptable == pytest.approx(2 / 3)
     assert found.confusion[4] == [1, 0, 0, 0, 0]

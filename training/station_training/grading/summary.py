@@ -40,7 +40,7 @@ def weights(trained: TrainedGrader) -> Listing:
     if trained.settings.recipe == "paper" and not trained.grader.details.spheres:
         source = "from the connection weights"
     elif trained.generated:
-        source = "as shares of the score on generated samples (`compare grader` gives those at your own sites)"
+        source = "as shares of the score on generated samples (station-train compare grader gives those at your sites)"
     else:
         source = "as shares of the score on your samples"
     ranked = sorted(trained.weights.items(), key=lambda item: -item[1])
