@@ -21,8 +21,6 @@ LATEST_STAMP_MS = 10 * MINUTE_MS
 _ONE_DAY = timedelta(days=1)
 
 Point = tuple[int, float]
-# A time, a value, and the milliseconds since the reading before and until the next, which count up to a day.
-_Spaced = tuple[int, float, int, int]
 
 
 @cache
@@ -58,7 +56,7 @@ def daily_values(
     """
     points = list(readings)
     rows = _table_rows([time_ms for time_ms, _ in points], zone)
-    measured = [point for at, point in enumerate(points) if at not in rows]
+    measured = [point for at, point in enumerate(points) if at not in rows] if rows else points
     values = {day: points[at][1] for at, day in rows.items()}
     values |= _measured_days(measured, aggregate, zone, day_starts)
     return dict(sorted(values.items()))
@@ -81,7 +79,9 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
         local = from_ms(times_ms[at], zone)
         if local.time() == time():
             midnights[at] = local.date()
-        at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
+            at += 1
+        else:
+            at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
     gaps_ms = _gaps_ms(times_ms)
     alone = {at for at in midnights if gaps_ms[at] >= _ALONE_MS and gaps_ms[at + 1] >= _ALONE_MS}
 
@@ -115,38 +115,46 @@ def _gaps_ms(times_ms: Sequence[int]) -> list[int]:
 
 
 def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str) -> dict[date, float]:
-    days: dict[date, list[_Spaced]] = {}
-    start_ms = end_ms = 0
-    times_ms = [time_ms for time_ms, _ in points]
+    times_ms, values = [time_ms for time_ms, _ in points], [value for _, value in points]
     gaps_ms = _gaps_ms(times_ms)
-    for reading in zip(times_ms, (value for _, value in points), gaps_ms, gaps_ms[1:], strict=False):
-        time_ms = counted_at_ms(reading[0], reading[2]) if aggregate == "sum" else reading[0]
-        if not start_ms <= time_ms < end_ms:
-            day = day_of(time_ms, zone, day_starts)
-            (start_ms, end_ms), current = day_bounds(day, zone, day_starts), days.setdefault(day, [])
-        current.append(reading)
-    return {
-        day: today[-1][1] if aggregate == "last" else day_value(fsum(each[1] for each in today), len(today), aggregate)
-        for day, today in days.items()
-        if _is_enough(today, days.get(day - _ONE_DAY, []), aggregate, *day_bounds(day, zone, day_starts))
-    }
+    counted_ms = list(map(counted_at_ms, times_ms, gaps_ms)) if aggregate == "sum" else times_ms
+    days: dict[date, float] = {}
+    first, previous = 0, (date.min, range(0))
+    while first < len(points):
+        day = day_of(counted_ms[first], zone, day_starts)
+        bounds = day_bounds(day, zone, day_starts)
+        today = range(first, bisect_left(counted_ms, bounds[1], first + 1))
+        yesterday = previous[1] if (day - previous[0]).days == 1 else range(0)
+        if _is_enough(times_ms, gaps_ms, today, yesterday, aggregate, bounds):
+            own = values[today.start : today.stop]
+            days[day] = own[-1] if aggregate == "last" else day_value(fsum(own), len(own), aggregate)
+        first, previous = today.stop, (day, today)
+    return days
 
 
 def _is_enough(
-    today: list[_Spaced], yesterday: list[_Spaced], aggregate: Aggregate, start_ms: int, end_ms: int
+    times_ms: list[int],
+    gaps_ms: list[int],
+    today: range,
+    yesterday: range,
+    aggregate: Aggregate,
+    bounds: tuple[int, int],
 ) -> bool:
+    """`today` and `yesterday` are the positions of those days' readings."""
     if aggregate == "last":
         return True
-    if min(today[0][2:]) >= _ALONE_MS:
+    if min(gaps_ms[today.start : today.start + 2]) >= _ALONE_MS:
         return len(today) == 1 or aggregate == "mean"  # two such totals are two days' rain
     if aggregate == "mean" and 0 < len(yesterday) <= 2 * len(today):
         return True  # the sensor's usual day, however short
-    step_ms = _usual_step_ms([gap_ms for _, _, gap_ms, _ in yesterday + today if gap_ms < DAY_MS] or [today[0][3]])
+    start_ms, end_ms = bounds
+    recent_ms = [gap_ms for gap_ms in gaps_ms[today.start - len(yesterday) : today.stop] if gap_ms < DAY_MS]
+    step_ms = _usual_step_ms(recent_ms or [gaps_ms[today.start + 1]])
     # An interval of nearly two steps has lost a reading, and so has a day that ends a whole step after its last.
     lost_ms = sum(
-        max(0, min(gap_ms, time_ms - start_ms) - step_ms) for time_ms, _, gap_ms, _ in today if gap_ms > 1.9 * step_ms
+        max(0, min(gaps_ms[at], times_ms[at] - start_ms) - step_ms) for at in today if gaps_ms[at] > 1.9 * step_ms
     )
-    if (tail_ms := end_ms - today[-1][0]) > 0.95 * step_ms:
+    if (tail_ms := end_ms - times_ms[today[-1]]) > 0.95 * step_ms:
         lost_ms += tail_ms if aggregate == "sum" else tail_ms - step_ms
     return 1 - lost_ms / (end_ms - start_ms) >= (_ENOUGH_FOR_A_TOTAL if aggregate == "sum" else _ENOUGH_FOR_A_MEAN)
 

@@ -22,7 +22,7 @@ from station_agent.times import now_ms, parse_zone
 Days = dict[str, dict[date, float]]
 
 _MARGIN = timedelta(days=MARGIN_DAYS)
-_STRETCH_DAYS = 28  # read at a time, which bounds the memory
+_STRETCH_DAYS = 14  # read at a time, which bounds the memory
 
 
 class _Cache(Struct):

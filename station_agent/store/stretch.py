@@ -1,4 +1,4 @@
-"""A few weeks of daily values, reading as few rows as will give what `daily_values` gives for all of them.
+"""A run of daily values, reading as few rows as will give what `daily_values` gives for all of them.
 
 Readings are keyed by time first, so reading one channel passes over the rows of all. A day on which a sensor reported
 steadily is therefore added up from the hourly roll-ups. For any other, the roll-ups say which hours are worth reading.

@@ -13,7 +13,7 @@ from station_agent.forecasting.series import Floats
 from station_training.forecasting.methods import Fit, Trainer
 from station_training.forecasting.response import fit_response
 from station_training.forecasting.settings import Settings
-from station_training.networks.ensemble import Recipe, train_ensemble
+from station_training.networks.ensemble import CHECK_EVERY, Recipe, train_ensemble
 from station_training.tracing import Value, trace
 
 _FEWEST_CHANGES = {"day": 28, "month": 18, "year": 9}
@@ -55,7 +55,7 @@ def _fit(known: Known, settings: Settings) -> Fit:
         programs={PROGRAM: trace(x.shape[1], committee)},
         samples={PROGRAM: x},
         details=msgspec.to_builtins(auto),
-        convergence={name: ensemble.losses for name, ensemble in ensembles.items()},
+        convergence={f"{name}, every {CHECK_EVERY} steps": ensemble.losses for name, ensemble in ensembles.items()},
         notes=[f"Drivers were treated by their role: {roles}."] if roles else [],
         iterations=max(recipe.steps for recipe in recipes.values()),
     )
@@ -78,10 +78,10 @@ def _recipes(rows: float, steps: NDArray[np.intp]) -> dict[str, Recipe]:
         )
 
     return {
-        "Short-range nets (ReLU): loss": recipe(False, 20, 0.1, 2.0, near),
-        "Short-range nets (gated): loss": recipe(True, 30, 0.1, 2.0, near),
-        "Long-range nets (ReLU): loss": recipe(False, 160, 0.2, 1.5, far),
-        "Long-range nets (gated): loss": recipe(True, 260, 0.2, 1.5, far),
+        "Short-range ReLU nets": recipe(False, 20, 0.1, 2.0, near),
+        "Short-range gated nets": recipe(True, 30, 0.1, 2.0, near),
+        "Long-range ReLU nets": recipe(False, 160, 0.2, 1.5, far),
+        "Long-range gated nets": recipe(True, 260, 0.2, 1.5, far),
     }
 
 

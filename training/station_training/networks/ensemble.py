@@ -14,7 +14,7 @@ Singles = NDArray[np.float32]
 _BATCH = 128
 _LEARNING_RATE = 0.01
 _NOISE_ROWS = 2048
-_CHECK_EVERY = 25
+CHECK_EVERY = 25
 _CHECKED_BATCHES = 3
 
 
@@ -63,7 +63,7 @@ def train_ensemble(x: Floats, y: Floats, recipe: Recipe, rng: np.random.Generato
     sample = [part[batches[:_CHECKED_BATCHES].ravel()] for part in (inputs, targets, counts)]
     losses = []
     for step, (rows, offset) in enumerate(zip(batches, offsets, strict=True)):
-        if step % _CHECK_EVERY == 0:
+        if step % CHECK_EVERY == 0:
             losses.append(stack.loss(*sample) / _CHECKED_BATCHES)
             adam.flush_tiny()
         batch = inputs.take(rows, axis=0)
