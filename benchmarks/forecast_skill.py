@@ -2,7 +2,7 @@
 
 python -m benchmarks.forecast_skill          skill and intervals beside the peers' recorded ones, and the times
 python -m benchmarks.forecast_skill --short  also: trained on 90 days, then left to run
-python -m benchmarks.forecast_skill --peers  also: Pastas and a ridge ARX fitted in this run, in their own environment
+python -m benchmarks.forecast_skill --peers  also: five peers fitted in this run, in their own environment
 """
 
 import argparse
@@ -10,6 +10,7 @@ import csv
 import io
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,10 +23,25 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from station_agent.files.table import ReadOptions
+from station_training.forecasting.data import load
+from station_training.forecasting.methods import trainer
+from station_training.forecasting.settings import Settings
+from station_training.forecasting.train import fit_once, usable
+
 DATA = Path(os.environ.get("STATION_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "levels"
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / ".peers" / "forecast"
-PACKAGES = ["pastas==2.0.0", "tqdm"]
+PACKAGES = ["pastas==2.0.0", "tqdm", "statsmodels==0.15.*", "lightgbm==4.*", "scikit-learn==1.*"]
+PEER_TITLES = {
+    "pastas": "Pastas with AR(1) noise",
+    "sarimax": "SARIMAX",
+    "lightgbm": "LightGBM on changes",
+    "arx": "Ridge ARX on changes",
+    "avg_arx_mlp": "Mean of ARX and five small nets",
+}
 HORIZONS = (1, 3, 7)
 HEAVY_RAIN_MM = 10
 SHORT_DAYS = 90
@@ -41,10 +57,12 @@ class Outcome:
 
 
 def timed(program: str, *arguments: object) -> tuple[str, float]:
+    """What it printed, and its CPU seconds."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    started = time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return output, time.perf_counter() - started
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def read_rows(table: Path) -> list[dict[str, str]]:
@@ -85,7 +103,7 @@ def last_ninety_days(table: Path, start: str, folder: Path) -> Outcome:
     return measure(folder / "short.csv", start, folder)
 
 
-def peer_skills(horizon: int) -> dict[str, float]:
+def recorded_skills(horizon: int) -> dict[str, float]:
     """Each peer's mean skill, from its recorded errors on the same days."""
     rmse: dict[str, dict[str, float]] = defaultdict(dict)
     for row in read_rows(DATA / "peers.csv"):
@@ -95,31 +113,47 @@ def peer_skills(horizon: int) -> dict[str, float]:
     return {peer: fmean(1 - (its[name] / persistence[name]) ** 2 for name in its) for peer, its in rmse.items()}
 
 
-def fitted_peers(starts: dict[Path, str]) -> list[dict[str, Any]]:
-    """For each series, each peer's `skill` by horizon and `fit_s`."""
+def fitted_peers(starts: dict[Path, str]) -> dict[str, list[dict[str, Any]]]:
+    """For each peer and series, its `skill` by horizon, `fit_s` and `whole_s`."""
     python = PEERS / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
     subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *PACKAGES], check=True)
-    return [
-        json.loads(subprocess.check_output([python, "-m", "benchmarks.forecast_peers", table, start], cwd=ROOT))
-        for table, start in starts.items()
-    ]
+    script = [python, "-m", "benchmarks.forecast_peers"]
+    return {
+        peer: [json.loads(subprocess.check_output([*script, peer, *each], cwd=ROOT)) for each in starts.items()]
+        for peer in PEER_TITLES
+    }
 
 
-def beside_peers(outcomes: list[Outcome], peers: list[dict[str, Any]]) -> Iterable[list[object]]:
-    for peer in peers[0]:
-        for horizon in HORIZONS:
-            ours, its = (
-                [each.skill[horizon] for each in outcomes],
-                [each[peer]["skill"][str(horizon)] for each in peers],
-            )
-            won = sum(mine > theirs for mine, theirs in zip(ours, its, strict=True))
-            figure = f"Mean skill, day {horizon} (better on {won} of {len(ours)})"
-            yield [figure, fmean(ours), f"{peer} {fmean(its):.3f}", fmean(ours) / fmean(its)]
-        ours_s, its_s = fmean(each.training_s for each in outcomes), fmean(each[peer]["fit_s"] for each in peers)
-        figure = "Mean seconds: our whole command with its validation, the peer's fit alone"
-        yield [figure, ours_s, f"{peer} {its_s:.3f}", ours_s / its_s]
+def one_fit_s(table: Path, start: str) -> float:
+    """As a peer's fit is timed: from the table in memory to a model, features included."""
+    series, settings = load(table, Settings(target="level", until=date.fromisoformat(start)), ReadOptions())
+    trainer(settings.method)  # imports it
+    started_s = time.process_time()
+    fit_once(usable(series, settings), settings, "level")
+    return time.process_time() - started_s
+
+
+def skill_beside_peers(outcomes: list[Outcome], peers: dict[str, list[dict[str, Any]]]) -> Iterable[list[object]]:
+    yield ["station-agent", *(fmean(each.skill[day] for each in outcomes) for day in HORIZONS), ""]
+    for peer, runs in peers.items():
+        skills = {day: [run["skill"][str(day)] for run in runs] for day in HORIZONS}
+        means = [f"{fmean(skills[day]):.3f} ({recorded_skills(day)[peer]:.3f})" for day in HORIZONS]
+        wins = [sum(ours.skill[day] > its for ours, its in zip(outcomes, skills[day], strict=True)) for day in HORIZONS]
+        yield [PEER_TITLES[peer], *means, f"{', '.join(map(str, wins))} of {len(runs)}"]
+
+
+def time_beside_peers(
+    outcomes: list[Outcome], fits_s: list[float], peers: dict[str, list[dict[str, Any]]]
+) -> Iterable[list[object]]:
+    """A ratio is the peer's time over ours."""
+    our_fit_s, our_whole_s = fmean(fits_s), fmean(each.training_s for each in outcomes)
+    yield ["station-agent", f"{our_fit_s:.2f}", "", f"{our_whole_s:.2f}", "", ""]
+    for peer, runs in peers.items():
+        fit_s, whole_s = (fmean(run[key] for run in runs) for key in ("fit_s", "whole_s"))
+        figures = (fit_s, fit_s / our_fit_s, whole_s, whole_s / our_whole_s)
+        yield [PEER_TITLES[peer], *(f"{figure:.2f}" for figure in figures), "2 or more"]
 
 
 def print_table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
@@ -130,7 +164,7 @@ def print_table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
 
 def summary(outcomes: list[Outcome], short: list[Outcome]) -> Iterable[list[object]]:
     for horizon, target in ((1, "0.47"), (3, ""), (7, "0.375")):
-        mean, peers = fmean(each.skill[horizon] for each in outcomes), peer_skills(horizon)
+        mean, peers = fmean(each.skill[horizon] for each in outcomes), recorded_skills(horizon)
         for peer in ("pastas", max(peers, key=peers.__getitem__)):
             yield [f"Mean skill, day {horizon}", mean, f"{peer} {peers[peer]:.3f}", mean / peers[peer], target]
     for horizon in (1, 7):
@@ -141,8 +175,8 @@ def summary(outcomes: list[Outcome], short: list[Outcome]) -> Iterable[list[obje
     if short:
         yield ["Worst skill from 90 days, day 1", min(each.skill[1] for each in short), "", "", "above -0.10"]
         yield ["Mean skill from 90 days, day 1", fmean(each.skill[1] for each in short), "", "", ""]
-    yield ["Slowest training", f"{max(each.training_s for each in outcomes):.1f} s", "", "", "10 s"]
-    yield ["Slowest replay (2 to 5 years)", f"{max(each.replay_s for each in outcomes):.1f} s", "", "", ""]
+    yield ["Slowest training, CPU", f"{max(each.training_s for each in outcomes):.1f} s", "", "", "10 s"]
+    yield ["Slowest replay (2 to 5 years), CPU", f"{max(each.replay_s for each in outcomes):.1f} s", "", "", ""]
 
 
 def main() -> None:
@@ -150,7 +184,6 @@ def main() -> None:
     parser.add_argument("--short", action="store_true")
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     starts = {DATA / f"{name}.csv": start for name, start in json.loads((DATA / "splits.json").read_text()).items()}
     with tempfile.TemporaryDirectory() as folder:
         outcomes = [measure(table, start, Path(folder)) for table, start in starts.items()]
@@ -164,8 +197,12 @@ def main() -> None:
     )
     print_table(["Figure", "station-agent", "Peer, recorded", "Ratio", "Target"], summary(outcomes, short))
     if options.peers:
-        headings = ["Figure", "station-agent", "Peer, in this run", "Ratio"]
-        print_table(headings, beside_peers(outcomes, fitted_peers(starts)))
+        peers = fitted_peers(starts)
+        headings = ["Mean skill in this run (recorded)", *(f"Day {day}" for day in HORIZONS), "Series we win, by day"]
+        print_table(headings, skill_beside_peers(outcomes, peers))
+        headings = ["Mean CPU seconds for 7 horizons", "One fit", "Ratio", "Start, read and fit", "Ratio", "Target"]
+        print_table(headings, time_beside_peers(outcomes, [one_fit_s(*each) for each in starts.items()], peers))
+        print("Our command also makes three validation fits, replays them, and writes and tests the bundle.")
 
 
 if __name__ == "__main__":
