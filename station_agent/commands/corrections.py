@@ -76,8 +76,7 @@ def _follow(station: Station, correction: Correction, slopes: dict[str, float], 
     stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
     station.store.note_change(correction.start_ms, stop_ms, [station.ids[name] for name in slopes])
     station.revised()
-    rederiving.begin(station, correction, slopes, again)
-    kept = yield from rederiving.finish(station)
+    kept = yield from rederiving.follow(station, [correction])
     return Corrected(correction, {name: slopes[name] for name in correction.followers}, again, kept)
 
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from station_agent.child import ChildFailed, ChildStopped, run_child
 from station_agent.errors import InputError, StationError
 from station_agent.jobs.upkeep import roll_up
+from station_agent.station import rederiving
 from station_agent.station.station import Station
-from station_agent.store import staging
+from station_agent.store import corrections, staging
 from station_agent.store.staging import Heading, Progress, Writes
 from station_agent.tasks import Task, awaiting
 from station_agent.units import same_unit
@@ -53,9 +54,14 @@ def apply_staged(station: Station, name: str) -> Task[Progress]:
             changed = changed or writes != Writes(counters=writes.counters)
             staging.apply(store, writes, ids, progress)
             progress.offset, counters = file.tell(), writes.counters
-        staging.keep_progress(store, name, None)
+        staging.keep_progress(store, name, progress)
         if changed or counters:
             station.imported([channel for channel, _ in heading.channels.values()], counters)
+        yield from rederiving.finish(station)
+        staging.keep_progress(store, name, None)
+        # Corrections made or undone since the file was staged did not reach the readings that it derives.
+        missed = [each for each in corrections.corrections(store.db) if each.undone == (each.id in heading.corrections)]
+        yield from rederiving.follow(station, missed)
         yield None
         (data_dir / name).unlink(missing_ok=True)
     if station.links.started_s is None:

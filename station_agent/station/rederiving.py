@@ -1,6 +1,7 @@
 """Deriving a corrected stretch again, for channels such as a rating curve that no offset can put right."""
 
 import math
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -9,14 +10,21 @@ from msgspec import Struct, structs
 from station_agent.quality.derived.deriver import ChannelReading, Deriver
 from station_agent.records import FLAG_BITS, Reading
 from station_agent.station.deriving import SoftSensors, new_deriver, stored_offsets
+from station_agent.station.lineage import consequences
 from station_agent.station.station import Station
 from station_agent.store import corrections, queries
 from station_agent.store.changes import Span, stop_after
 from station_agent.store.corrections import Correction
 from station_agent.tasks import Task
+from station_agent.times import END_OF_TIME_MS
 
 _KEY = "rederiving"
 _SLICE_ROWS = 1000
+
+
+class Shift(Struct):
+    correction: Correction
+    slopes: dict[str, float]  # how far each channel has just moved, per unit of the correction
 
 
 class Stretch(Struct):
@@ -25,20 +33,30 @@ class Stretch(Struct):
     start_ms: int
     stop_ms: int
     channels: list[str]
-    correction: Correction
-    slopes: dict[str, float]  # how far each channel has just moved, per unit of the correction
+    shifts: list[Shift]
     kept: int = 0  # readings that today's settings do not explain
 
 
-def begin(station: Station, correction: Correction, slopes: dict[str, float], channels: list[str]) -> None:
-    """Call in the transaction that makes or undoes the correction, when nothing is `pending`."""
+def follow(station: Station, changed: Sequence[Correction]) -> Task[int]:
+    """Derive again what was derived before these corrections were made or undone. Returns as `finish` does.
+
+    Start it in the transaction that makes this necessary, when nothing is `pending`.
+    """
+    shifts: list[Shift] = []
+    channels: list[str] = []
+    for correction in changed:
+        slopes, again = consequences(station.config, correction.channel)
+        sign, shifted = -1 if correction.undone else 1, (correction.channel, *correction.followers)
+        shifts.append(Shift(correction, {name: sign * slopes.get(name, 0) for name in shifted}))
+        channels += [name for name in again if name not in channels]
     station.store.flush()
-    newest_ms = queries.newest_ms(station.store.db)
-    if channels and newest_ms is not None and newest_ms >= correction.start_ms:
-        stop_ms = newest_ms + 1
-        if correction.stop_ms is not None:
-            stop_ms = min(stop_ms, correction.stop_ms + _reach_ms(station, channels))
-        station.store.put(_KEY, [Stretch(correction.start_ms, stop_ms, channels, correction, slopes)])
+    if channels and (newest_ms := queries.newest_ms(station.store.db)) is not None:
+        start_ms = min(each.start_ms for each in changed)
+        stop_ms = max(END_OF_TIME_MS if each.stop_ms is None else each.stop_ms for each in changed)
+        stop_ms = min(newest_ms + 1, stop_ms + _reach_ms(station, channels))
+        if start_ms < stop_ms:
+            station.store.put(_KEY, [Stretch(start_ms, stop_ms, channels, shifts)])
+    return (yield from finish(station))
 
 
 def pending(station: Station) -> Stretch | None:
@@ -93,7 +111,8 @@ def _derivers(station: Station, stretch: Stretch, channels: list[str]) -> tuple[
     offset = stored_offsets(station.store.db, station.ids)
 
     def former_offset(channel: str, time_ms: int) -> float:
-        return offset(channel, time_ms) - stretch.slopes.get(channel, 0) * stretch.correction.amount(time_ms)
+        moved = sum(each.slopes.get(channel, 0) * each.correction.amount(time_ms) for each in stretch.shifts)
+        return offset(channel, time_ms) - moved
 
     config, soft_sensors = station.config, SoftSensors(station.registry, station.config.units)
     return (

@@ -33,6 +33,7 @@ _LENGTH_BYTES = 4
 
 class Heading(Struct):
     channels: dict[int, tuple[str, str]]  # the name and unit behind each number that the frames use
+    corrections: set[int] = set()  # those in force when the derived readings were worked out
 
 
 class Writes(Struct, array_like=True):

@@ -1,6 +1,5 @@
 """Reading files, and deciding against the store as it stands what is to be written. The store is not changed."""
 
-import gc
 import pickle
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -23,7 +22,7 @@ from station_agent.station.importing.merge import Lane, Merge
 from station_agent.station.importing.report import FileReport, ImportOptions, Report
 from station_agent.station.importing.series import Series, SeriesReader
 from station_agent.station.lineage import derived_from
-from station_agent.store import maintenance, queries, staging
+from station_agent.store import corrections, maintenance, queries, staging
 from station_agent.store.database import connect_memory, snapshot
 from station_agent.store.incoming import Incoming
 from station_agent.store.staging import Heading, Writes
@@ -32,7 +31,6 @@ from station_agent.times import now_ms
 
 _MOST_PRIMING_READINGS = 5000
 _FEW = 8
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class Stage:
@@ -80,7 +78,8 @@ class Stage:
                 if file:
                     staging.write_frame(file, frame)
 
-            emit(Heading({lane.id: (name, lane.channel.unit) for name, lane in lanes.items()}))
+            in_force = {each.id for each in corrections.corrections(self.db) if not each.undone}
+            emit(Heading({lane.id: (name, lane.channel.unit) for name, lane in lanes.items()}, in_force))
             merge = Merge(lanes, deriver, report, emit, first_ms=incoming.first_ms, revise=revise)
             merge.run(incoming.among_stored([lane.id for lane in lanes.values()], until_ms))
             if file:
@@ -94,20 +93,9 @@ class Stage:
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Rows are short-lived lists without cycles, and by default the collector walks each block many times."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@contextmanager
 def staging_area(config: Config) -> Iterator[Stage]:
     stored = snapshot(config.database) if config.database.is_file() else closing(connect_memory())
-    with stored as db, _rare_collections():
+    with stored as db:
         try:
             yield Stage(config, db)
         except sqlite3.OperationalError as error:
@@ -124,15 +112,12 @@ def stage(config: Config, paths: Sequence[Path], options: ImportOptions, staged:
         exports = ExportReader(config, area.db, area.ids, options.read, present_ends_ms())
         for path, account in zip(paths, report.files, strict=True):
             count = 0
-            if rows := exported_rows(path, options.read):
-                with reader.naming(path):
-                    for series in exports.read(rows, account):
-                        area.add(series)
-                        count += len(series.times)
-            else:
-                for series in _table_series(config, tables, path, options.read, account):
-                    area.add(series)
-                    count += len(series.times)
+            rows = exported_rows(path, options.read)
+            for series in (
+                exports.read(rows, account) if rows else _table_series(config, tables, path, options.read, account)
+            ):
+                area.add(series)
+                count += len(series.times)
             _check_yield(tables, account, count)
             report.rejected += account.rejected
         keep = config.station.keep_readings

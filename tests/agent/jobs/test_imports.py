@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from station_agent.commands.corrections import Correct, UndoCorrection
 from station_agent.commands.importing import ApplyImport, FinishImports, ImportFiles
 from station_agent.errors import InputError
 from station_agent.jobs import imports
@@ -24,6 +25,13 @@ field = "tips"
 unit = "mm"
 aggregate = "sum"
 derive = {kind = "counter", counter = "tips", per_count = 0.2, wraps_at = 128}
+"""
+RATED = """
+[channels.level]
+unit = "m"
+[channels.flow]
+unit = "m3/s"
+derive = {kind = "rating", stage = "level", coefficient = 2, exponent = 2}
 """
 
 
@@ -73,6 +81,25 @@ def test_readings_that_arrive_between_staging_and_applying_are_accounted_for(des
     writer.take(first_ms + 2 * HOUR_MS, level=30.0)  # and a live one finds its place taken
     assert desk.column("level") == [28, 31, 30]
     assert desk.query("SELECT value FROM conflicts") == [(29,)]
+
+
+@pytest.mark.parametrize("slices", [0, 2])
+def test_derived_readings_follow_corrections_made_while_an_import_is_under_way(tmp_path, monkeypatch, slices):
+    monkeypatch.setattr(imports, "_SLICE_S", -1)
+    desk = Desk(tmp_path, RATED)
+    writer = Writer(desk.config)
+    mistake = writer.run(Correct(channel="level", start_ms=0, offset=5)).correction
+    _, staged = staged_file(writer, desk.file("time,level\n" + rows_every(1, [7] * 2500)))
+    task = ApplyImport(name=staged.name).as_task(writer.station)
+    for _ in range(slices):
+        next(task)
+        writer.station.commit()
+    writer.run(UndoCorrection(id=mistake.id))
+    writer.run(Correct(channel="level", start_ms=0, offset=1))
+    writer.run(Correct(channel="level", start_ms=parse_instant("2024-05-02", writer.station.zone), offset=2))
+    writer.run(task)
+    assert desk.column("level") == [8] * 1440 + [10] * 1060
+    assert desk.column("flow") == [128] * 1440 + [200] * 1060
 
 
 def test_a_live_counter_carries_on_from_imported_totals(desk):
