@@ -3,17 +3,17 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import datetime
 from itertools import compress
 
 from msgspec import Struct, field, structs
 
 from station_agent.errors import InputError
-from station_agent.files import headings, measurements, timing
+from station_agent.files import headings, long_form, measurements, timing
 from station_agent.files.header import Header
 from station_agent.files.sections import Chunk
-from station_agent.files.table import Column, ReadOptions, Table
+from station_agent.files.table import MOST_CELLS, Column, ReadOptions, Table
 
 
 class Conventions(Struct):
@@ -22,6 +22,7 @@ class Conventions(Struct):
     numbers: measurements.Numbers
     times: timing.Timing = field(default_factory=timing.Timing)
     timeless: bool = False
+    last_sample: dict[str, str] = field(default_factory=dict)  # of a long table: what names it, by heading
 
 
 def to_table(
@@ -44,33 +45,30 @@ def to_table(
         rejected=chunk.rejected,
         file_format=header.vendor,
     )
-    if not chunk.rows:
+    if not chunk.lines:
         return table
-    if roles.value is not None:
-        measurements.fill_down(header, chunk.rows)
-    cells = list(zip(*chunk.rows, strict=True))
-    written = timing.as_written(header, cells)
-    numbers, rows = conventions.numbers, range(len(chunk.rows))
+    cells, numbers = chunk.columns, conventions.numbers
+    samples = None
     if roles.value is None:
         by_index = measurements.wide_series(header, cells, options, numbers)
-        series, starts, sample_of_row = list(by_index.values()), list(rows), list(rows)
-        table.labels = _labels(header, cells, set(by_index))
+        series, table.labels = list(by_index.values()), _labels(header, cells, by_index)
     else:
-        series, starts, sample_of_row = measurements.long_series(header, cells, written, options)
+        long_form.fill_down(header, cells, conventions.last_sample)
+        series, samples = long_form.widen(header, cells, options)
         of_a_result = {*roles.parameter, roles.value, roles.unit, roles.qualifier, roles.detection_limit}
-        labels = _labels(header, cells, of_a_result)
-        table.labels = {heading: [texts[row] for row in starts] for heading, texts in labels.items()}
-        table.lines = [chunk.lines[row] for row in starts]
+        table.labels = _labels(header, [samples.firsts(texts) for texts in cells], of_a_result)
+        table.lines = samples.firsts(chunk.lines)
     measurements.note_marks(series, numbers)
     table.columns = measurements.read_series(series, table.lines, header, options, numbers)
     table.time_heading = _title(header, roles.date[0]) if roles.date else None
     table.time_headings = tuple(_title(header, at) for at in roles.time_columns())
     table.site_heading = None if roles.site is None else _title(header, roles.site)
-    wall = _wall_times(chunk, cells, options, conventions, whole_file, need_times)
+    wall = _wall_times(chunk, options, conventions, whole_file, need_times)
     times, table.notes = timing.zoned(wall, header, cells, options, conventions.times)
-    table.times = times if roles.value is None else [times[row] for row in starts]
+    table.times = samples.firsts(times) if samples else times
     if need_times and not all(table.times):
-        untimed = [row for row in rows if table.times[sample_of_row[row]] is None]
+        written, sample_of_row = timing.as_written(header, cells), samples.of_row if samples else range(len(times))
+        untimed = [row for row, sample in enumerate(sample_of_row) if table.times[sample] is None]
         table.rejected += [(chunk.lines[row], _why_no_time(written[row], wall[row])) for row in untimed]
         table.rejected.sort()
         _keep(table, [moment is not None for moment in table.times])
@@ -90,7 +88,7 @@ def _title(header: Header, at: int) -> str:
     return header.headings[at] or f"column {at + 1}"
 
 
-def _labels(header: Header, cells: Sequence[Sequence[str]], others: set[int] | set[int | None]) -> dict[str, list[str]]:
+def _labels(header: Header, cells: Sequence[Sequence[str]], others: Container[int | None]) -> dict[str, list[str]]:
     return {
         _title(header, at): _stripped(texts)
         for at, texts in enumerate(cells)
@@ -100,13 +98,12 @@ def _labels(header: Header, cells: Sequence[Sequence[str]], others: set[int] | s
 
 def _stripped(texts: Sequence[str]) -> list[str]:
     """Sites and dates repeat, so equal cells share one string."""
-    shared = {text: text.strip() for text in set(texts)}
-    return list(map(shared.__getitem__, texts))
+    shared: dict[str, str] = {}
+    return list(map(str.strip, map(shared.setdefault, texts, texts)))
 
 
 def _wall_times(
     chunk: Chunk,
-    cells: timing.Columns,
     options: ReadOptions,
     conventions: Conventions,
     whole_file: Callable[[], Iterable[Chunk]],
@@ -116,12 +113,12 @@ def _wall_times(
     continental = conventions.numbers.semicolons or "," in conventions.numbers.marks_in_file()
     if not conventions.timeless:
         try:
-            return timing.wall_times(chunk, cells, options, conventions.times, continental, whole_file)
+            return timing.wall_times(chunk, options, conventions.times, continental, whole_file)
         except InputError:
             if need_times:
                 raise
             conventions.timeless = True
-    return [None] * len(chunk.rows)
+    return [None] * len(chunk.lines)
 
 
 def _why_no_time(written: str, wall: datetime | None) -> str:
@@ -168,7 +165,7 @@ def join(blocks: Iterable[Table]) -> Table:
             column.values += part.values
             column.qualifiers += part.qualifiers
             column.unreadable |= {start + row: text for row, text in part.unreadable.items()}
-        if len(columns) * len(whole.lines) > measurements.MOST_CELLS and len(columns) > 2 * len(block.columns) + 100:
+        if len(columns) * len(whole.lines) > MOST_CELLS and len(columns) > 2 * len(block.columns) + 100:
             raise InputError(f"{whole.path}: its headers name too many different columns. Save each table on its own.")
     for texts in whole.labels.values():
         texts += [""] * (len(whole.lines) - len(texts))

@@ -1,22 +1,22 @@
 """A logger's file, read from where the last reading left off."""
 
 import io
+import os
 import zlib
 from collections.abc import Generator, Iterator
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TextIO
 
 from msgspec import Struct
 
-from station_agent.errors import InputError
 from station_agent.files import blocks, reader, text
 from station_agent.files.measurements import Numbers
-from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, find_start
+from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, find_start, read_head
 from station_agent.files.table import ReadOptions, Table
 
-_PIECE_BYTES = 1 << 18
+_PIECE_CHARACTERS = 1 << 18
 _CHECKED_BYTES = 4096
 _LONGEST_PREAMBLE = 200  # lines; a shorter file with no table is one whose logger has yet to write a reading
 
@@ -31,10 +31,11 @@ class Position(Struct):
     """How far a file has been read. It survives msgspec's JSON, and `Position()` is the start."""
 
     seen: tuple[int, int, bool] | None = None  # size, modification time and `finished`, once read to the end
-    offset: int = 0
+    place: int = 0  # as a text stream tells it, which includes the state of its decoder
+    offset: int = 0  # the same in bytes
     line: int = 1
     checksum: int = 0  # of the first and last bytes read, to notice that the file is another one
-    encoding: str | None = None
+    encoding: str | None = None  # None until a line that is not ASCII has been read
     layout: Layout | None = None
 
 
@@ -68,15 +69,14 @@ def _read_text(
 ) -> Generator[tuple[Table, Position], None, bool]:
     """Returns False if the file can only be read whole."""
     size, _, finished = seen
-    with path.open("rb") as stream:
-        if _checksum(stream, position.offset) != position.checksum:
-            position = Position()
-        stream.seek(0)
-        position.seen, position.encoding = None, text.wide_encoding(stream.read(4)) or position.encoding
-        while piece := _whole_lines(stream, position, finished=finished):
-            position.encoding = position.encoding or text.byte_encoding(piece)
-            decoded = piece.decode(position.encoding or "utf_8", errors="replace")
-            lines = list(text.read_lines(io.StringIO(decoded, newline=None)))
+    if _checksum(path, position.offset) != position.checksum:
+        position = Position()
+    position.seen = None
+    encoding = position.encoding or text.encoding_of(path, position.offset)
+    with path.open("rb") as binary, io.TextIOWrapper(binary, encoding, errors="replace", newline="\n") as stream:
+        stream.seek(position.place)
+        while piece := _whole_lines(stream, finished=finished):
+            lines = list(text.read_lines(io.StringIO(piece, newline=None)))
             if position.layout:
                 rows = text.split_rows(lines, position.layout.separator, position.line)
             elif begun := _begin(lines, options):
@@ -85,9 +85,11 @@ def _read_text(
                 return False
             else:
                 break
-            position.offset += len(piece)
+            position.place = stream.seek(stream.tell())  # seeking drops what was read ahead
+            position.offset = binary.tell()
             position.line += len(lines)
-            position.checksum = _checksum(stream, position.offset)
+            position.checksum = _checksum(path, position.offset)
+            position.encoding = position.encoding if piece.isascii() else encoding
             ends = finished and position.offset >= size
             if table := _to_table(path, rows, options, position.layout, ends=ends):
                 yield table, deepcopy(position)
@@ -100,7 +102,7 @@ def _begin(lines: list[str], options: ReadOptions) -> tuple[Layout, Iterator[tex
     """The layout and the rows under the header, once there are enough to be sure of it."""
     separator = text.detect_separator(lines[:HEAD_ROWS])
     rows = text.split_rows(lines, separator)
-    head = reader.read_head(rows)
+    head = read_head(rows)
     start = find_start(head, options)
     if start is None or not start.certain:
         return None
@@ -109,7 +111,7 @@ def _begin(lines: list[str], options: ReadOptions) -> tuple[Layout, Iterator[tex
 
 
 def _is_transposed(path: Path, options: ReadOptions) -> bool:
-    return reader.on_its_side(reader.read_head(reader.open_source(path, options).rows()), None) is not None
+    return reader.on_its_side(read_head(reader.open_source(path, options).rows()), None) is not None
 
 
 def _to_table(
@@ -121,7 +123,7 @@ def _to_table(
     tables = [
         blocks.to_table(str(path), chunk, options, layout.conventions, whole_file, need_times=True)
         for chunk in layout.sorter.sort(rows, options, ends=ends)
-        if chunk.rows or chunk.rejected
+        if chunk.lines or chunk.rejected
     ]
     if not tables:
         return None
@@ -132,28 +134,20 @@ def _to_table(
     return table
 
 
-def _checksum(stream: BinaryIO, offset: int) -> int:
+def _checksum(path: Path, offset: int) -> int:
     length = min(offset, _CHECKED_BYTES)
-    stream.seek(0)
-    first = stream.read(length)
-    stream.seek(offset - length)
-    return zlib.crc32(first + stream.read(length))
+    with path.open("rb") as stream:
+        return zlib.crc32(stream.read(length) + os.pread(stream.fileno(), length, offset - length))
 
 
-def _whole_lines(stream: BinaryIO, position: Position, *, finished: bool) -> bytes:
-    """The next piece of the file, up to a line end."""
-    for size in (_PIECE_BYTES, text.LONGEST_LINE):
-        stream.seek(position.offset)
-        piece = stream.read(size)
-        if finished and len(piece) < size:
-            return piece
-        for mark in "\n\r":
-            line_end = mark.encode(position.encoding or "utf_8")
-            at = piece.rfind(line_end)
-            while at > 0 and at % len(line_end):  # in UTF-16, the halves of two other characters
-                at = piece.rfind(line_end, 0, at + 1)
-            if at >= 0:
-                return piece[: at + len(line_end)]
-        if len(piece) < size:
-            return b""
-    raise InputError(f"line {position.line} is over {text.LONGEST_LINE:,} bytes long. Save it as CSV, a row to a line.")
+def _whole_lines(stream: TextIO, *, finished: bool) -> str:
+    """The next piece of the file, up to a line end. One that is too long is left for `read_lines` to refuse."""
+    start = stream.tell()
+    piece = stream.read(_PIECE_CHARACTERS)
+    rest = stream.readline(text.LONGEST_LINE + 1)
+    piece += rest
+    length = max(piece.rfind("\n"), piece.rfind("\r", 0, -1 if "\n" in piece else None)) + 1
+    if (finished and len(rest) <= text.LONGEST_LINE) or len(piece) - length > text.LONGEST_LINE:
+        length = len(piece)
+    stream.seek(start)  # even for the whole piece: a stream that has met the end no longer tells its byte order
+    return stream.read(length)

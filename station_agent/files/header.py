@@ -12,6 +12,7 @@ from station_agent.files.roles import Roles, find_roles
 from station_agent.files.table import ReadOptions
 from station_agent.files.text import COMMENT, Row
 from station_agent.files.zones import known_zone
+from station_agent.units import same_unit
 
 _MOST_HEADER_ROWS = 6
 _LONGEST_PREAMBLE_LINE = 2000
@@ -165,8 +166,8 @@ def _shared_unit(preamble: str) -> str | None:
 
 
 def _describe(title: str, unit: str | None, shared_unit: str | None, vendor: vendors.Vendor) -> tuple[str, str | None]:
-    if vendor.units_under_headings:  # the heading is the name of a variable, whatever it ends in
-        return title, unit or None
+    if vendor.units_under_headings:
+        return _describe_variable(title, unit)
     name, own_unit = headings.split_unit(title, always_bracketed=vendor.units_in_brackets)
     unit = own_unit or (unit if unit and unit.strip("-/") else None)
     if unit is None and (key := indicator_key(name)) and not _NOT_CONCENTRATIONS.fullmatch(key):
@@ -174,6 +175,15 @@ def _describe(title: str, unit: str | None, shared_unit: str | None, vendor: ven
     if unit and STATED_BASIS.search(name):
         return headings.split_unit(f"{name} [{unit}]")
     return name, unit and unit.replace("\ufffdC", "°C")
+
+
+def _describe_variable(title: str, unit: str | None) -> tuple[str, str | None]:
+    """A logger program's name for a variable may end in anything, so that is its unit only if the stated one agrees."""
+    stem = title.removesuffix("_Avg")
+    name, suffix = headings.split_unit(stem)
+    if suffix and (not unit or same_unit(suffix, unit)):
+        return name + title.removeprefix(stem), unit or suffix
+    return title, unit or None
 
 
 def _stated_zone(time_headings: Sequence[str], preamble: str, vendor: vendors.Vendor) -> str | None:

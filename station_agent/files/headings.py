@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from station_agent import units
 from station_agent.errors import InputError, suggestion
-from station_agent.files.indicators import STATED_BASIS, fold, indicator_key
+from station_agent.files.indicators import CACHED_HEADINGS, STATED_BASIS, fold, indicator_key
 
 # Each pattern is matched against a whole heading, folded. Where a table has several, the earlier pattern wins.
 SITE = (
@@ -62,11 +62,12 @@ def find(patterns: Sequence[str], headings: Sequence[str]) -> int | None:
     return next((at for pattern in patterns for at, text in enumerate(folded) if re.fullmatch(pattern, text)), None)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=CACHED_HEADINGS)
 def is_time(heading: str) -> bool:
     return len(heading) < 80 and bool(_TIME.search(_words(heading)))
 
 
+@lru_cache(maxsize=CACHED_HEADINGS)
 def is_identifying(heading: str) -> bool:
     """Whether the numbers under this heading say which sample a row is, and so measure nothing."""
     name, unit = split_unit(heading)
@@ -90,7 +91,7 @@ def is_unit(text: str) -> bool:
     return 0 < len(text) < 40 and (units.is_known(text) or text == "度" or bool(_RATIO.fullmatch(text)))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=CACHED_HEADINGS)
 def split_unit(heading: str, *, always_bracketed: bool = False) -> tuple[str, str | None]:
     """The name and the unit. With `always_bracketed`, the last brackets hold the unit even if it is an unknown one."""
     text = _SERIAL_NUMBERS.sub("", " ".join(heading[:300].translate(_BRACKETS).replace("\ufffdC", "°C").split()))

@@ -10,6 +10,8 @@ from station_agent import units
 from station_agent.errors import InputError
 from station_agent.files.table import Column
 
+CACHED_HEADINGS = 16_384  # more than the widest table has, or a cache would never hit
+
 # Key -> its other names, matched by fold.
 _NAMES = {
     "temp": "temperature|water temperature|water temp|wtemp|水温|温度",
@@ -112,15 +114,15 @@ class Match(Struct, frozen=True):
 
 
 def fold(name: str) -> str:
-    """A name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+    """A name without its case, spaces and punctuation. What could not be decoded stays: it may have been a unit."""
+    return re.sub(r"[^\w\ufffd]|_", "", unicodedata.normalize("NFKC", name).lower())
 
 
 _UNCLEAR = {fold(name): key for key, (_, _, names) in _TWO_BASES.items() for name in names.split("|")}
 _KEYS = {fold(name): key for key, names in _NAMES.items() for name in [key, *names.split("|")]} | _UNCLEAR
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=CACHED_HEADINGS)
 def indicator_key(name: str, *, seawater: bool = False) -> str | None:
     key = _KEYS.get(_known_name(STATED_BASIS.sub("", unicodedata.normalize("NFKC", name))))
     if key == "cod":  # chloride spoils the dichromate method, so at sea COD means the permanganate one

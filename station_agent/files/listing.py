@@ -1,13 +1,12 @@
 """What `preview` prints: a line for each reading, and a summary of what was left out."""
 
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from msgspec import Struct, field
 
-from station_agent.files.spreadsheet import write_csv
+from station_agent.files.spreadsheet import csv_cells
 from station_agent.files.table import Column, Table
 from station_agent.records import QUALIFIERS
 
@@ -17,7 +16,7 @@ _MOST_LISTED = 10
 def write_readings(stream: TextIO, table: Table, *, with_headings: bool, as_written: bool) -> None:
     if as_written:
         labels = table.labels[table.time_heading] if table.time_heading else [""] * len(table.lines)
-        times = list(map(_cell, labels))
+        times = csv_cells(labels)
     else:
         times = [
             moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") if moment else ""
@@ -29,18 +28,12 @@ def write_readings(stream: TextIO, table: Table, *, with_headings: bool, as_writ
 
 def _lines(times: list[str], column: Column) -> list[str]:
     """Built by hand, because a csv writer would take most of the command's time."""
-    heading, unit = _cell(column.heading), _cell(column.unit or "")
+    heading, unit = csv_cells([column.heading, column.unit or ""])
     ends = {code: f",{unit},{sign}\n" for code, sign in QUALIFIERS.items()}
     return [
         f"{time},{heading},{value}{ends[code]}" if value == value else f"{time},{heading},{ends[code]}" if code else ""
         for time, value, code in zip(times, column.values, column.qualifiers, strict=True)
     ]
-
-
-def _cell(text: str) -> str:
-    line = io.StringIO()
-    write_csv(line, [[text, None]])
-    return line.getvalue().removesuffix(",\n")
 
 
 class Summary(Struct):

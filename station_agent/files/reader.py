@@ -1,6 +1,5 @@
 """The one reader of users' files. docs/files.md says what it accepts."""
 
-import gc
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,13 +12,12 @@ from typing import Literal
 from msgspec import Struct
 
 from station_agent.errors import InputError
-from station_agent.files import blocks, headings, measurements, text, transposed, values, xle
-from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, Start, find_start, is_blank
-from station_agent.files.table import ReadOptions, Table
+from station_agent.files import blocks, headings, long_form, measurements, text, transposed, values, xle
+from station_agent.files.sections import HEAD_CELLS, HEAD_ROWS, Chunk, Sorter, Start, find_start, read_head
+from station_agent.files.table import MOST_CELLS, MOST_ROWS, ReadOptions, Table
 from station_agent.files.text import Row
 from station_agent.times import parse_zone
 
-_HEAD_CELLS = 500_000
 _MARKUP = re.compile(rb"(?is)\W*(?=<).*<(?:html|table|workbook)[\s>]")  # monitoring platforms export these as .xls
 
 
@@ -33,13 +31,7 @@ def read_table(path: str | Path, options: ReadOptions, *, need_times: bool = Tru
 
     With `need_times`, rows without a time are rejected, and a file whose times cannot be read is refused.
     """
-    collecting = gc.isenabled()
-    gc.disable()  # rows hold no cycles, and scanning them over and over takes a third of the time on a long table
-    try:
-        return blocks.join(_read(Path(path), options, need_times, whole=True))
-    finally:
-        if collecting:
-            gc.enable()
+    return blocks.join(_read(Path(path), options, need_times, whole=True))
 
 
 def read_blocks(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Iterator[Table]:
@@ -68,8 +60,8 @@ def _read(path: Path, options: ReadOptions, need_times: bool, *, whole: bool) ->
         chunks = partial(read_chunks, source, options)
         seen: dict[str, None] = {}
         any_rows, rejected = False, None
-        for chunk in chunks(whole=whole):
-            if chunk.rows or chunk.rejected:
+        for chunk in long_form.gather(_limited(chunks())) if whole else chunks():
+            if chunk.lines or chunk.rejected:
                 table = blocks.to_table(str(path), chunk, options, conventions, chunks, need_times=need_times)
                 any_rows, rejected = any_rows or bool(table.lines), rejected or next(iter(table.rejected), None)
                 seen |= dict.fromkeys([*(column.heading for column in table.columns), *table.labels])
@@ -79,6 +71,17 @@ def _read(path: Path, options: ReadOptions, need_times: bool, *, whole: bool) ->
             raise InputError(f"no row can be read. Line {rejected[0]}: {rejected[1]}.") if rejected else _no_rows()
         if unmatched:
             raise headings.no_such_column("--column", min(unmatched), list(seen))
+
+
+def _limited(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    rows = size = 0
+    for chunk in chunks:
+        rows, size = rows + len(chunk.lines) + len(chunk.rejected), size + chunk.size
+        if rows > MOST_ROWS or size > MOST_CELLS:
+            raise InputError(
+                f"it has over {MOST_ROWS:,} rows or {MOST_CELLS:,} cells, too many to hold at once. Split it in parts."
+            )
+        yield chunk
 
 
 def missing_columns(table: Table, options: ReadOptions) -> list[str]:
@@ -117,7 +120,7 @@ def open_source(path: Path, options: ReadOptions) -> Source:
     kind = kind_of(path)
     if kind == "workbook":
         return _open_workbook(path, options)
-    encoding = text.detect_encoding(path)
+    encoding = text.encoding_of(path)
     if kind == "xle":
         return Source(partial(xle.read_rows, path, encoding))
 
@@ -134,35 +137,22 @@ def _open_workbook(path: Path, options: ReadOptions) -> Source:
 
     sheets = workbook.read_sheets(path, options.sheet)
     if len(sheets) > 1:
-        heads = [read_head(workbook.read_rows(sheet)) for sheet in sheets]
-        merits = [_merit(head, find_start(head, options)) for head in heads]
+        merits = [_merit(read_head(sheet.rows()), options) for sheet in sheets]
         sheets = [sheet for sheet, merit in zip(sheets, merits, strict=True) if merit == max(merits) > 0]
     if len(sheets) > 1:
         names = ", ".join(f"'{sheet.name}'" for sheet in sheets)
         raise InputError(f"several sheets hold tables: {names}. Choose one with --sheet NAME.")
     if not sheets:
         raise _no_rows()
-    return Source(partial(workbook.read_rows, sheets[0]))
+    return Source(sheets[0].rows)
 
 
-def _merit(head: Sequence[Row], start: Start | None) -> int:
+def _merit(head: Sequence[Row], options: ReadOptions) -> int:
     """2 for a sheet of measurements, 1 for any other table, such as a logger's settings."""
-    if start is None:
+    if (start := find_start(head, options)) is None:
         return 0
     named = any(map(headings.is_indicator, start.header.headings))
     return 2 if start.certain or named or on_its_side(head, start) is not None else 1
-
-
-def read_head(rows: Iterable[Row]) -> list[Row]:
-    """The rows among which the header is sought."""
-    head, cells = [], 0
-    for row in rows:
-        if not is_blank(row[1]):
-            head.append(row)
-            cells += len(row[1])
-        if len(head) >= HEAD_ROWS or cells >= _HEAD_CELLS:
-            break
-    return head
 
 
 def on_its_side(head: Sequence[Row], start: Start | None) -> int | None:
@@ -181,16 +171,16 @@ def _is_long(head: Sequence[Row], start: Start) -> bool:
     return not spans
 
 
-def read_chunks(source: Source, options: ReadOptions, *, whole: bool = False) -> Iterator[Chunk]:
+def read_chunks(source: Source, options: ReadOptions) -> Iterator[Chunk]:
     rows = source.rows()
     head = read_head(rows)
     start = find_start(head, options)
     if (names := on_its_side(head, start)) is not None:
         if read_head(rows):
-            raise InputError(f"a table with its samples across may have {HEAD_ROWS:,} rows and {_HEAD_CELLS:,} cells.")
+            raise InputError(f"a table with its samples across may have {HEAD_ROWS:,} rows and {HEAD_CELLS:,} cells.")
         if chunk := transposed.turn(head, names, options):
             yield chunk
             return
     if start is None:
         raise _no_rows() if head else InputError("it is empty. Export it again.")
-    yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True, whole=whole)
+    yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True)

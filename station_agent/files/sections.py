@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice, repeat
 
 from msgspec import Struct, field
 
 from station_agent.files import dates, headings, values
 from station_agent.files.header import Header, is_data, known_headings, read_header
 from station_agent.files.table import ReadOptions
-from station_agent.files.text import COMMENT, Row
+from station_agent.files.text import BATCH_ROWS, COMMENT, Row
 from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
+HEAD_CELLS = 500_000
 BLOCK_CELLS = 50_000
+_COLUMNS_PER_BLOCK = 500  # a wider table has larger blocks, because each column of each block has a fixed cost
+_CHARACTERS_IN_A_CELL = 32
 _SAMPLE_ROWS = 20
+_TELLING_CELLS = 100  # of a row, enough to know what it is
 _MOST_RUNS = 100  # of text and of figures, in turn, above the header
 _SUMMARY = re.compile(
     r"(?:(?:sub|grand )?totals?|sum|mean(?: value)?|average|avg|m(?:in|ax)(?:imum)?|median|count|std\.?(?: ?dev)?"
@@ -26,12 +30,38 @@ _REMARK = re.compile(r"#|```|注|备注|说明|notes?\b|end of|.*[:：]|.{40}", 
 
 
 class Chunk(Struct):
-    """Samples under one header, all as wide as it."""
+    """Samples under one header, with a column for each of its headings."""
 
     header: Header
+    columns: list[list[str]]
     lines: list[int] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
     rejected: list[tuple[int, str]] = field(default_factory=list)
+    size: int = 0  # in cells, as `size_of` counts them
+
+    @classmethod
+    def under(cls, header: Header) -> "Chunk":
+        return cls(header, [[] for _ in header.headings])
+
+    def extend(self, lines: Sequence[int], columns: Sequence[Sequence[str]]) -> None:
+        self.lines += lines
+        for column, cells in zip(self.columns, columns, strict=True):
+            column += cells
+            self.size += size_of(cells)
+
+    def add(self, row: Row) -> None:
+        line, cells = row
+        width = len(self.columns)
+        if COMMENT.match(cells[0]) and not any(map(dates.is_date, cells)):
+            return
+        if not is_blank(cells[width:]):
+            self.rejected.append((line, f"it has {len(cells)} cells, but there are {width} headings"))
+        elif _is_summary(cells):
+            self.rejected.append((line, "it sums up other rows"))
+        else:
+            self.lines.append(line)
+            for column, cell in zip(self.columns, chain(cells, repeat("")), strict=False):
+                column.append(cell)
+        self.size += max(width, size_of(cells))
 
 
 class Start(Struct):
@@ -42,6 +72,23 @@ class Start(Struct):
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
+
+
+def size_of(cells: Sequence[str]) -> int:
+    """The memory that cells take, counted in cells. Long text counts as several."""
+    return max(len(cells), len("".join(cells)) // _CHARACTERS_IN_A_CELL)
+
+
+def read_head(rows: Iterable[Row]) -> list[Row]:
+    """The rows among which the header is sought."""
+    head, size = [], 0
+    for row in rows:
+        if not is_blank(row[1]):
+            head.append(row)
+            size += size_of(row[1])
+        if len(head) >= HEAD_ROWS or size >= HEAD_CELLS:
+            break
+    return head
 
 
 def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
@@ -90,48 +137,58 @@ class Sorter(Struct):
 
     header: Header
     held: list[Row] = field(default_factory=list)
+    held_size: int = 0
     new_header: bool = False  # among the rows held
 
-    def sort(self, rows: Iterable[Row], options: ReadOptions, *, ends: bool, whole: bool = False) -> Iterator[Chunk]:
-        """With `whole`, a long table stays in one chunk, because a sample's rows may lie anywhere in it."""
-        chunk = Chunk(self.header)
-        width, probe, limit = self._shape(whole)
-        for line, cells in rows:
-            if len(cells) == width and not self.held and probe is not None and cells[probe][:1].isdigit():
-                chunk.lines.append(line)
-                chunk.rows.append(cells)
-            elif is_blank(cells):
-                continue
-            elif self._is_sample(cells) or len(self.held) >= HEAD_ROWS:
-                if header := self._release(chunk, cells, options):
+    def sort(self, rows: Iterable[Row], options: ReadOptions, *, ends: bool) -> Iterator[Chunk]:
+        chunk, rows = Chunk.under(self.header), iter(rows)
+        while batch := list(islice(rows, min(BATCH_ROWS, max(1, BLOCK_CELLS // len(chunk.columns))))):
+            for row in () if self._take_dated(chunk, batch) else batch:
+                if self._take_dated(chunk, [row]) or is_blank(row[1]) or self._hold(row):
+                    continue
+                if header := self._release(chunk, row[1], options):
                     yield chunk
-                    self.header, chunk = header, Chunk(header)
-                    width, probe, limit = self._shape(whole)
-                for row in [*self.held, (line, cells)]:
-                    _add(chunk, row)
-                self.held, self.new_header = [], False
-            else:
-                self.held.append((line, cells))
-                self.new_header = self.new_header or self._is_heading_row(cells)
-            if len(chunk.lines) + len(chunk.rejected) >= limit:
+                    self.header, chunk = header, Chunk.under(header)
+                for sample in [*self.held, row]:
+                    chunk.add(sample)
+                self.held, self.held_size, self.new_header = [], 0, False
+            if chunk.size >= BLOCK_CELLS * (1 + len(chunk.columns) // _COLUMNS_PER_BLOCK):
                 yield chunk
-                chunk = Chunk(self.header)
+                chunk = Chunk.under(self.header)
         if ends and not self.new_header:
             for row in self.held:
                 if not _is_footer(row[1], self.header):
-                    _add(chunk, row)
-            self.held = []
+                    chunk.add(row)
+            self.held, self.held_size = [], 0
         yield chunk
 
-    def _shape(self, whole: bool) -> tuple[int, int | None, float]:
-        roles, width = self.header.roles, len(self.header.headings)
-        limit = float("inf") if whole and roles.value is not None else BLOCK_CELLS // width
-        return width, roles.date[0] if roles.dated else None, limit
+    def _take_dated(self, chunk: Chunk, batch: Sequence[Row]) -> bool:
+        """The quick way, when every row is as wide as the header and has a figure where its date belongs."""
+        roles = self.header.roles
+        lines, rows = zip(*batch, strict=True)
+        if self.held or not roles.dated or set(map(len, rows)) != {len(chunk.columns)}:
+            return False
+        columns = list(zip(*rows, strict=True))
+        days = columns[roles.date[0]]
+        if min(days) < "0" or max(days)[0] > "9":
+            return False
+        chunk.extend(lines, columns)
+        return True
+
+    def _hold(self, row: Row) -> bool:
+        cells = row[1]
+        if self._is_sample(cells) or len(self.held) >= HEAD_ROWS or self.held_size >= HEAD_CELLS:
+            return False
+        self.held.append(row)
+        self.held_size += size_of(cells)
+        self.new_header = self.new_header or self._is_heading_row(cells)
+        return True
 
     def _is_heading_row(self, cells: Sequence[str]) -> bool:
         written = [cell.strip() for cell in cells if cell.strip()]
         if written == [cell for cell in self.header.written if cell] or written[0].lower() == "[data]":
             return True
+        written = written[:_TELLING_CELLS]
         if len(written) < 2 or is_data(written):
             return False
         known = known_headings(written) + len(set(written) & set(self.header.written))
@@ -154,7 +211,7 @@ class Sorter(Struct):
         for row in self.held[: rows.start]:
             from_logger = header.vendor != TABLE.name and not row[1][0].lstrip('"')[:1].isdigit()
             if _opens_data(row[1]) and not (from_logger or _is_footer(row[1], self.header)):
-                _add(chunk, row)
+                chunk.add(row)
         self.held = self.held[rows.stop :]
         if header.written == self.header.written:  # perhaps without the preamble and units that it first had
             header.units = [new or old for new, old in zip(header.units, self.header.units, strict=False)]
@@ -163,20 +220,6 @@ class Sorter(Struct):
             header.names, header.vendor = self.header.names, self.header.vendor
             header.zone, header.order = header.zone or self.header.zone, header.order or self.header.order
         return header if header != self.header else None
-
-
-def _add(chunk: Chunk, row: Row) -> None:
-    line, cells = row
-    width = len(chunk.header.headings)
-    if COMMENT.match(cells[0]) and not any(map(dates.is_date, cells)):
-        return
-    if not is_blank(cells[width:]):
-        chunk.rejected.append((line, f"it has {len(cells)} cells, but there are {width} headings"))
-    elif _is_summary(cells):
-        chunk.rejected.append((line, "it sums up other rows"))
-    else:
-        chunk.lines.append(line)
-        chunk.rows.append((cells + [""] * width)[:width])
 
 
 def _is_summary(cells: Sequence[str]) -> bool:

@@ -3,8 +3,13 @@
 from array import array
 from collections.abc import Container
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
+
+# Of a file that is read whole.
+MOST_ROWS = 3_000_000
+MOST_CELLS = 20_000_000
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):
@@ -16,7 +21,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     time: str | None = None
     site: str | None = None
     columns: tuple[str, ...] = ()  # each as typed after --column: HEADING=NAME[:UNIT]
-    decimal: str | None = None  # "point" or "comma"; None: the file itself must show which
+    decimal: Literal["point", "comma"] | None = None  # None: the file itself must show which
     default_zone: str | None = None  # for times whose zone neither the file nor `timezone` gives
 
 
@@ -30,6 +35,10 @@ class Column(Struct, kw_only=True):
     qualifiers: bytearray  # per row: 0, or records.BELOW, ABOVE or NOT_DETECTED
     mapped: bool = False  # named by --column
     unreadable: dict[int, str] = field(default_factory=dict)  # row -> text that is neither a value nor a blank
+
+    @classmethod
+    def empty(cls, heading: str, name: str, unit: str | None) -> "Column":
+        return cls(heading=heading, name=name, unit=unit, values=array("d"), qualifiers=bytearray())
 
 
 class Table(Struct, kw_only=True):

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, count, dropwhile, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -14,41 +15,31 @@ from station_agent.files import dates, headings, values
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
 COMMENT = re.compile(r"#(?:[ #]|$)")  # "#1" is a well, and "#,Date" a row of headings
-LONGEST_LINE = 1_000_000
+LONGEST_LINE = 100_000
 MOST_COLUMNS = 5000
+BATCH_ROWS = 128  # handled together, which is quicker than one by one
 _MOST_LINES_IN_A_ROW = 50
-_SAMPLE_BYTES = 1 << 16
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+_SAMPLE_BLOCK_BYTES = 4096
+_SAMPLE_BLOCKS = 16
+_BATCH_CHARACTERS = 1 << 16
 _SPACES = " "
-# A table of numbers has too few words to tell °C from the GBK character with the same bytes, but ours are these.
-_FAMILIAR = re.compile(r"°[CF]|[µμ][gS]|m³|[A-Za-z][äöüéè][a-z]|[日期时间水位温点站井氮氧检（]")
 _DATE_THEN_CLOCK = re.compile(r"(?<=\d) (?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
 
 
-def detect_encoding(path: Path) -> str:
+def encoding_of(path: Path, ascii_bytes: int = 0) -> str:
+    """Judged by the file's start and its first stretch beyond ASCII, which is sought after `ascii_bytes`."""
     with path.open("rb") as stream:
-        if encoding := wide_encoding(stream.read(4)):
-            return encoding
-        stream.seek(0)
-        blocks = iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(LONGEST_LINE), b"")
-        return next(filter(None, map(byte_encoding, blocks)), "utf_8")
+        start = stream.read(_SAMPLE_BLOCK_BYTES)
+        stream.seek(max(len(start), ascii_bytes))
+        blocks: Iterator[bytes] = iter(partial(stream.read, _SAMPLE_BLOCK_BYTES), b"")
+        later = dropwhile(bytes.isascii, blocks) if start.isascii() else blocks
+        sample = start + b"".join(islice(later, _SAMPLE_BLOCKS))
+    if sample.isascii():
+        return "utf-8"
+    import chardet  # 35 MB and a tenth of a second, which most loggers' files do without
 
-
-def wide_encoding(start: bytes) -> str | None:
-    """UTF-16 with its byte order, because a growing file is also decoded from the middle."""
-    if start[:2] == b"\xfe\xff":
-        return "utf_16_be"
-    return "utf_16_le" if start[:2] == b"\xff\xfe" or (start[1:4:2] == b"\0\0" and start[0]) else None
-
-
-def byte_encoding(lines: bytes) -> str | None:
-    """None for plain ASCII, and for bytes that are no text."""
-    if lines.isascii():
-        return None
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(lines, cp_isolation=["utf_8", "gb18030", "cp1252"], threshold=1)
-    best = max(matches, key=lambda match: (bool(_FAMILIAR.search(str(match))), match.encoding == "utf_8"), default=None)
-    return best.encoding if best else None
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def read_lines(stream: TextIO) -> Iterator[str]:
@@ -56,12 +47,13 @@ def read_lines(stream: TextIO) -> Iterator[str]:
 
 
 def _read_line_batches(stream: TextIO) -> Iterator[list[str]]:
-    while batch := stream.read(_SAMPLE_BYTES):
+    while batch := stream.read(_BATCH_CHARACTERS):
         batch += stream.readline(LONGEST_LINE + 1)
-        if len(batch) - batch.rfind("\n", 0, -1) > LONGEST_LINE + 1:
-            raise InputError(f"a line is over {LONGEST_LINE:,} characters long. Save it as CSV, a row to a line.")
         # A power cut leaves NULs in a logger's file, and joining files leaves byte-order marks.
-        yield batch.replace("\0", "").replace("\ufeff", "").removesuffix("\n").split("\n")
+        lines = batch.replace("\0", "").replace("\ufeff", "").removesuffix("\n").split("\n")
+        if len(lines[-1]) > LONGEST_LINE:
+            raise InputError(f"a line is over {LONGEST_LINE:,} characters long. Save it as CSV, a row to a line.")
+        yield lines
 
 
 def detect_separator(lines: Sequence[str]) -> str:
@@ -85,43 +77,61 @@ def _is_known(cell: str) -> bool:
 
 
 def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
-    numbered = enumerate(lines, first_line)
-    ahead: deque[tuple[int, str]] = deque()
-    delimited = separator != _SPACES
-    for number, line in numbered:
-        if delimited and '"' not in line and len(line) < MOST_COLUMNS:
-            yield number, line.split(separator)
+    return chain.from_iterable(_split_batches(iter(lines), separator, first_line))
+
+
+def _split_batches(lines: Iterator[str], separator: str, number: int) -> Iterator[Iterable[Row]]:
+    ahead: deque[str] = deque()  # read in search of a closing quote
+    while batch := [*ahead, *islice(lines, BATCH_ROWS)]:
+        ahead.clear()
+        if rows := _split_whole_lines(batch, separator):
+            yield zip(count(number), rows)
+            number += len(batch)
             continue
-        ahead.append((number, line))
-        while ahead:
-            number, line = ahead.popleft()
-            if not delimited:
-                cells = [cell.replace("\0", " ") for cell in _DATE_THEN_CLOCK.sub("\0", line).split()]
-            elif line.count('"') % 2 == 0:
-                cells = _split_quoted(line, separator)
-            else:
-                ahead.extend(islice(numbered, _MOST_LINES_IN_A_ROW - len(ahead)))
-                cells = _split_across_lines(line, ahead, separator)
-            if len(cells) > MOST_COLUMNS and any(cells[MOST_COLUMNS:]):
-                raise InputError(f"line {number} has over {MOST_COLUMNS:,} columns. Save only those you need.")
-            yield number, cells
+        ahead += batch
+        end = number + len(batch)
+        while number < end:
+            cells, taken = _split_next(ahead, lines, separator)
+            yield [(number, within_columns(number, cells))]
+            number += taken
 
 
-def _split_quoted(line: str, separator: str) -> list[str]:
+def _split_whole_lines(lines: Sequence[str], separator: str) -> list[list[str]] | None:
+    """The quick way, when each line is a row of ordinary length."""
+    if separator == _SPACES or max(map(len, lines)) >= MOST_COLUMNS:
+        return None
+    if '"' not in "".join(lines):
+        return list(map(str.split, lines, repeat(separator)))
     try:
-        return next(csv.reader((line,), delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # a cell too long for the csv module
-        return line.split(separator)
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+    return rows if len(rows) == len(lines) and all(rows) else None
 
 
-def _split_across_lines(line: str, ahead: deque[tuple[int, str]], separator: str) -> list[str]:
-    """A quoted cell may hold line breaks, but a quote that never closes must not swallow the rows after it."""
-    lines = [f"{line}\n", *(f"{text}\n" for _, text in ahead)]
+def _split_next(ahead: deque[str], later: Iterator[str], separator: str) -> tuple[list[str], int]:
+    """Take a row out of `ahead`. Returns its cells and the number of its lines."""
+    line = ahead.popleft()
+    if separator == _SPACES:
+        return [cell.replace("\0", " ") for cell in _DATE_THEN_CLOCK.sub("\0", line).split()], 1
+    if '"' not in line:
+        return line.split(separator), 1
+    if line.count('"') % 2 == 0:
+        return next(csv.reader((line,), delimiter=separator, skipinitialspace=True)), 1
+    # A quoted cell may hold line breaks, but a quote that never closes must not swallow the rows after it.
+    ahead += islice(later, max(0, _MOST_LINES_IN_A_ROW - len(ahead)))
+    lines = (f"{text}\n" for text in (line, *islice(ahead, _MOST_LINES_IN_A_ROW - 1)))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         cells = next(reader)
     except csv.Error:
-        return line.split(separator)
+        return line.split(separator), 1
     for _ in range(reader.line_num - 1):
         ahead.popleft()
-    return cells
+    return cells, reader.line_num
+
+
+def within_columns(line: int, cells: list[str]) -> list[str]:
+    if any(cells[MOST_COLUMNS:]):
+        raise InputError(f"line {line} has over {MOST_COLUMNS:,} columns. Save only those you need.")
+    return cells[:MOST_COLUMNS]

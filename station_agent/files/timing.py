@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 
 from msgspec import Struct, field
 
@@ -50,21 +51,16 @@ def _joined(indexes: Sequence[int], columns: Columns, mark: str) -> list[str]:
 
 def _days_and_clocks(header: Header, columns: Columns) -> tuple[Sequence[str], Sequence[str]]:
     stamps = _joined(header.roles.date, columns, "-")
-    parts = {stamp: dates.split_stamp(stamp) for stamp in set(stamps)}
-    days, clocks = zip(*map(parts.__getitem__, stamps), strict=True)
+    parts = list(map(cache(dates.split_stamp), stamps))
+    days, clocks = [day for day, _ in parts], [clock for _, clock in parts]
     return days, _joined(header.roles.clock, columns, ":") or clocks
 
 
 def wall_times(
-    chunk: Chunk,
-    columns: Columns,
-    options: ReadOptions,
-    timing: Timing,
-    continental: bool,
-    whole_file: Callable[[], Iterable[Chunk]],
+    chunk: Chunk, options: ReadOptions, timing: Timing, continental: bool, whole_file: Callable[[], Iterable[Chunk]]
 ) -> list[datetime | None]:
     """Times as the cells give them. `whole_file` is read only if this chunk leaves day and month unproved."""
-    header, roles = chunk.header, chunk.header.roles
+    header, roles, columns = chunk.header, chunk.header.roles, chunk.columns
     if not roles.date:
         raise InputError("no column holds dates. Name the one that holds the time with --time COLUMN.")
     clocks = _joined(roles.clock, columns, ":") or None
@@ -122,8 +118,8 @@ def _settle_order(chunk: Chunk, days: Sequence[str], timing: Timing, whole_file:
         return
     proved = dates.proofs(days)
     for other in whole_file() if not (proved or timing.order) else ():
-        if other.rows and other.header.roles.date:
-            more = _days_and_clocks(other.header, list(zip(*other.rows, strict=True)))[0]
+        if other.lines and other.header.roles.date:
+            more = _days_and_clocks(other.header, other.columns)[0]
             if found := dates.proofs(more):
                 timing.order = next(iter(found))
                 break
@@ -176,9 +172,8 @@ def zoned(
         notes.append(f"The file says its times are in {header.zone}; they are read in {options.timezone}, as asked.")
     if zone is None:
         return times, notes
-    keys = [columns[at] for at in (roles.site, *roles.parameter) if at is not None]
-    series = list(map("\t".join, zip(*keys, strict=True))) if keys else [""] * len(times)
-    return zones.place(times, zone, series, timing.row_order), notes
+    naming = [columns[at] for at in (roles.site, *roles.parameter) if at is not None]
+    return zones.place(times, zone, naming, timing.row_order), notes
 
 
 def check_one_kind(table: Table, timing: Timing) -> None:

@@ -52,9 +52,10 @@ def turn(table: Sequence[Row], at: int, options: ReadOptions) -> Chunk | None:
     about = [cells for cells in top if _describes([cells[column] for column in samples])]
     titles = [_attribute(cells, at, samples) for cells in about] + [cells[at] for cells in body]
     units = [None] * len(about) + [None if unit is None else headings.bare_unit(cells[unit]) for cells in body]
-    upright = [[cells[column] for cells in about + body] for column in samples]
-    header = make_header(titles, units, upright[:20], options, "\n".join(" ".join(cells) for cells in top))
-    return Chunk(header, [table[first][0]] * len(upright), upright)
+    upright = [[cells[column] for cells in about + body] for column in samples[:20]]
+    header = make_header(titles, units, upright, options, "\n".join(" ".join(cells) for cells in top))
+    columns = [[cells[column] for column in samples] for cells in about + body]
+    return Chunk(header, columns, [table[first][0]] * len(samples))
 
 
 def _describes(cells: Sequence[str]) -> bool:

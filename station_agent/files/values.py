@@ -6,6 +6,7 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 
+import msgspec
 from msgspec import Struct
 
 from station_agent import units
@@ -24,6 +25,7 @@ _VALUE = re.compile(
     rf"(?:(?P<below>(?:{_NONE_FOUND}) ?(?:\(? ?<|\()|<=?|≤|小于)|(?P<above>>=?|≥|大于))? ?(?P<number>{_NUMBER})"
     r"(?(below)\)?) ?(?:(?P<limit>\(?l\)?|u)|(?P<unit>[^\d\s.,:/+-].{0,15}))?"
 )
+_BARE_NUMBER = {mark: re.compile(rf" *[+-]?(?:\d{{1,20}}|\d{{0,20}}[{mark}]\d{{1,20}}) *") for mark in ".,"}
 # A superscript that was pasted as plain text leaves 2.4×104.
 _POWER_OF_TEN = re.compile(r"(?<=\d) ?[×x*] ?10 ?\^? ?([+-]?[1-9]\d?)(?![\d.,])")
 # Laboratories mark a result that is over its limit or is an estimate (J), and give pH with its temperature.
@@ -106,16 +108,19 @@ def holds_values(cells: Sequence[str]) -> bool:
     return True
 
 
-def marks_shown(cells: Iterable[str]) -> str:
+def marks_shown(cells: Iterable[str], besides: str = "") -> str:
     """The decimal marks that a column's numbers prove."""
-    joined = "\0".join(set("\0".join(cells).translate(_SHAPE).split("\0")))
-    return "".join(mark for mark, proof in _SHOWS.items() if mark in joined and proof.search(joined))
+    joined = "\0".join(cells)
+    if not (marks := [mark for mark in _SHOWS if mark not in besides and mark in joined]):
+        return ""
+    shapes = "\0".join(set(joined.translate(_SHAPE).split("\0")))
+    return "".join(mark for mark in marks if _SHOWS[mark].search(shapes))
 
 
 def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolons: bool) -> str | int:
     """The mark to read a column with, given those shown so far, or else the index of a cell that reads two ways."""
     joined = "\0".join(cells)
-    if _THREE_AFTER_COMMA.search(joined) and (unclear := _EITHER_WAY[","].search(joined)):
+    if "," in joined and _THREE_AFTER_COMMA.search(joined) and (unclear := _EITHER_WAY[","].search(joined)):
         shown = in_column or in_file or ("," if semicolons else "")
         return shown if len(shown) == 1 else joined.count("\0", 0, unclear.start())
     if "," not in in_file or "." in (in_column or in_file):
@@ -144,24 +149,23 @@ def with_limit(text: str, limit: str) -> str:
 
 def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
     """The quick way, for a column of bare numbers and empty cells."""
-    joined = "\0".join(cells)
-    if "_" in joined or (mark == "," and "." in joined):  # float() reads 1_000
-        return None
     if mark == ",":
+        if "." in (joined := "\0".join(cells)):
+            return None
         cells = joined.replace(",", ".").split("\0")
-    try:
-        values = array("d", map(float, [cell or "nan" for cell in cells] if "" in cells else cells))
-    except ValueError:
+    try:  # four times quicker than float()
+        numbers = msgspec.convert(cells if all(cells) else [cell or "nan" for cell in cells], list[float], strict=False)
+    except msgspec.ValidationError:
         return None
-    return values if math.isfinite(sum(values)) or not any(map(math.isinf, values)) else None
+    return array("d", numbers) if math.isfinite(sum(numbers)) or not any(map(math.isinf, numbers)) else None
 
 
 def _mixed_cells(column: Column, cells: Sequence[str], mark: str, presence: bool) -> "array[float]":
     numbers: dict[str, float] = {}
     others: dict[str, Cell | None] = {}
     for text in dict.fromkeys(cells):
-        if mark == "." and text.replace(".", "", 1).removeprefix("-").isdecimal() and len(text) < _LONGEST_VALUE:
-            numbers[text] = float(text)
+        if _BARE_NUMBER[mark].fullmatch(text):
+            numbers[text] = float(text.replace(",", "."))
         else:
             others[text] = _read_presence(text, mark) if presence else read_cell(text, mark)
     if column.unit is None and not numbers:

@@ -1,34 +1,89 @@
-"""The sheets of an Excel workbook as rows of text."""
+"""The sheets of a workbook as rows of text.
 
-import re
+The library holds a sheet as a full rectangle, with a copy of a shared text in each cell that uses it, and aborts when
+memory runs out. So a tiny file can need gigabytes, and it is opened in a process of its own with a limit on memory.
+"""
+
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
-from functools import reduce
+from itertools import islice
 from pathlib import Path
-from typing import IO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import msgspec
+from msgspec import Struct
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
+from station_agent.child import ChildFailed, ChildStopped, run_child
 from station_agent.errors import InputError, suggestion
-from station_agent.files.text import MOST_COLUMNS, Row
+from station_agent.files.text import BATCH_ROWS, LONGEST_LINE, Row, within_columns
 
 LARGEST_UNPACKED_MB = 300
-MOST_CELLS = 10_000_000
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]{0,80}>')
-_SAVE_AS_CSV = "Save the sheet as CSV, which may be any size."
+MOST_MEMORY_MB = 700
+_LIMIT_S = 900
+
+_Place = tuple[int, int]  # row and column
 
 
-def read_sheets(path: Path, wanted: str | None) -> list[CalamineSheet]:
+class Sheet(Struct):
+    name: str
+    batches: list[bytes]  # of rows, compressed: as strings they would take twenty times the memory
+
+    def rows(self) -> Iterator[Row]:
+        for batch in self.batches:
+            yield from msgspec.msgpack.decode(zlib.decompress(batch), type=list[Row])
+
+
+def read_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     """The sheet that is named, or else every visible one."""
     try:
-        _check_size(path)
+        if _unpacked_bytes(path) > LARGEST_UNPACKED_MB << 20:
+            raise InputError(f"it is over {LARGEST_UNPACKED_MB} MB when unpacked. Save the sheet as CSV.")
+        return run_child(
+            f"{__name__}:unpack", list[Sheet], limit_s=_LIMIT_S, memory_mb=MOST_MEMORY_MB, path=path, wanted=wanted
+        )
+    except ChildStopped:
+        raise _too_large() from None
+    except (ChildFailed, zipfile.BadZipFile) as error:
+        raise _damaged(error) from None
+
+
+def unpack(path: Path, wanted: str | None) -> list[Sheet]:
+    """Runs in the child process."""
+    try:
         # Opened by content: instruments often give a workbook the wrong extension.
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            return [book.get_sheet_by_name(name, load_merged_cells=True) for name in _sheet_names(book, wanted)]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"it cannot be opened as a workbook ({error}). Save it again as .xlsx or CSV.") from None
+            return [_read_sheet(book, name) for name in _sheet_names(book, wanted)]
+    except MemoryError:
+        raise _too_large() from None
+    except CalamineError as error:
+        raise _too_large() if "limit exceeded" in str(error) else _damaged(error) from None
+
+
+def _too_large() -> InputError:
+    return InputError(
+        f"it is too large to open in {MOST_MEMORY_MB} MB of memory. Save the sheet as CSV, or delete any stray cell "
+        "far from the table (Ctrl+End finds it)."
+    )
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"it cannot be opened as a workbook ({error}). Save it again as .xlsx or CSV.")
+
+
+def _unpacked_bytes(path: Path) -> int:
+    if not zipfile.is_zipfile(path):
+        return path.stat().st_size
+    with zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
 
 
 def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
@@ -40,44 +95,23 @@ def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
     raise InputError(f"--sheet names '{wanted}', but there is no such sheet. {suggestion(wanted, book.sheet_names)}")
 
 
-def _check_size(path: Path) -> None:
-    """A sheet is held in memory as a full rectangle, so a tiny file with one far cell could exhaust it."""
-    too_large = InputError(f"it is over {LARGEST_UNPACKED_MB} MB when unpacked. {_SAVE_AS_CSV}")
-    if path.stat().st_size > LARGEST_UNPACKED_MB << 20:
-        raise too_large
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED_MB << 20:
-            raise too_large
-        cells = 0
-        for member in archive.infolist():
-            with archive.open(member) as stream:
-                width, height = _extent(stream)
-            cells += width * height
-            if width > MOST_COLUMNS or cells > MOST_CELLS:
-                raise InputError(f"it spans over {MOST_CELLS:,} cells or {MOST_COLUMNS:,} columns. {_SAVE_AS_CSV}")
+def _read_sheet(book: CalamineWorkbook, name: str) -> Sheet:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        rows = _rows(sheet, sheet.merged_cell_ranges or ())
+    except MergedCellsNotSupported:  # OpenDocument
+        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=False), ())
+    batches = iter(lambda: list(islice(rows, BATCH_ROWS)), [])
+    return Sheet(name, [zlib.compress(msgspec.msgpack.encode(batch), 1) for batch in batches])
 
 
-def _extent(stream: IO[bytes]) -> tuple[int, int]:
-    width = height = 0
-    block = b""
-    while more := stream.read(1 << 20):
-        block = block[-100:] + more
-        if found := _FILLED_CELL.findall(block):
-            columns, rows = map(set, zip(*found, strict=True))
-            width = max(width, *(reduce(lambda total, letter: total * 26 + letter - 64, name, 0) for name in columns))
-            height = max(height, *map(int, rows))
-    return width, height
-
-
-def read_rows(sheet: CalamineSheet) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, merged_ranges: Iterable[tuple[_Place, _Place]]) -> Iterator[Row]:
     """A cell merged down several rows, such as a site beside its samples, is repeated in each."""
     if sheet.start is None:
         return
     left = sheet.start[1]
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in merged_ranges:
         merged.setdefault(top, []).append((column - left, bottom))
     running: dict[int, tuple[int, str]] = {}
     rows: Iterable[Iterable[object]] = sheet.iter_rows(preserve_errors=True)
@@ -87,12 +121,17 @@ def read_rows(sheet: CalamineSheet) -> Iterator[Row]:
         running |= {at: (bottom, cells[at]) for at, bottom in merged.get(index, ()) if 0 <= at < len(cells)}
         for column, (_, text) in running.items():
             cells[column] = text
-        yield index + 1, cells
+        if (length := sum(map(len, cells))) > LONGEST_LINE:
+            raise InputError(
+                f"line {index + 1} is over {LONGEST_LINE:,} characters long. Save only the columns you need."
+            )
+        if length:
+            yield index + 1, within_columns(index + 1, cells)
 
 
 def _text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell
+        return cell.replace("\0", "")
     if isinstance(cell, float):
         return f"{cell:.15g}"
     if isinstance(cell, timedelta):  # a time formatted [h]:mm, which is how 24:00 is typed

@@ -52,9 +52,9 @@ def known_zone(name: str) -> tzinfo | None:
 
 
 def place(
-    times: Sequence[datetime | None], zone: tzinfo, series: Sequence[str], order: RowOrder
+    times: Sequence[datetime | None], zone: tzinfo, naming: Sequence[Sequence[str]], order: RowOrder
 ) -> list[datetime | None]:
-    """Give zoneless times a zone. A time that the clocks skipped becomes None."""
+    """Give zoneless times a zone. One that the clocks skipped becomes None. `naming` columns tell series apart."""
     combine = datetime.combine  # several times quicker than replace()
     placed = [moment if not moment or moment.tzinfo else combine(moment, moment.time(), zone) for moment in times]
     if isinstance(zone, timezone):
@@ -64,7 +64,7 @@ def place(
     changes = {day for day in set(map(datetime.date, zoneless)) if _clocks_change(day, zone)}
     for row, moment in enumerate(times if changes else ()):
         if moment and not moment.tzinfo and moment.date() in changes:
-            placed[row] = _near_change(moment, zone, series[row], order)
+            placed[row] = _near_change(moment, zone, "\t".join(column[row] for column in naming), order)
     return placed
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from station_agent.errors import InputError
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
+from station_agent.files.measurements import LEFT_OUT
 from station_agent.files.table import Column, Table
 from station_agent.grading.standards import Indicator, Standard
 
@@ -81,7 +82,7 @@ def _source(table: Table, standard: Standard, indicator: Indicator, column: Colu
         raise unclear_basis(path, column, match)
     unit = match.unit if match else column.unit
     cure = f"--column '{column.heading}={indicator.key}:{indicator.unit or 'pH'}'"
-    leave_out = f"to leave the column out, pass --column '{column.heading}=unused'"
+    leave_out = f"to leave the column out, pass --column '{column.heading}={LEFT_OUT}'"
     if unit is None:
         if indicator.needs_unit and not is_key:
             raise InputError(f"{path}: column '{column.heading}' has no unit. Give it as in {cure}; {leave_out}.")

@@ -1,13 +1,12 @@
 """The table that `station-agent grade` prints: a file's identifying columns, then each sample's grade."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from station_agent.files.spreadsheet import safe_cell, write_csv
+from station_agent.files.spreadsheet import csv_cells, write_csv
 from station_agent.grading import indices
 from station_agent.grading.grades import grade_samples
 from station_agent.grading.samples import Samples
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from station_agent.grading.model import Grader
 
 Columns = dict[str, Sequence[str]]  # cells ready to be joined with commas
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _BLOCK_ROWS = 50_000  # bounds the memory that text and a model's layers take
 
 
@@ -37,7 +35,7 @@ def write_grades(
             # A file that was graded before has a class of its own, and scripts look ours up by name.
             own = [f"input_{heading}" if heading.lower() in columns else heading for heading in labels]
             write_csv(stream, [[*own, *columns]])
-        cells = [*(_escaped(cells[rows]) for cells in labels.values()), *columns.values()]
+        cells = [*(csv_cells(cells[rows]) for cells in labels.values()), *columns.values()]
         stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
@@ -94,17 +92,8 @@ def _classes(classes: NDArray[np.int64]) -> list[str]:
 
 
 def _words(words: Sequence[str], choices: NDArray[np.integer]) -> list[str]:
-    chosen: list[str] = np.array(_escaped(words), object)[choices].tolist()
+    chosen: list[str] = np.array(csv_cells(words), object)[choices].tolist()
     return chosen
-
-
-def _escaped(cells: Sequence[str]) -> list[str]:
-    """Text as CSV cells. Sites and verdicts repeat, so this takes a fraction of the time of escaping every cell."""
-    escaped = {}
-    for cell in set(cells):
-        safe = safe_cell(cell)
-        escaped[cell] = '"' + safe.replace('"', '""') + '"' if _NEEDS_QUOTES.search(safe) else safe
-    return list(map(escaped.__getitem__, cells))
 
 
 def _decimals(numbers: NDArray[np.float64]) -> list[str]:

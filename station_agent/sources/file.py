@@ -1,6 +1,7 @@
 """A logger's growing file, or a folder in which files arrive. jobs/watch.py does the watching."""
 
 import os
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
@@ -81,8 +82,9 @@ def look(settings: Settings) -> dict[str, tuple[int, int]]:
                 if _is_wanted(entry.name, settings.pattern) and entry.is_file():
                     if len(found) == MOST_FILES:
                         raise SourceError(f"{settings.path} holds over {MOST_FILES:,} files. Move the old ones away.")
-                    status = entry.stat()
-                    found[entry.path] = (status.st_size, status.st_mtime_ns)
+                    with suppress(FileNotFoundError):  # it was renamed just now
+                        status = entry.stat()
+                        found[entry.path] = (status.st_size, status.st_mtime_ns)
     except OSError as error:
         raise SourceError(f"{error.filename}: {error.strerror}.") from None
     return found

@@ -5,7 +5,7 @@ import math
 import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from station_agent import units
@@ -13,7 +13,7 @@ from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files import reader
 from station_agent.files.indicators import fold
-from station_agent.files.measurements import renamings
+from station_agent.files.measurements import LEFT_OUT, renamings
 from station_agent.files.table import ReadOptions
 from station_agent.files.text import Row
 from station_agent.files.values import read_cell
@@ -29,7 +29,6 @@ from station_agent.records import (
     marks_of,
     usable,
 )
-from station_agent.station.importing.matching import LEFT_OUT
 from station_agent.station.importing.merge import FLAGGED
 from station_agent.station.importing.report import FileReport
 from station_agent.station.importing.series import Series, dated_ahead, latest_allowed_ms
@@ -68,10 +67,14 @@ class ExportReader:
         self._time_ms = functools.lru_cache(1)(self._read_time)
 
     def read(self, rows: Iterator[Row], report: FileReport) -> Iterator[Series]:
+        with reader.naming(Path(report.path)):
+            yield from self._read(rows, report)
+
+    def _read(self, rows: Iterator[Row], report: FileReport) -> Iterator[Series]:
         targets: dict[tuple[str, str], tuple[str, float, float] | None] = {}
-        while block := list(islice(rows, _BLOCK_ROWS)):
+        for first in rows:
             found = {name: Series(name, [], [], []) for name in self._config.channels}
-            for line, cells in block:
+            for line, cells in chain([first], islice(rows, _BLOCK_ROWS)):
                 try:
                     whole = cells if len(cells) == len(HEADINGS) else [*cells, "", "", ""][: len(HEADINGS)]
                     time, called, value, unit, flag, qualifier, remarks, uncorrected = whole

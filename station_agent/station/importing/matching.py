@@ -1,7 +1,6 @@
 """Which column of a file belongs to which channel, and in what unit."""
 
 import re
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,12 +10,11 @@ from station_agent import units
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files.indicators import Match, fold, match_column, unclear_basis
+from station_agent.files.measurements import LEFT_OUT
 from station_agent.files.table import Column, Table
 from station_agent.quality.derived.kinds import Barometric, pascals
 from station_agent.station.importing.report import FileReport
 from station_agent.station.lineage import derived_from
-
-LEFT_OUT = "-"  # as in --column 'Depth=-'
 
 # How a column found its channel, the surest way first.
 _BY_OPTION, _BY_SOURCE, _BY_NAME, _BY_LABEL, _BY_INDICATOR = range(5)
@@ -83,13 +81,14 @@ class Matcher:
     def _meaning(self, name: str) -> Match | None:
         unit = self._config.channels[name].unit
         for called in (self._feeds[name].key if name in self._feeds else name, self._config.label(name)):
-            as_column = Column(heading=called, name=called, unit=unit, values=array("d"), qualifiers=bytearray())
-            if match := match_column(as_column):
+            if match := match_column(Column.empty(called, called, unit)):
                 return match
         return None
 
     def _candidates(self, column: Column) -> Iterator[tuple[int, str]]:
         match, spellings = match_column(column), {fold(column.name), fold(column.heading)} - {""}
+        # A pH channel has no unit that would refuse the voltage which sondes log beside the pH.
+        electrode = match and match.key == "ph" and match.unit in ("mV", "V") and not column.mapped
         for name in self._names:
             meaning = self._meanings[name]
             if wanted := None if column.mapped else self._columns.get(name):
@@ -98,6 +97,8 @@ class Matcher:
                     continue
                 if self._watching:
                     continue
+            if electrode and meaning and not self._fits(column, name):
+                continue
             if name == column.name or (fold(name) in spellings and column.name not in self._names):
                 yield _BY_NAME, name
             elif fold(self._config.label(name)) in spellings:

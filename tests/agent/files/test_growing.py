@@ -7,6 +7,8 @@ from station_agent.files.growing import Position, read_new
 from station_agent.files.table import ReadOptions
 from support.saved_files import cells
 
+MARKED = ("utf-8", "utf-16-le", "utf-16-be")
+
 
 class Watcher:
     """Keeps its position as JSON, as a station does across restarts."""
@@ -62,7 +64,7 @@ def test_a_transposed_file_is_read_whole_when_it_changes(tmp_path):
 
 
 def test_a_large_file_resumes_after_any_block(tmp_path, monkeypatch):
-    monkeypatch.setattr(growing, "_PIECE_BYTES", 200)
+    monkeypatch.setattr(growing, "_PIECE_CHARACTERS", 200)
     path = tmp_path / "log.csv"
     path.write_text("time,level\n" + "".join(f"2024-01-01 00:{n:02},{n}\n" for n in range(60)))
     (first, position), *_ = read_new(path, ReadOptions(), Position())
@@ -76,12 +78,16 @@ LOG = (
     '"2024-10-27 02:30:00",1.25\r\n"2024-10-27 02:45:00",2\r\n'
     '"TOA5","井"\r\n"TIMESTAMP","temp","level"\r\n"TS","C","m"\r\n"","Smp","Smp"\r\n"2024-10-27 02:00:00",9,3\r\n'
 )
+SAVED_LOGS = [
+    *(LOG.encode(encoding) for encoding in ("utf-8", "gbk")),
+    *(f"\ufeff{log}".encode(encoding) for log in (LOG, LOG.replace("井", "w")) for encoding in MARKED),
+]
 
 
-@given(st.lists(st.integers(0, 2 * len(LOG)), max_size=6), st.sampled_from(["utf-8", "utf-16", "gbk"]))
-def test_where_the_writes_fall_makes_no_difference(tmp_path_factory, cuts, encoding):
+@given(st.lists(st.integers(0, 2 * len(LOG)), max_size=6), st.sampled_from(SAVED_LOGS))
+def test_where_the_writes_fall_makes_no_difference(tmp_path_factory, cuts, data):
     watcher = Watcher(tmp_path_factory.mktemp("log") / "log.dat", timezone="Europe/Berlin")
-    data, edges = LOG.encode(encoding), [0, *sorted(cuts), None]
+    edges = [0, *sorted(cuts), None]
     readings = [each for n in range(len(edges) - 1) for each in watcher.append(data[edges[n] : edges[n + 1]])]
     expected = [
         ("02:00+0100", "level", 3),

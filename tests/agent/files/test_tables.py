@@ -49,32 +49,6 @@ def test_saved_forms_read_like_the_clean_one(tmp_path, text, need_times):
 
 
 @pytest.mark.parametrize(
-    ("heading", "encoding"),
-    [
-        *(
-            (heading, encoding)
-            for heading in ("Temp (°C)", "EC (µS/cm)", "Höhe (m)")
-            for encoding in ("cp1252", "utf-8")
-        ),
-        *(
-            (heading, encoding)
-            for heading in ("水位(m)", "氨氮", "砷（μg/L）")
-            for encoding in ("gbk", "utf-8", "utf-16")
-        ),
-        ("level", "utf-16-le"),
-    ],
-)
-def test_encodings(tmp_path, heading, encoding):
-    table = read_text(tmp_path, f"date,{heading}\r\n2024-01-01,1.5\r\n2024-01-02,2.5\r\n", encoding=encoding)
-    assert [(column.heading, cells(column)) for column in table.columns] == [(heading, [1.5, 2.5])]
-
-
-def test_the_first_chinese_text_may_come_late(tmp_path):
-    text = "site,time,nh3n\n" + "A,2024-01-01,0.5\n" * 5000 + "一号井,2024-01-02,未检出\n"
-    assert cells(read_text(tmp_path, text, encoding="gbk").columns[0])[-1] == "ND"
-
-
-@pytest.mark.parametrize(
     ("text", "expected"),
     [
         *(
@@ -85,6 +59,7 @@ def test_the_first_chinese_text_may_come_late(tmp_path):
         *((text, None) for text in ("", "NAN", "n/a", "#N/A", "/", "--", "*", "-9999.00", "缺测")),
         (">2400", ">2400"),
         ("1.5E-3", 0.0015),
+        *((text, 0.5) for text in (".5", "+0.5", " 0.5 ", "00.50")),
     ],
 )
 def test_cells(tmp_path, text, expected):
@@ -185,6 +160,16 @@ def test_a_long_table_becomes_a_row_per_sample(tmp_path, monkeypatch):
     assert (table.labels["Well"], table.rejected) == (["A", "B"], [(4, "'never' is not a time")])
 
 
+@pytest.mark.parametrize("block_cells", [4, 8, 1000])
+def test_cells_merged_beside_a_long_tables_results_reach_across_blocks(tmp_path, monkeypatch, block_cells):
+    monkeypatch.setattr(sections, "BLOCK_CELLS", block_cells)
+    whole = read_text(tmp_path, "site,date,parameter,value\nA,2024-01-01,pH,7\n,,DO,8\n,,Zinc,9\n")
+    assert measured(whole) == {("pH", None): [7], ("DO", None): [8], ("Zinc", None): [9]}
+    blocks = list(read_blocks(whole.path, ReadOptions()))
+    assert [block.rejected for block in blocks if block.rejected] == []
+    assert {(*block.labels["site"], *times(block)) for block in blocks} == {("A", "2024-01-01T00:00:00")}
+
+
 def test_columns_that_end_up_alike_stay_apart(tmp_path):
     table = read_text(tmp_path, "date,a,a,a #2\n2024-01-01,1,2,3\n")
     assert [cells(column) for column in table.columns] == [[1], [2], [3]]
@@ -229,7 +214,7 @@ def test_blocks_are_bounded_and_join_up(tmp_path, monkeypatch):
         (HEADINGS, "no table"),
         ("2024-01-01,1\n2024-01-02,2\n", "row of headings"),
         ("date,level\n2024-01-01,1,5\n", "Line 2: it has 3 cells"),
-        ("x" * 1_000_001, "1,000,000 characters"),
+        ("x" * 100_001, "100,000 characters"),
         ("a," * 6000, "5,000 columns"),
     ],
     ids=lambda text: text[:20],

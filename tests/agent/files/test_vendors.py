@@ -24,7 +24,7 @@ MON = (
 @pytest.mark.parametrize(
     ("text", "column", "time"),
     [
-        (TOA5.format(unit="m", hour="08", value=1.5), ("Lvl_m", "m"), "08:00:00"),
+        (TOA5.format(unit="m", hour="08", value=1.5), ("Lvl", "m"), "08:00:00"),
         (XLE, ("TEMPERATURE", "°C"), "08:00:00.125000"),
         (MON, ("LEVEL", "cm"), "08:00:00+01:00"),
         (
@@ -82,6 +82,10 @@ def test_an_xle_reads_the_same_in_either_encoding(tmp_path):
     assert measured(read_text(tmp_path, XLE, encoding="cp1252")) == measured(read_text(tmp_path, XLE))
 
 
+def test_an_xle_may_write_its_units_as_character_references(tmp_path):
+    assert measured(read_text(tmp_path, XLE.replace("°", "&#176;"))) == {("TEMPERATURE", "°C"): [1.5]}
+
+
 def test_entities_in_an_xle_are_not_expanded(tmp_path):
     table = read_text(tmp_path, '<!DOCTYPE a [<!ENTITY x "7">]>' + XLE.replace("1,5", "&x;"))
     assert table.columns[0].unreadable == {0: "&x;"}
@@ -90,7 +94,7 @@ def test_entities_in_an_xle_are_not_expanded(tmp_path):
 def test_joined_files_keep_their_own_units(tmp_path):
     parts = [("m", "08", 1.5), ("m", "09", -7999), ("cm", "10", 160)]
     table = read_text(tmp_path, "".join(TOA5.format(unit=unit, hour=hour, value=value) for unit, hour, value in parts))
-    assert measured(table) == {("Lvl_m", "m"): [1.5, None, None], ("Lvl_m", "cm"): [None, None, 160]}
+    assert measured(table) == {("Lvl", "m"): [1.5, None, None], ("Lvl", "cm"): [None, None, 160]}
     assert table.rejected == []
 
 

@@ -7,6 +7,7 @@ from station_agent.errors import InputError
 from station_agent.files import workbook
 from station_agent.files.reader import read_table
 from station_agent.files.table import ReadOptions
+from support import large_files
 from support.saved_files import measured, times
 
 ROWS = [
@@ -45,10 +46,10 @@ def test_several_tables_need_a_choice(tmp_path):
     assert len(read_table(path, ReadOptions(sheet="south")).lines) == 1
 
 
-def test_one_far_cell_does_not_exhaust_memory(tmp_path):
-    path = save(tmp_path, lambda sheet: sheet.cell(1_000_000, 4000, 1), Data=ROWS)
-    with pytest.raises(InputError, match="spans over"):
-        read_table(path, ReadOptions())
+@pytest.mark.parametrize("write", [large_files.xls, large_files.ods])
+def test_other_kinds_of_workbook(tmp_path, write):
+    table = read_table(write(tmp_path / "book"), ReadOptions())
+    assert (times(table), measured(table)) == (["2015-01-01T00:00:00"], {("do", None): [8.5]})
 
 
 def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):

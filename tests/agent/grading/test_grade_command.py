@@ -200,7 +200,7 @@ def test_a_loggers_variables_are_known_by_their_names_but_never_given_a_unit(tmp
     text = "TOA5,buoy\nTIMESTAMP,RECORD,PB,ODO_mgL_Avg\nTS,RN,,mg/L\n,,Smp,Avg\n2026-05-01 00:00:00,1,407,5.3\n"
     with pytest.raises(InputError, match="'PB' has no unit"):
         rows_of(grade, sheet(tmp_path, text), *SEA)
-    row = rows_of(grade, sheet(tmp_path, text), *SEA, "--column", "PB=unused")[0]
+    row = rows_of(grade, sheet(tmp_path, text), *SEA, "--column", "PB=-")[0]
     assert (row["class"], row["decided_by"]) == ("2", "do")
 
 

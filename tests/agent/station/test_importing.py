@@ -86,6 +86,27 @@ def test_a_guess_is_refused(desk, text, options, cause):
     assert cause in desk.refusal("import", desk.file(text), *options)
 
 
+@pytest.mark.parametrize(
+    "head",
+    [
+        "time,Temp_F,Salinity_PPT,pH_mV,Level_cm",
+        "TOA5\nTIMESTAMP,Temp_F,Salinity_PPT,pH_mv,Level_cm_Avg\nTS,Deg F,ppt,mv,\n,Smp,Smp,Smp,Avg",
+    ],
+)
+def test_a_heading_may_end_in_its_unit(tmp_path, head):
+    tables = '[channels.temp]\nunit = "degC"\n[channels.salinity]\nunit = "PSU"\n[channels.level]\nunit = "m"\n'
+    desk = Desk(tmp_path, tables, LAB)
+    assert "not used: pH_m" in desk.run("import", desk.file(f"{head}\n2024-05-01 08:00,50,31,-20,150\n"))
+    assert dict(desk.query("SELECT channel, value FROM readings")) == {"temp": 10, "salinity": 31, "level": 1.5}
+
+
+def test_a_heading_that_was_decoded_wrongly_is_listed_as_unused(desk):
+    path = desk.folder / "lab.csv"
+    path.write_bytes("date,pH,水位\n2024-05-01,7,28\n".encode("gbk"))  # which is also valid UTF-8
+    assert "not used: ˮλ" in desk.run("import", path)
+    assert desk.query("SELECT channel FROM readings") == [("ph",)]
+
+
 def test_labels_and_a_standards_own_keys_are_understood(tmp_path):
     grading = '[grading.q]\nstandard = "gbt14848"\nevery = "1h"\n'
     desk = Desk(tmp_path, LAB, '[channels.w1]\nlabel = "一号井"\nunit = "m"\n', grading)
