@@ -33,8 +33,7 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
     ("time", "headings", "encodings"),
     [
         ("date", WESTERN, ["cp1252", *UNICODE]),
-        ("date", CHINESE, UNICODE),
-        ("date", ["level", "水温(℃)", "Temp (°C)"], ["utf-16-le"]),
+        ("date", [*CHINESE, "level"], [*UNICODE, "utf-16-le"]),
         ("日期", CHINESE, ["gbk"]),
         ("date", ["氨氮", "砷（μg/L）", "水温(℃)"], ["gbk"]),
     ],
