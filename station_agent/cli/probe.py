@@ -8,7 +8,7 @@ from station_agent.cli.app import note
 from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
 from station_agent.cli.tables import print_table, printable
 from station_agent.errors import StationError
-from station_agent.times import Duration, now_ms
+from station_agent.times import Duration
 
 if TYPE_CHECKING:
     from station_agent.config.schema import Config
@@ -31,9 +31,11 @@ def probe(
     Example:
       station-agent probe well
     """
+    from station_agent.station.probing import channel_rows
+
     loaded = load(config)
     probed = _ask(loaded, source, Duration.parse(wait))
-    rows = _rows(loaded, source, probed) if probed.values else []
+    rows = channel_rows(loaded, source, probed) if probed.values else []
     if as_json:
         channels = [dict(zip(map(str.lower, _HEADINGS), row, strict=True)) for row in rows]
         print_json({"trace": probed.trace, "channels": channels, "problem": probed.problem})
@@ -62,30 +64,3 @@ def _ask(config: "Config", name: str, wait: Duration) -> "Probed":
         return ask_daemon(config, Probe(source=name, settings=fingerprint(source)), Probed)
     except NotRunning:
         return poll_once(source)
-
-
-def _rows(config: "Config", source: str, probed: "Probed") -> list[tuple[object, ...]]:
-    from station_agent.models.registry import Registry
-    from station_agent.quality.channel import status_point
-    from station_agent.records import FAIL, GOOD
-    from station_agent.station.deriving import SoftSensors, new_deriver
-
-    rows: list[tuple[object, ...]] = []
-    readings = []
-    for name in [name for name, channel in config.channels.items() if channel.source == source]:
-        channel, raw = config.channels[name], probed.values.get(name)
-        value = None if isinstance(raw, str) else channel.calibrate(raw)
-        meaning = channel.status.meaning(probed.values.get(status_point(name))) if channel.status else None
-        if value is None:
-            remark = "not a number" if isinstance(raw, str) else "no value" if name in probed.values else "not read"
-        elif channel.valid and not channel.valid[0] <= value <= channel.valid[1]:
-            remark = f"outside its valid span, {channel.valid[0]:g} to {channel.valid[1]:g}"
-        else:
-            remark = f"the instrument reports {meaning}" if meaning else ""
-        rows.append((name, raw, value, channel.unit, remark))
-        readings.append((name, value, FAIL if remark else GOOD))
-    deriver = new_deriver(config, SoftSensors(Registry(config.models_folder), config.units))
-    derived = deriver.feed(now_ms(), readings)
-    return rows + [
-        (name, None, value, config.units[name], "derived") for name, value, _ in derived if value is not None
-    ]

@@ -13,6 +13,7 @@ from msgspec import Struct
 from station_agent.records import RawValue
 from station_agent.sources import payload
 from station_agent.sources.interface import PolledSettings, Poller, SourceError
+from station_agent.sources.payload import LARGEST_BYTES
 from station_agent.times import HOUR_MS, Duration
 
 SAMPLE = """\
@@ -28,7 +29,6 @@ field = "volts"                 # leave out if the program prints a bare number
 unit = "V"
 """
 
-MOST_OUTPUT_BYTES = 256 * 1024
 _SHOWN_BYTES = 500
 _EXIT_CHECK_S = 0.05
 _DEATH_WAIT_S = 1.0
@@ -60,11 +60,9 @@ class CommandPoller:
         self._settings = settings
         self._points = dict(points)
         self._paths = {name: payload.parse_path(point.field) for name, point in points.items()}
-        self._running: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
-        if running := self._running:
-            _end_group(running)
+        """Nothing outlives a poll."""
 
     def poll(self, trace: list[str] | None = None) -> dict[str, RawValue]:
         program = self._settings.run[0]
@@ -94,7 +92,7 @@ class CommandPoller:
         settings = self._settings
         try:
             # In a session of its own, so that its children can be ended with it.
-            process = self._running = subprocess.Popen(
+            process = subprocess.Popen(
                 settings.run,
                 cwd=settings.folder,
                 stdin=subprocess.DEVNULL,
@@ -113,7 +111,6 @@ class CommandPoller:
                 output, errors = self._read(process, process.stdout.fileno(), process.stderr.fileno())
                 return process.returncode, output, errors
             finally:
-                self._running = None
                 _end_group(process)
 
     def _read(self, process: subprocess.Popen[bytes], stdout: int, stderr: int) -> tuple[bytes, bytes]:
@@ -133,13 +130,13 @@ class CommandPoller:
                 if exited and not ready:
                     return printed[stdout], printed[stderr]
                 for key, _ in ready:
-                    if data := os.read(key.fd, MOST_OUTPUT_BYTES):
+                    if data := os.read(key.fd, LARGEST_BYTES):
                         printed[key.fd] += data
                     else:
                         pipes.unregister(key.fd)
                 printed[stderr] = printed[stderr][-_SHOWN_BYTES:]
-                if len(printed[stdout]) > MOST_OUTPUT_BYTES:
-                    raise SourceError(f"{program} printed over {MOST_OUTPUT_BYTES // 1024} KiB. Print one reading.")
+                if len(printed[stdout]) > LARGEST_BYTES:
+                    raise SourceError(f"{program} printed over {LARGEST_BYTES // 1024} KiB. Print one reading.")
         raise SourceError(f"{program} did not finish within {timeout} and was ended. Raise timeout if it needs longer.")
 
 

@@ -84,7 +84,6 @@ class Master(ABC):
 
     def __init__(self, line: Line, networked: bool) -> None:
         self.line = line
-        self.trace: list[str] | None = None
         self._networked = networked
         self._buffer = b""
         self._heard = False
@@ -131,8 +130,8 @@ class Master(ABC):
         self._note("received", data)
 
     def _note(self, label: str, data: bytes) -> None:
-        if self.trace is not None and data:
-            self.trace.append(f"{label} {data.hex(' ').upper()}")
+        if data:
+            self.line.note(f"{label} {data.hex(' ').upper()}")
 
 
 def _data(reply: bytes) -> bytes:

@@ -22,8 +22,6 @@ from station_agent.sources.modbus_master import (
 from station_agent.sources.modbus_registers import Point, Span, decode, decodings, plan_reads, shown
 from station_agent.sources.serial_line import Line, LineLost, Shared, open_serial, open_socket
 
-_masters: Shared[Master] = Shared(close=lambda master: master.line.close())
-
 
 def _make_master(settings: Settings) -> Master:
     if settings.address is None:
@@ -33,6 +31,9 @@ def _make_master(settings: Settings) -> Master:
     return TcpMaster(line) if settings.protocol == "tcp" else RtuMaster(line, baud=None)
 
 
+_masters = Shared(_make_master, close=lambda master: master.line.close())
+
+
 class ModbusPoller:
     def __init__(self, settings: Settings, points: Mapping[str, Point]) -> None:
         self.problems: dict[str, str] = {}
@@ -40,14 +41,14 @@ class ModbusPoller:
         self._points = dict(points)
         self._reads = plan_reads((point.span for point in points.values()), settings.merge)
         self._warm_at: float | None = None  # None until the device has been started
-        self._master = _masters.join(settings.bus, self, partial(_make_master, settings))
+        self._master = _masters.join(settings, self)
 
     def close(self) -> None:
-        _masters.leave(self._settings.bus, self)
+        _masters.leave(self)
 
     def poll(self, trace: list[str] | None = None) -> dict[str, RawValue]:
         with self._master.line.lock:
-            self._master.trace = trace
+            self._master.line.trace = trace
             self.problems = {}
             try:
                 warm_in_s = self._start() - time.monotonic()

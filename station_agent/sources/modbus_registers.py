@@ -53,6 +53,8 @@ class Point(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not all(register.isdecimal() for register in self.require):
             raise ValueError("require takes register numbers and the values they must hold, like {41 = 0}")
+        if not all(0 <= wanted <= 0xFFFF for wanted in self.require.values()):
+            raise ValueError("require compares a register without its sign, so its values must be from 0 to 65535")
         span = self.span
         if span.start < 0 or span.end > LAST_REGISTER + 1:
             raise ValueError(

@@ -34,7 +34,6 @@ unit = "m"
 _IDENTIFY_EVERY_S = 3600
 
 log = logging.getLogger(__name__)
-_recorders: Shared[Recorder] = Shared(close=lambda recorder: recorder.line.close())
 
 
 class Settings(PolledSettings, frozen=True, kw_only=True):
@@ -85,6 +84,9 @@ def _make_recorder(settings: Settings) -> Recorder:
     return Recorder(Line(settings.url, connect), settings.terminator)
 
 
+_recorders = Shared(_make_recorder, close=lambda recorder: recorder.line.close())
+
+
 class Sdi12Poller:
     def __init__(self, settings: Settings, points: Mapping[str, Point]) -> None:
         self.problems: dict[str, str] = {}
@@ -93,14 +95,14 @@ class Sdi12Poller:
         self._address = str(settings.address)
         self._identity: str | None = None
         self._identify_at = 0.0
-        self._recorder = _recorders.join(settings.bus, self, lambda: _make_recorder(settings))
+        self._recorder = _recorders.join(settings, self)
 
     def close(self) -> None:
-        _recorders.leave(self._settings.bus, self)
+        _recorders.leave(self)
 
     def poll(self, trace: list[str] | None = None) -> dict[str, RawValue]:
         with self._recorder.line.lock:
-            self._recorder.trace = trace
+            self._recorder.line.trace = trace
             self.problems = {}
             try:
                 measured = self._recorder.measure(self._address, self._settings.command, self._settings.timeout.seconds)

@@ -9,7 +9,7 @@ from station_agent.sources.serial_line import Line, LineLost
 
 _TRIES = 3  # of each command, and of the whole measurement
 _PAGES = 10
-_LONGEST_LINE = 200
+_LONGEST_LINE = 200  # the standard's longest reply has 81 characters
 _CRC_CHARACTERS = 3
 _VALUE = r"[+-](?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})"
 _ADAPTER_DELAY_S = 0.2
@@ -40,12 +40,16 @@ def parse_page(reply: str, address: str, checked: bool) -> list[float] | None:
     return [float(value) for value in re.findall(_VALUE, reply[1:])]
 
 
+def _cut(line: bytes) -> str:
+    """An overlong line ends in dots, so that what is left of it cannot pass for a reply."""
+    return line[:_LONGEST_LINE].decode("latin-1") + "..." * (len(line) > _LONGEST_LINE)
+
+
 class Recorder:
     """Its callers hold the line's lock."""
 
     def __init__(self, line: Line, terminator: str) -> None:
         self.line = line
-        self.trace: list[str] | None = None
         self._terminator = terminator
         self._buffer = b""
         self._command = ""
@@ -123,7 +127,7 @@ class Recorder:
             self._send(f"{address}{command}!")
             if found := self._await(address + reply_pattern, timeout_s):
                 return found
-        heard = self._last_reply or self._buffer.decode("latin-1").replace(self._command, "")
+        heard = self._last_reply or _cut(self._buffer).replace(self._command, "")
         answer = f"answered {self._command} with {heard!a}" if heard else f"did not answer {self._command}"
         raise SourceError(
             f"Sensor {address} on {self.line.name} {answer}. "
@@ -143,8 +147,7 @@ class Recorder:
         self.line.backlog()  # the adapter's greeting
         self._buffer, self._command, self._last_reply = b"", command, ""
         self.line.send((command + self._terminator).encode())
-        if self.trace is not None:
-            self.trace.append(f"sent     {command}")
+        self.line.note(f"sent     {command}")
 
     def _read_line(self, deadline: float) -> str | None:
         """The next line that is not empty or the adapter's echo."""
@@ -153,12 +156,11 @@ class Recorder:
             if ended:
                 self._buffer = rest
                 # A break arrives as NUL. Nothing else is stripped: a CRC may hold DEL.
-                if reply := line.decode("latin-1").strip("\0\r").removeprefix(self._command).strip("\0\r"):
+                if reply := _cut(line).strip("\0\r").removeprefix(self._command).strip("\0\r"):
                     self._last_reply = reply
-                    if self.trace is not None:
-                        self.trace.append(f"received {ascii(reply)[1:-1]}")
+                    self.line.note(f"received {ascii(reply)[1:-1]}")
                     return reply
             elif time.monotonic() < deadline and (data := self.line.receive(deadline)):
-                self._buffer = line[-_LONGEST_LINE:] + data
+                self._buffer = line[: _LONGEST_LINE + 1] + data
             else:
                 return None

@@ -9,14 +9,15 @@ import termios
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from station_agent.sources.interface import SourceError
+from station_agent.sources.interface import PolledSettings, SourceError
 
 Connection = socket.socket | io.RawIOBase
 T = TypeVar("T")
 
 _READ_BYTES = 4096
+_NOTED_A_REQUEST = 2000  # characters; the longest Modbus reply takes 800
 _IN_USE = "another program or source holds it"
 _CAUSES = {
     errno.ENOENT: "no such device; check that the adapter is plugged in, and name it by its /dev/serial/by-id/ path",
@@ -56,8 +57,16 @@ class Line:
     def __init__(self, name: str, connect: Callable[[], Connection]) -> None:
         self.name = name
         self.lock = threading.Lock()  # held for a whole poll
+        self.trace: list[str] | None = None  # set under the lock, for `probe`
         self._connect = connect
         self._connection: Connection | None = None
+        self._room = _NOTED_A_REQUEST
+
+    def note(self, text: str) -> None:
+        """Add to the trace, which a device that never stops sending must not make endless."""
+        if self.trace is not None and self._room >= 0:
+            self.trace.append(text if len(text) <= self._room else f"{text[: self._room]} ... and more")
+            self._room -= len(text)
 
     def backlog(self) -> bytes:
         """What arrived while nobody listened. A line lost meanwhile is closed, so that `send` opens it anew."""
@@ -72,6 +81,7 @@ class Line:
         return self._connection
 
     def send(self, data: bytes) -> None:
+        self._room = _NOTED_A_REQUEST
         try:
             os.write(self.open().fileno(), data)
         except OSError as error:
@@ -105,26 +115,29 @@ class Line:
 
 
 class Shared(Generic[T]):
-    """One object per bus, for as long as a poller uses it."""
+    """One object per bus, for as long as a poller uses it.
 
-    def __init__(self, close: Callable[[T], None]) -> None:
-        self._close = close
+    The wiring is part of the key: a poll that outlasts a reload must not hand its old baud rate on to the new pollers.
+    """
+
+    def __init__(self, make: Callable[[Any], T], close: Callable[[T], None]) -> None:
+        self._make, self._close = make, close
         self._lock = threading.Lock()
-        self._buses: dict[str, tuple[T, set[object]]] = {}
+        self._buses: dict[tuple[str | None, str], tuple[T, set[object]]] = {}
 
-    def join(self, bus: str, user: object, make: Callable[[], T]) -> T:
+    def join(self, settings: PolledSettings, user: object) -> T:
+        key = (settings.bus, settings.wiring)
         with self._lock:
-            if bus not in self._buses:
-                self._buses[bus] = (make(), set())
-            shared, users = self._buses[bus]
+            if key not in self._buses:
+                self._buses[key] = (self._make(settings), set())
+            shared, users = self._buses[key]
             users.add(user)
             return shared
 
-    def leave(self, bus: str, user: object) -> None:
+    def leave(self, user: object) -> None:
         with self._lock:
-            if bus in self._buses:
-                shared, users = self._buses[bus]
+            for key, (shared, users) in list(self._buses.items()):
                 users.discard(user)
                 if not users:
-                    del self._buses[bus]
+                    del self._buses[key]
                     self._close(shared)

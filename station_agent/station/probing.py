@@ -1,4 +1,4 @@
-"""Probing the sources that are not polled: listening for a message, or reading the newest file's last row."""
+"""For `probe`: one look at a source that is not polled, and what any source's answer means for its channels."""
 
 import secrets
 import select
@@ -10,23 +10,67 @@ from msgspec import Struct
 from station_agent.clock import Clock
 from station_agent.config.schema import Config
 from station_agent.errors import InputError
+from station_agent.files.values import read_cell
+from station_agent.models.registry import Registry
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Link
-from station_agent.records import RawValue
+from station_agent.quality.channel import Channel, status_point
+from station_agent.records import ABOVE, BELOW, FAIL, GOOD, NOT_DETECTED, QUALIFIER_BITS, QUALIFIERS, RawValue
 from station_agent.sources import file
 from station_agent.sources.interface import SourceError
 from station_agent.sources.mqtt import Feed
 from station_agent.sources.payload import BadPayload
+from station_agent.station.deriving import SoftSensors, new_deriver
 from station_agent.times import Duration, iso, now_ms
 
 _SHOWN_BYTES = 2000
 _TURN_S = 0.05
+_QUALIFIED = {
+    0: "",
+    BELOW: "below this detection limit",
+    ABOVE: "above this, the end of its range",
+    NOT_DETECTED: "not detected",
+}
 
 
 class Probed(Struct):
     trace: list[str] = []
     values: dict[str, RawValue] = {}  # before calibration, by point
     problem: str | None = None
+
+
+def channel_rows(config: Config, source: str, probed: Probed) -> list[tuple[object, ...]]:
+    """Name, raw value, final value, unit and remark, for the source's channels and those derived from them."""
+    rows: list[tuple[object, ...]] = []
+    readings = []
+    for name, channel in config.channels.items():
+        if channel.source == source:
+            value, status, remark = _reading(name, channel, probed.values)
+            rows.append((name, probed.values.get(name), value, channel.unit, remark))
+            readings.append((name, value, status))
+    deriver = new_deriver(config, SoftSensors(Registry(config.models_folder), config.units))
+    derived = deriver.feed(now_ms(), readings)
+    return rows + [
+        (name, None, value, config.units[name], "derived") for name, value, _ in derived if value is not None
+    ]
+
+
+def _reading(name: str, channel: Channel, values: dict[str, RawValue]) -> tuple[float | None, int, str]:
+    """The value and status that the pipeline would store, without the checks that need earlier readings."""
+    raw, qualifier = values.get(name), 0
+    if isinstance(raw, str):
+        cell = read_cell(raw)
+        if not cell or not cell.qualifier or cell.unit:
+            return None, FAIL, "not a number"
+        raw, qualifier = None if cell.qualifier == NOT_DETECTED else cell.value, cell.qualifier
+    value = channel.calibrate(raw)
+    if value is None and qualifier != NOT_DETECTED:
+        return None, FAIL, "no value" if name in values else "not read"
+    if value is not None and channel.valid and not channel.valid[0] <= value <= channel.valid[1]:
+        return value, FAIL, f"outside its valid span, {channel.valid[0]:g} to {channel.valid[1]:g}"
+    if channel.status and (meaning := channel.status.meaning(values.get(status_point(name)))):
+        return value, FAIL, f"the instrument reports {meaning}"
+    return value, GOOD | qualifier, _QUALIFIED[qualifier]
 
 
 def listen_once(config: Config, name: str, wait: Duration) -> Probed:
@@ -93,9 +137,9 @@ def read_once(config: Config, name: str) -> Probed:
         newest: dict[str, int] = {}
         for table, _ in read_new(path, settings.read_options(config.station.timezone), Position()):
             for series in reader.read(table, account):
-                for time_ms, value in zip(series.times, series.values, strict=True):
+                for time_ms, value, status in zip(series.times, series.values, series.statuses, strict=True):
                     if time_ms >= newest.setdefault(series.channel, time_ms):
-                        newest[series.channel], probed.values[series.channel] = time_ms, value
+                        newest[series.channel], probed.values[series.channel] = time_ms, _as_sent(value, status)
         if account.unused and not account.used:
             raise reader.matcher.no_match(str(path), account.unused)
     except (SourceError, InputError) as error:
@@ -103,6 +147,12 @@ def read_once(config: Config, name: str) -> Probed:
     probed.trace = [*list(describe(Report(files=[account])))[:-1], *_last_line(path)]
     probed.trace += [f"{channel}: newest at {iso(time_ms, config.zone)}" for channel, time_ms in newest.items()]
     return probed
+
+
+def _as_sent(value: float | None, status: int) -> RawValue:
+    """A non-detect as a sensor would send it, like "<0.02"."""
+    qualifier = QUALIFIERS[status & QUALIFIER_BITS]
+    return f"{qualifier}{'' if value is None else value}" if qualifier else value
 
 
 def _last_line(path: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import termios
 import threading
 import tty
 
@@ -20,6 +21,11 @@ class Adapter:
 
     def __exit__(self, *_):
         self.unplug()
+
+    @property
+    def speed(self):
+        """As the host has set it."""
+        return termios.tcgetattr(self._slave)[4]
 
     def plug(self):
         self._master, self._slave = os.openpty()

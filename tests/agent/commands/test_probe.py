@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -75,3 +76,25 @@ def test_sdi12_commands_and_files(tmp_path):
     desk.file("time,z (cm)\n2024-05-02,250\n2024-05-01,100\n")
     assert finals(desk.json("probe", "c")) == {"z": 2.5}
     assert "Choose from: a, b, c" in desk.refusal("probe", "nothing")
+
+
+def test_a_non_detect_is_shown_as_the_reading_that_it_is_stored_as(tmp_path):
+    printed = json.dumps({"low": "<20", "none": "ND", "high": ">9000", "word": "busy"})
+    channels = [
+        f'[channels.{name}]\nsource = "a"\nfield = "{name}"\nscale = 0.001' for name in ("low", "none", "high", "word")
+    ]
+    desk = Desk(
+        tmp_path,
+        f'[sources.a]\ntype = "command"\nrun = {json.dumps(["echo", printed])}',
+        *channels,
+        '[sources.b]\ntype = "file"\npath = "data.csv"\n[channels.z]\nsource = "b"\nunit = "mg/L"',
+    )
+    desk.file("time,z (ug/L)\n2024-05-01,30\n2024-05-02,<20\n")
+    rows = desk.json("probe", "a")["channels"] + desk.json("probe", "b")["channels"]
+    assert {row["channel"]: (row["value"], row["remark"]) for row in rows} == {
+        "low": (0.02, "below this detection limit"),
+        "none": (None, "not detected"),
+        "high": (9, "above this, the end of its range"),
+        "word": (None, "not a number"),
+        "z": (0.02, "below this detection limit"),
+    }

@@ -42,6 +42,9 @@ class Wire:
         if reply:
             self._coming = sorted([*self._coming, (due_s, reply[:4]), (due_s + 1e-6, reply[4:] or b"\0")])
 
+    def note(self, text):
+        pass
+
     def backlog(self):
         arrived = b"".join(data for due_s, data in self._coming if due_s <= self.now_s)
         self._coming = [(due_s, data) for due_s, data in self._coming if due_s > self.now_s]

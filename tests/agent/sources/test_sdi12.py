@@ -130,6 +130,19 @@ def test_a_late_page_is_not_taken_for_the_next(wire):
     assert list(opened(8, SHORT).poll().values()) == EIGHT
 
 
+def test_the_end_of_an_overlong_line_is_not_taken_for_a_reply(wire):
+    adapter, opened = wire(Sensor("0", [3.14]))
+
+    def in_two_parts(asked, reply):
+        if asked == "0R0":
+            adapter.say(b"0+3.14+10" + b"+99" * 65 + b"+9.5")  # its last 200 characters begin like a reply
+        return (0.02, "+7") if asked == "0R0" else (0, reply)
+
+    adapter.meddle = in_two_parts
+    with pytest.raises(SourceError, match="no intact reply to R0"):
+        opened(1, command="R0").poll()
+
+
 def test_a_lasting_crc_error_gives_no_value(wire):
     adapter, opened = wire(Sensor("0", [3.14]))
     adapter.meddle = lambda asked, reply: (0, reply.replace("3.14", "3.15"))
