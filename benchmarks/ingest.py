@@ -18,7 +18,7 @@ from statistics import median, quantiles
 from benchmarks.contenders.job import FIELDS, LIMIT
 from benchmarks.contenders.node_red import node_red
 from benchmarks.contenders.python import floor_script, paho_script, station_agent
-from benchmarks.contenders.running import SETTLE_S, running
+from benchmarks.contenders.running import running
 from benchmarks.contenders.thingsboard import Gateway
 
 OURS, PEER = "station-agent", "Node-RED tuned"
@@ -71,7 +71,7 @@ def drain_rate(program, count):
 
 
 def at_rest(program, counted_s=10):
-    time.sleep(SETTLE_S - counted_s)
+    program.settle()
     before = program.wake_ups()
     time.sleep(counted_s)
     return {"Idle wake-ups a second": (program.wake_ups() - before) / counted_s, "Memory idle, MB": program.memory_mb()}

@@ -24,9 +24,9 @@ from statistics import median, quantiles
 import psutil
 
 from benchmarks.contenders.node_red import node_red
-from benchmarks.contenders.running import SETTLE_S, running
+from benchmarks.contenders.running import running
 from station_agent.jobs.upkeep import roll_up
-from station_agent.store.changes import Cursor
+from station_agent.store.changes import ROLLED_UP, Cursor
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, iso, now_ms
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -60,7 +60,7 @@ def build(agent: Agent, days: int = DAYS) -> None:
     store.write("INSERT INTO raw_readings VALUES (?, 1, 1, 1)", (first_ms + DAY_MS,))  # closes the day's last hour
     writer.run(roll_up(writer.station))
     store.write("DELETE FROM raw_readings WHERE time = ?", (first_ms + DAY_MS,))
-    store.put("hourly_cursor", Cursor(first_ms + days * DAY_MS))
+    store.put(ROLLED_UP, Cursor(first_ms + days * DAY_MS))
     store.commit()
     store.close()
     peak_ms = first_ms + days // 4 * DAY_MS
@@ -183,7 +183,7 @@ def compiled(folder: Path, agent: Agent) -> dict[str, str]:
 def idle_node_red_mb() -> float:
     """With the flow of benchmarks.ingest, and no dashboard."""
     with running(node_red) as program:
-        time.sleep(SETTLE_S)
+        program.settle()
         return program.memory_mb()
 
 

@@ -23,6 +23,7 @@ class Logger:
     time_column: str = "ts"
     ordered_by: str = "id"
     backlog: int = 100_000  # messages: enough for a few seconds' work
+    sheds_memory: bool = False  # some time after its start
     alert_topic = ALERT_TOPIC
 
     @staticmethod

@@ -37,7 +37,7 @@ def node_red(folder, broker, uplink, *, tuned=False):
         f"functionGlobalContext: {{sqlite: require({json.dumps(os.fspath(MODULES / 'better-sqlite3'))})}}}};"
     )
     command = ["node", MODULES / "node-red" / "red.js", "--no-telemetry", "--userDir", folder, "-s", settings]
-    return Logger(command, database, backlog=100_000 if tuned else 3000)
+    return Logger(command, database, backlog=100_000 if tuned else 3000, sheds_memory=True)
 
 
 def _flows(start, broker, uplink):

@@ -17,8 +17,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.broker import Broker
 from support.waiting import wait_until
 
-SETTLE_S = 18  # by then Node.js has given back the memory that it needed to start
-
 
 class Sonde:
     """Eight noisy values, a second apart by its own clock, beginning three days ago."""
@@ -65,6 +63,13 @@ class Running:
 
     def catch_up(self):
         self.wait_until(lambda: self.contender.newest_ms() == self.sonde.time_ms)
+
+    def settle(self):
+        """Node.js gives back a quarter of its memory once it finds itself idle, which may take it two minutes."""
+        time.sleep(8)
+        ends_s = time.monotonic() + 120 * self.contender.sheds_memory
+        while time.monotonic() < ends_s and self.memory_mb() > 0.9 * self.memory_mb("VmHWM"):
+            time.sleep(1)
 
     def alerts(self):
         return [each for each in list(self.office.received) if self.contender.is_alert(each.payload)]

@@ -18,6 +18,7 @@ _REQUESTS = "v1/devices/me/rpc/request/"
 
 class Gateway:
     backlog = 3000
+    sheds_memory = False
     alert_topic = "v1/gateway/telemetry"
 
     def __init__(self, folder, broker, uplink):
