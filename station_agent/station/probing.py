@@ -1,7 +1,6 @@
 """For `probe`: one look at a source that is not polled, and what any source's answer means for its channels."""
 
 import secrets
-import select
 import time
 from pathlib import Path
 
@@ -49,10 +48,11 @@ def channel_rows(config: Config, source: str, probed: Probed) -> list[tuple[obje
             rows.append((name, probed.values.get(name), value, channel.unit, remark))
             readings.append((name, value, status))
     deriver = new_deriver(config, SoftSensors(Registry(config.models_folder), config.units))
-    derived = deriver.feed(now_ms(), readings)
-    return rows + [
-        (name, None, value, config.units[name], "derived") for name, value, _ in derived if value is not None
-    ]
+    for name, value, status in deriver.feed(now_ms(), readings):
+        if value is not None:
+            remark = f"derived, {_QUALIFIED[status & QUALIFIER_BITS]}".removesuffix(", ")
+            rows.append((name, None, value, config.units[name], remark))
+    return rows
 
 
 def _reading(name: str, channel: Channel, values: dict[str, RawValue]) -> tuple[float | None, int, str]:
@@ -88,7 +88,7 @@ def listen_once(config: Config, name: str, wait: Duration) -> Probed:
             if link.problem or link.refused_filters:
                 cause = link.problem or f"it refused the subscription ({link.refused_filters[feed.topic]})"
                 return Probed(problem=f"Cannot listen on {broker.url}: {cause}.")
-            select.select([link.socket] if link.socket else [], [], [], 0 if link.has_more else _TURN_S)
+            link.wait(_TURN_S)
     finally:
         link.close()
     probed.problem = f"No message for its channels came on {feed.topic} within {wait}. Check the topic, or give --wait."
