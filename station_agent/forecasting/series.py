@@ -71,12 +71,12 @@ class Series(Struct, frozen=True):
 
 def from_days(daily: Mapping[str, Days], inputs: Sequence[Input], period: Period) -> Series:
     """The inputs' daily values as one series. An input that `daily` lacks is all gaps."""
-    columns = [_by_period(daily.get(each.name, {}), each.aggregate or "mean", period) for each in inputs]
-    start = min((min(column) for column in columns if column), default=1)
-    end = max((max(column) + 1 for column in columns if column), default=1)
+    columns = [_as_arrays(_by_period(daily.get(each.name, {}), each.aggregate or "mean", period)) for each in inputs]
+    start = min((int(numbers.min()) for numbers, _ in columns if len(numbers)), default=1)
+    end = max((int(numbers.max()) + 1 for numbers, _ in columns if len(numbers)), default=1)
     values = np.full((end - start, len(inputs)), np.nan)
-    for position, column in enumerate(columns):
-        values[[number - start for number in column], position] = list(column.values())
+    for position, (numbers, column) in enumerate(columns):
+        values[numbers - start, position] = column
     values[np.isinf(values)] = np.nan
     return Series(period, start, tuple(each.name for each in inputs), values)
 
@@ -84,6 +84,11 @@ def from_days(daily: Mapping[str, Days], inputs: Sequence[Input], period: Period
 def step_days(days: Days) -> int:
     """The usual distance between values."""
     return median_low([(later - earlier).days for earlier, later in pairwise(sorted(days))] or [1])
+
+
+def _as_arrays(column: dict[int, float]) -> tuple[NDArray[np.intp], Floats]:
+    """A tenth of the size, which matters for a long record of many drivers."""
+    return np.fromiter(column, np.intp), np.fromiter(column.values(), np.float64)
 
 
 def _by_period(days: Days, aggregate: Aggregate, period: Period) -> dict[int, float]:

@@ -29,6 +29,11 @@ def test_other_numeric_columns_are_drivers(table):
     assert loaded(table, drivers=("Pumping",))[0].names == ("level", "Pumping")
 
 
+def test_capitals_in_the_headings_give_the_same_model(table, tmp_path):
+    capitals = write_table(tmp_path / "capitals.csv", SERIES, ["Level", "RAIN", "Temp", "pumping"])
+    assert loaded(capitals)[1] == loaded(table)[1]
+
+
 def test_order_and_repeated_rows_do_not_matter(table):
     heading, *rows = table.read_text().splitlines()
     table.write_text("\n".join([heading, *reversed(rows), *rows[:5]]))

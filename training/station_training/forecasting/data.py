@@ -99,7 +99,7 @@ def _from_database(path: Path, settings: Settings) -> list[_Record]:
 
 
 def _from_table(table: TimedTable, settings: Settings) -> list[_Record]:
-    wanted = [column.name for column in table.table.columns] if settings.drivers is None else settings.drivers
+    wanted = _channel_names(table) if settings.drivers is None else settings.drivers
     records: dict[str, _Record] = {}
     for typed in (settings.target, *wanted):
         column = table.column(typed)
@@ -114,9 +114,15 @@ def _from_table(table: TimedTable, settings: Settings) -> list[_Record]:
 def _from_future(table: TimedTable, settings: Settings, taken: list[str]) -> list[_Record]:
     folded = {name.casefold() for name in taken}
     return [
-        _record(table, column, column.name + (AHEAD if column.name.casefold() in folded else ""), settings)
-        for column in table.table.columns
+        _record(table, column, name + (AHEAD if name.casefold() in folded else ""), settings)
+        for column, name in zip(table.table.columns, _channel_names(table), strict=True)
     ]
+
+
+def _channel_names(table: TimedTable) -> list[str]:
+    """The columns' names in lower case, as channels usually are, unless only the case tells two apart."""
+    lowered = [column.name.lower() for column in table.table.columns]
+    return lowered if len(set(lowered)) == len(lowered) else [column.name for column in table.table.columns]
 
 
 def _record(table: TimedTable, column: Column, name: str, settings: Settings) -> _Record:
