@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, tzinfo
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
@@ -33,6 +33,12 @@ class Alert(Struct, frozen=True, kw_only=True):
     unsaved: bool = False
 
 
+class _Breach(NamedTuple):
+    message: str
+    value: float | None
+    threshold: float | None
+
+
 class Board:
     def __init__(
         self,
@@ -47,6 +53,7 @@ class Board:
         self.current = {alert.rule: alert for alert in saved}
         self.firing = {alert.rule for alert in self.current.values() if alert.state == "firing"}
         self.outgoing: list[Alert] = []  # for the owner to store and send
+        self._newest: dict[str, _Breach] = {}
         self._station = station
         self._zone = zone
         self._rules = rules
@@ -66,11 +73,12 @@ class Board:
         threshold: float | None = None,
         unit: str | None = None,
     ) -> None:
-        """Open an episode, unless one is open."""
-        if rule in self.firing:
-            return
+        """Open an episode. If one is open, this is what its next reminder will say."""
         if configured := self._rules.get(rule):
             severity, message = configured.severity, f"{message} {configured.advice or ''}".rstrip()
+        self._newest[rule] = _Breach(message, value, threshold)
+        if rule in self.firing:
+            return
         now = self._time()
         alert = Alert(
             id=_new_id(),
@@ -118,8 +126,9 @@ class Board:
     def remind(self, rule: str) -> None:
         alert = self.current[rule]
         first = alert.message.rpartition("\n")[0] if alert.reminder else alert.message
+        message, value, threshold = self._newest.get(rule) or (first, alert.value, alert.threshold)
         still = self.say("reminder", age=rough_age(self._now_ms() - _ms(alert.time)))
-        self._follow(rule, reminder=alert.reminder + 1, message=f"{first}\n{still}")
+        self._follow(rule, reminder=alert.reminder + 1, message=f"{message}\n{still}", value=value, threshold=threshold)
 
     def _follow(self, rule: str, **changes: object) -> None:
         self._post(structs.replace(self.current[rule], id=_new_id(), sent=self._time(), unsaved=False, **changes))

@@ -5,9 +5,12 @@ from typing import Literal
 
 from station_agent.alerts.board import Board
 from station_agent.alerts.rules import Rule
+from station_agent.times import BEGINNING_MS, MINUTE_MS
 
 # By rule: since when, and for how many samples, it has been in breach without firing. The owner saves it.
 Holds = dict[str, tuple[int, int]]
+
+_RESTATE_EVERY_MS = MINUTE_MS  # wording a message for every reading would slow a backlog
 
 
 class Trigger:
@@ -17,6 +20,7 @@ class Trigger:
         self.rule = rule
         self.board = board
         self.last_ms: int | None = None
+        self._restated_ms = BEGINNING_MS
         self._holds = holds
         self._gap_ms = gap_ms
 
@@ -25,11 +29,15 @@ class Trigger:
     ) -> Literal["fire", "resolve"] | None:
         """Take the next observation. Inside the deadband it is neither `breached` nor `cleared`.
 
-        A `repeat` of an analyser's last result lets the hold time run, but is not another sample.
+        A `repeat` of an analyser's last result lets the hold time run, but is not another sample. While the rule
+        is firing, "fire" comes again now and then, which keeps the words of its reminders current.
         """
         last_ms, self.last_ms = self.last_ms, time_ms
         held = self._holds.pop(self.name, None)
         if self.name in self.board.firing:
+            if breached and abs(time_ms - self._restated_ms) >= _RESTATE_EVERY_MS:
+                self._restated_ms = time_ms
+                return "fire"
             return "resolve" if cleared else None
         if not breached:
             return None

@@ -141,6 +141,19 @@ def test_reminders_come_until_the_alert_is_acknowledged():
     assert len({alert.id for alert in board.outgoing}) == 4
 
 
+def test_a_reminder_tells_of_the_newest_breach():
+    rule, now = Rule(channel="x", below=10, advice="Stop the pump."), [T0]
+    board = Board("s1", UTC, "en", {"r": rule}, [], lambda: now[0])
+    watch = watch_channel(Trigger("r", rule, board, {}, lambda: DAY_MS), "x", "m", is_depth=False)
+    for value in (9, 8, 7):
+        watch.see(now[0], value)
+        now[0] += DAY_MS
+    board.remind("r")
+    fired, reminder = board.outgoing
+    assert reminder.message == "x is 7 m, below the limit of 10 m. Stop the pump.\nStill open after 3d."
+    assert (fired.value, reminder.value, reminder.time, reminder.episode) == (9, 7, fired.time, fired.episode)
+
+
 def states_after_each(rule, values):
     board = Board("s1", UTC, "en", {"r": rule}, [], lambda: T0)
     watch = watch_channel(Trigger("r", rule, board, {}, lambda: DAY_MS), "x", "", is_depth=False)
