@@ -9,6 +9,7 @@ import sys
 
 BENCHMARKS = {
     "ingest": [],
+    "card": [],
     "page": [],
     "commands": [],
     "importing": [],

@@ -8,9 +8,6 @@ import resource
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -60,20 +57,6 @@ def run_child(
         raise ChildStopped(f"it was ended by signal {-done.returncode}")
     complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     raise InputError(complaint) if done.returncode == _REFUSED else ChildFailed(complaint)
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Do blocking work on a thread that does not hold up a shutdown."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 def _stand_back(niceness: int, memory_mb: int) -> None:

@@ -5,19 +5,33 @@ A task is a generator. It yields None after a slice, or a Future to wait for, an
 
 import logging
 import sqlite3
+import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from station_agent.child import in_background
 from station_agent.errors import StationError
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Task = Generator[Future[Any] | None, None, T]
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Do blocking work on a thread that does not hold up a shutdown."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def awaiting(work: Callable[[], T]) -> Task[T]:

@@ -12,6 +12,7 @@ MINUTE_MS = 60 * SECOND_MS
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
 END_OF_TIME_MS = 2**62
+BEGINNING_MS = -END_OF_TIME_MS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_MS = timedelta(milliseconds=1)
@@ -73,6 +74,10 @@ def parse_zone(name: str) -> tzinfo:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def monotonic_ms() -> int:
+    return time.monotonic_ns() // 1_000_000
 
 
 def to_ms(moment: datetime) -> int:

@@ -8,9 +8,9 @@ from functools import partial
 
 import apprise
 
-from station_agent.child import in_background
 from station_agent.cli.app import note
 from station_agent.errors import InputError
+from station_agent.tasks import in_background
 from station_deploy.journal import Journal, Letter
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 1.0, 120.0

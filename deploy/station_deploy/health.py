@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, structs
 
 from station_agent.alerts.board import Alert
+from station_agent.alerts.own import DAMAGED, FAILED, SILENT
 from station_agent.mqtt.client import Message
 from station_agent.times import SECOND_MS, rough_age, to_ms
 from station_agent.uplink import topics
+from station_agent.uplink.status import LOW_DAYS, LOW_MB
 from station_deploy.office import Office, decoded, station_and_topic, station_filters
 
 Need = Literal["visit", "look", "ok"]
@@ -18,10 +20,9 @@ _BOUNDED = Meta(max_length=2000)  # decoded, an entry of two bytes takes a hundr
 
 _MISSED_STATUSES = 2.5
 _LEAST_SILENCE_S = 5
-_LOW_DISK_MB, _LOW_DISK_DAYS = 100, 60
 _LONG_BACKLOG_S = 6 * 3600
 _CLOCK_LEAD_MS = 600 * SECOND_MS
-_NEED_HANDS = {"silent.": "no data: ", "failed.": "sensor fault: ", "system.damaged": "database damaged"}
+_NEED_HANDS = {SILENT: "no data: ", FAILED: "sensor fault: ", DAMAGED: "database damaged"}
 
 
 # Every field has a default, so that a fleet of older and newer agents can be read.
@@ -125,7 +126,7 @@ def _for_a_visit(report: Report, now_ms: int) -> list[str]:
         reasons.append(f"silent for {rough_age(report.age_ms(now_ms) or 0)}")
     if not disk.writable:
         reasons.append("disk not writable")
-    elif _below(disk.free_mb, _LOW_DISK_MB) or _below(disk.days_left, _LOW_DISK_DAYS):
+    elif _below(disk.free_mb, LOW_MB) or _below(disk.days_left, LOW_DAYS):
         reasons.append("disk nearly full")
     for start, words in _NEED_HANDS.items():
         if names := [alert.rule.removeprefix(start) for alert in report.open_alerts if alert.rule.startswith(start)]:
@@ -141,7 +142,7 @@ def _for_a_look(report: Report, now_ms: int) -> list[str]:
     ]
     # A sensor that falls silent raises an alert. What is overdue without one comes from a file or from the office.
     stale = [name for name, channel in report.channels.items() if channel.stale and not channel.maintenance]
-    if stale and not any(alert.rule.startswith("silent.") for alert in report.open_alerts):
+    if stale and not any(alert.rule.startswith(SILENT) for alert in report.open_alerts):
         reasons.append(f"overdue: {', '.join(stale)}")
     age_ms = report.age_ms(now_ms) or 0
     if age_ms < -_CLOCK_LEAD_MS:

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import select
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
@@ -21,7 +20,7 @@ T = TypeVar("T")
 
 _ANSWER_WITHIN_S = 60
 _QUIET_S = 0.15
-_POLL_S = 0.05
+TURN_S = 0.05
 _MOST_BYTES_A_STATION = 4 * 2**20
 _MESSAGE_BYTES = 200  # what holding one costs besides its topic and payload
 
@@ -43,13 +42,6 @@ def decoded(message: Message, kind: type[T]) -> T | None:
 def station_filters(stations: Iterable[str] | None, *endings: str) -> list[str]:
     """None: every station."""
     return [topics.full(station, ending) for station in stations or ["+"] for ending in endings]
-
-
-def wait_for(link: Link) -> None:
-    if link.socket is None:
-        time.sleep(_POLL_S / 5)
-    elif not link.has_more:
-        select.select([link.socket], [link.socket] * link.wants_write, [], _POLL_S)
 
 
 class _Collection:
@@ -144,7 +136,7 @@ class Office:
         while link.connected and self._unsent and len(self._in_flight) < link.window:
             topic, payload = self._unsent.popleft()
             self._in_flight[link.publish(topic, bytes(payload), retain=True)] = topic, payload
-        wait_for(link)
+        link.wait(TURN_S)
         arrivals = link.turn()
         if arrivals.opened:
             self._unsent.extendleft(reversed(self._in_flight.values()))

@@ -12,7 +12,7 @@ from station_agent.commands.remote.protocol import Pull
 from station_agent.durable import write_durably
 from station_agent.errors import InputError, StationError
 from station_agent.models import archive
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import check_name
 from station_agent.store.pull_format import ActiveBundle, History, Holdings
 from station_deploy.courier import Errand, Order

@@ -4,21 +4,13 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct
-
 from station_agent.cli.app import note
 from station_agent.errors import StationError
-from station_agent.store.database import connect_read_only, read_state
-from station_agent.store.pull_apply import apply_history, open_copy, put_state
-from station_agent.store.pull_format import History, Holdings
+from station_agent.store.database import connect_read_only
+from station_agent.store.pull_apply import apply_history, open_copy
+from station_agent.store.pull_format import PULLED, History, Holdings, PullProgress
+from station_agent.store.state import OWNER, Owner
 from station_agent.times import from_ms, now_ms, parse_zone
-
-_KEY = "pull"
-
-
-class _Progress(Struct, frozen=True):
-    holdings: Holdings
-    complete: bool
 
 
 class Replica:
@@ -27,11 +19,11 @@ class Replica:
     def __init__(self, path: Path, station: str) -> None:
         self._path = path
         self._station = station
-        self._progress = _Progress(Holdings(), complete=False)
+        self._progress = PullProgress(Holdings(), complete=False)
         self._db: sqlite3.Connection | None = None
         if path.exists():
             with closing(connect_read_only(path)) as db:
-                progress = read_state(db, _KEY, _Progress, None)
+                progress = PULLED.find(db)
             if progress is None:
                 raise StationError(f"{path} was not made by a pull, and is left alone. Name another folder with --out.")
             self._progress = progress
@@ -47,14 +39,14 @@ class Replica:
         holdings = Holdings(store_id=history.store_id, cursor=history.cursor, notebook=history.notebook_digest)
         with self._connect() as db:
             count = apply_history(db, history)
-            put_state(db, "station", {"id": self._station, "timezone": history.timezone})
-            put_state(db, _KEY, _Progress(holdings, complete=False))
-        self._progress = _Progress(holdings, complete=False)
+            OWNER.write(db, Owner(self._station, history.timezone))
+            PULLED.write(db, PullProgress(holdings, complete=False))
+        self._progress = PullProgress(holdings, complete=False)
         return count
 
     def mark_complete(self) -> None:
         with self._connect() as db:
-            put_state(db, _KEY, _Progress(self.holdings(), complete=True))
+            PULLED.write(db, PullProgress(self.holdings(), complete=True))
 
     def close(self) -> None:
         if self._db:
@@ -66,7 +58,7 @@ class Replica:
             if not self._path.exists():
                 fresh = self._path.with_name(f".{self._path.name}.new")
                 with closing(open_copy(fresh)) as db, db:
-                    put_state(db, _KEY, self._progress)
+                    PULLED.write(db, self._progress)
                 fresh.replace(self._path)
             self._db = open_copy(self._path)
         return self._db
@@ -77,5 +69,5 @@ class Replica:
         earlier = self._path.with_name("earlier") / f"{self._station}.{from_ms(now_ms()):%Y%m%dT%H%M%S.%f}.db"
         earlier.parent.mkdir(exist_ok=True)
         self._path.rename(earlier)
-        self._progress = _Progress(Holdings(), complete=False)
+        self._progress = PullProgress(Holdings(), complete=False)
         note(f"{self._station} has a new or restored database. The copy of the old one is kept as {earlier}.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK
 from station_agent.cli.app import note
 from station_agent.commands.remote.protocol import Push, RemoteState, Rollback
 from station_agent.errors import InputError, StationError, suggestion
@@ -13,8 +14,6 @@ from station_agent.models import archive
 from station_agent.uplink.topics import STATION_ID
 from station_deploy.courier import Courier, Errand, Order, Result, just
 from station_deploy.health import open_alerts
-
-_RUN_FAILED = ("rolled_back.", "job.")  # how the names of those alerts begin
 
 
 class Parcel(Struct, frozen=True):
@@ -74,7 +73,7 @@ def _try_on(courier: Courier, parcels: dict[str, list[Parcel]], soak_s: float) -
     failures = {
         alert.station: alert.message
         for alert in open_alerts(office, stations)
-        if alert.rule.startswith(_RUN_FAILED) and alert.episode not in before
+        if alert.rule.startswith((ROLLED_BACK, JOB_FAILED)) and alert.episode not in before
     }
     return [
         structs.replace(each, state="failed", message=failures[each.station]) if each.station in failures else each

@@ -18,7 +18,7 @@ from station_agent.times import now_ms
 from station_agent.uplink import topics
 from station_deploy.journal import Journal, Letter
 from station_deploy.lookout import OFFLINE, Lookout, Notice
-from station_deploy.office import station_filters, wait_for
+from station_deploy.office import TURN_S, station_filters
 
 if TYPE_CHECKING:
     from station_deploy.forwarding import Target
@@ -46,7 +46,7 @@ def keep_watch(
     lookout = Lookout(journal, settings.grace_s, datetime.now().astimezone().tzinfo or UTC, settings.stations)
     try:
         while not stopped():
-            wait_for(link)
+            link.wait(TURN_S)
             _turn(link, lookout, journal, targets, settings)
     finally:
         link.close()

@@ -1,6 +1,5 @@
 """The station's brokers: sensors' messages and the office's commands in, and the uplink out."""
 
-import select
 import time
 from collections.abc import Callable, Iterable
 
@@ -14,7 +13,7 @@ from station_agent.records import Sample
 from station_agent.sources.mqtt import Feed
 from station_agent.station import health
 from station_agent.station.station import Station
-from station_agent.store import messages
+from station_agent.store import outbox
 from station_agent.tasks import Tasks
 from station_agent.uplink import topics
 from station_agent.uplink.sender import Sender
@@ -112,7 +111,7 @@ class Connections:
         self._status_s, self._status_of = time.monotonic(), self._headlines()
         if self.sender:
             payload = msgspec.json.encode(self._status(online=online))
-            messages.enqueue(self._station.store, topics.STATUS, payload, priority=messages.ROUTINE, retain=True)
+            outbox.enqueue(self._station.store, topics.STATUS, payload, urgent=False, retain=True)
             self.sender.outbox_changed()
 
     def save(self) -> None:
@@ -129,9 +128,8 @@ class Connections:
             sender.stop_readings()
             sender.send()
             while sender.link.connected and not sender.idle and (left_s := deadline_s - time.monotonic()) > 0:
-                link = sender.link
-                select.select([link.socket], [link.socket] * link.wants_write, [], left_s)
-                sender.hear(link.turn())
+                sender.link.wait(left_s)
+                sender.hear(sender.link.turn())
                 sender.send()
             if not sender.idle:
                 sender.link.close(politely=False)  # the will then says offline

@@ -28,10 +28,10 @@ from station_agent.sources import source_module
 from station_agent.sources.polling import GATHER_S, Polled, Polling
 from station_agent.station.preflight import check_files
 from station_agent.station.redating import after_clock_step
-from station_agent.station.station import monotonic_ms
-from station_agent.store import messages
+from station_agent.store import outbox
 from station_agent.store.writer import Store, check_units
 from station_agent.tasks import Tasks
+from station_agent.times import monotonic_ms
 from station_agent.uplink import topics
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class Daemon:
         station.sensors.tick(station.store.db, monotonic_ms())
         for rule in station.board.due_reminders():
             # While the link is down, reminders would only pile up behind the alert itself.
-            if not messages.is_waiting(station.store.db, topics.named(topics.ALERTS, rule)):
+            if not outbox.is_waiting(station.store.db, topics.named(topics.ALERTS, rule)):
                 station.board.remind(rule)
         for job in self._jobs:
             try:

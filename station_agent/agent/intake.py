@@ -12,7 +12,8 @@ from station_agent.records import TIME_UNVERIFIED, Sample
 from station_agent.sources.mqtt import Feed
 from station_agent.sources.payload import BadPayload
 from station_agent.station.station import Station
-from station_agent.store import messages
+from station_agent.store import receipts
+from station_agent.store.state import Entry
 from station_agent.times import SECOND_MS, now_ms
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class Intake:
         if arrivals.messages:
             station.counters["messages"] += len(arrivals.messages)
             self._heard_s = time.monotonic()
-        messages.keep_receipts(station.store, self._broker, marks)
+        receipts.keep(station.store, self._broker, marks)
         return taken
 
     def tick(self) -> None:
@@ -79,40 +80,40 @@ class Intake:
         mark = message.packet_id << 32 | digest
         if message.redelivered:
             if self._receipts is None:
-                self._receipts = messages.receipts(store.db, self._broker)
+                self._receipts = receipts.kept(store.db, self._broker)
             if mark in self._receipts:
                 return True
-        seen = self._in_backlog and message.packet_id > 0 and messages.take_overheard(store, self._address, digest)
+        seen = self._in_backlog and message.packet_id > 0 and receipts.take_overheard(store, self._address, digest)
         if store.path is None:
-            messages.overhear(store, self._address, digest, arrived_ms)
+            receipts.overhear(store, self._address, digest, arrived_ms)
         elif message.packet_id:
             marks.append(mark)
         return seen
 
     def _date_back(self, samples: list[Sample]) -> None:
         """What the broker queued ahead of an overheard message is older than that, and must not pass for the latest."""
-        next_ms = messages.first_overheard_ms(self._station.store.db, self._address)
+        next_ms = receipts.first_overheard_ms(self._station.store.db, self._address)
         for sample in samples:
             if next_ms is not None and not sample.device_time:
                 self._guessed_ms = max(self._guessed_ms + 1, next_ms - SECOND_MS)
                 sample.time_ms, sample.device_time, sample.status = self._guessed_ms, True, TIME_UNVERIFIED
 
     def _end_backlog(self) -> None:
-        messages.forget_overheard(self._station.store, self._address)
+        receipts.forget_overheard(self._station.store, self._address)
         self._in_backlog = False
 
     def _begin_connection(self, *, session_kept: bool) -> None:
         store = self._station.store
         self._receipts, self._queued = None, True
-        self._in_backlog = messages.first_overheard_ms(store.db, self._address) is not None
+        self._in_backlog = receipts.first_overheard_ms(store.db, self._address) is not None
         self._opened_s = self._heard_s = time.monotonic()
         if not session_kept:  # packet ids start again, and nothing will be redelivered
-            messages.forget_receipts(store, self._broker)
+            receipts.forget(store, self._broker)
             if self._in_backlog:
                 self._end_backlog()
-        key = f"subscriptions.{self._broker}"
-        self.link.unsubscribe([topic for topic in store.get(key, list[str], []) if topic not in self.link.filters])
-        store.put(key, self.link.filters)
+        subscribed = Entry(f"subscriptions.{self._broker}", tuple[str, ...], ())
+        self.link.unsubscribe([topic for topic in subscribed.read(store.db) if topic not in self.link.filters])
+        store.put(subscribed, self.link.filters)
 
 
 def covering(filters: list[str]) -> list[str]:

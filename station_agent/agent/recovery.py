@@ -10,15 +10,18 @@ from pathlib import Path
 
 import msgspec
 
-from station_agent.child import ChildFailed, ChildStopped, in_background, run_child
+from station_agent.alerts.own import DAMAGED, UNWRITABLE
+from station_agent.child import ChildFailed, ChildStopped, run_child
 from station_agent.config.schema import Config
 from station_agent.durable import write_durably
 from station_agent.errors import StationError
-from station_agent.station.station import DAMAGED, UNWRITABLE, Station
+from station_agent.station.station import Station
 from station_agent.store import backup, queries, successor
 from station_agent.store.database import channel_list, is_damage, is_lock
 from station_agent.store.stand_in import StandIn
+from station_agent.store.state import SALVAGED
 from station_agent.store.writer import Store
+from station_agent.tasks import in_background
 
 log = logging.getLogger(__name__)
 
@@ -101,11 +104,11 @@ class Recovery:
         board, store, path = station.board, station.store, station.config.database
         self._inode, self._copy_s = _inode(path), max(self._copy_s, time.monotonic() + _LOG_PATIENCE_S)
         board.resolve(UNWRITABLE, board.say("writable"))
-        name, count = store.get("salvaged", tuple[str, int], ("", 0))
+        name, count = SALVAGED.read(store.db)
         if name:
             board.resolve(DAMAGED, board.say("writable"))
             board.fire(DAMAGED, board.say("damaged", name=name, count=count), severity="critical", value=count)
-            store.write("DELETE FROM state WHERE key = 'salvaged'")
+            store.forget(SALVAGED)
         station.commit()
         listed = msgspec.json.encode(list(queries.channels(store.db).values()))
         with suppress(OSError):

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 from station_agent.cli.app import new_app, note
 from station_agent.cli.config_option import AsJson, ConfigPath, inherited, load, print_json
 from station_agent.cli.tables import print_table
+from station_agent.store import logs
 
 alerts = new_app(
     """List the open alerts, acknowledge one, or send a test.
@@ -35,13 +36,12 @@ def show(
 
     from station_agent.alerts.board import Alert
     from station_agent.station import health
-    from station_agent.store import messages
     from station_agent.store.database import snapshot
 
     found = []
     if (database := load(config).database).exists():
         with snapshot(database) as db:
-            past = [msgspec.json.decode(message, type=Alert) for message in messages.alert_history(db, history)]
+            past = [msgspec.json.decode(message, type=Alert) for message in logs.alert_history(db, history)]
             found = past if history else [alert for alert in health.alerts(db) if alert.state == "firing"]
     if as_json:
         print_json(found)

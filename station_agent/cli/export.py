@@ -9,7 +9,7 @@ from typer import Option
 
 from station_agent.cli.config_option import ConfigPath, load
 from station_agent.errors import InputError
-from station_agent.times import END_OF_TIME_MS, parse_instant, parse_zone
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS, parse_instant, parse_zone
 
 
 def export(
@@ -32,7 +32,7 @@ def export(
 
     loaded = load(config)
     zone = parse_zone(timezone) if timezone else loaded.zone
-    start_ms = parse_instant(start, zone) if start else -END_OF_TIME_MS
+    start_ms = parse_instant(start, zone) if start else BEGINNING_MS
     stop_ms = parse_instant(until, zone) if until else END_OF_TIME_MS
     if out and out.resolve().is_relative_to(loaded.station.data_dir.resolve()) and out.suffix != ".csv":
         raise InputError(f"{out} is among the station's own files. Write the export somewhere else.")

@@ -56,10 +56,9 @@ def install(context: Context, bundle: Annotated[Path, Argument(metavar="BUNDLE")
     from station_agent.commands.control import submit
     from station_agent.commands.models import Activate
     from station_agent.config.convert import at
-    from station_agent.models.bundle import read_manifest
+    from station_agent.models.archive import read_manifest
     from station_agent.models.manifest import Manifest
     from station_agent.models.registry import Registry
-    from station_agent.station.health import models_in_use
     from station_agent.station.model_fit import check_fit
 
     loaded, manifest = load(inherited(context, config)), read_manifest(bundle)
@@ -69,7 +68,7 @@ def install(context: Context, bundle: Annotated[Path, Argument(metavar="BUNDLE")
     with at(f"{bundle}:"):
         submit(loaded, Activate(name=manifest.name, version=manifest.version), Manifest)
     print(f"Model {manifest.name} is active at version {manifest.version}.")
-    if manifest.name not in (model for _, model in models_in_use(loaded)):
+    if manifest.name not in (model for _, model in loaded.models_in_use()):
         note(f'Nothing in {loaded.path} uses it yet. Name it there with model = "{manifest.name}".')
 
 

@@ -3,12 +3,11 @@
 from typing import ClassVar
 
 from station_agent.alerts.board import Alert
+from station_agent.alerts.own import DAMAGED, TEST
 from station_agent.commands.request import Request
 from station_agent.station import health
-from station_agent.station.station import DAMAGED, Station
+from station_agent.station.station import Station
 from station_agent.uplink.status import Status
-
-TEST = "system.test"
 
 
 class ShowStatus(Request, frozen=True):

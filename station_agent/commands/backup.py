@@ -9,15 +9,24 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from station_agent.commands.control import hand_over
+from station_agent.commands.ownership import give_to_agent
 from station_agent.config.convert import at
 from station_agent.config.schema import Config
 from station_agent.durable import sync_folder
 from station_agent.errors import InputError, StationError
-from station_agent.store import backup, queries, successor
-from station_agent.store.database import FolderInUse, check_pages, connect_read_only, read_state, writers_lock
+from station_agent.store import backup, outbox, queries, successor
+from station_agent.store.database import (
+    FolderInUse,
+    check_pages,
+    connect_read_only,
+    is_a_stations,
+    schema_version,
+    writers_lock,
+)
+from station_agent.store.pull_format import PULLED
 from station_agent.store.schema import VERSION
 from station_agent.store.stand_in import StandIn
+from station_agent.store.state import OWNER
 from station_agent.store.writer import Store, check_units
 from station_agent.times import from_ms, iso, now_ms
 
@@ -70,10 +79,10 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
             backup.copy(source, copy)
             with closing(Store(copy)) as store:
                 store.renew_identity()
-                store.write("DELETE FROM outbox")  # old news; the current state of each topic is sent anyway
-                store.write("DELETE FROM state WHERE key = 'pull'")
+                outbox.clear(store)  # old news; the current state of each topic is sent anyway
+                store.forget(PULLED)
                 store.commit()
-            hand_over(data_dir)
+            give_to_agent(data_dir)
             successor.announce(copy, kept.name)
         _await_swap(config)
     except sqlite3.Error as error:
@@ -84,13 +93,12 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
 def _check(source: Path, config: Config, other_station: bool) -> None:
     try:
         with closing(connect_read_only(source)) as db:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-            if version > VERSION:
+            if schema_version(db) > VERSION:
                 raise InputError("a newer station-agent wrote it. Upgrade this one")
-            if not version or not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'raw_readings'").fetchone():
+            if not is_a_stations(db):
                 raise InputError("it is not a station's database. Name a file that `station-agent backup` wrote")
             check_pages(source)
-            owner = read_state(db, "station", dict[str, str], {}).get("id", config.station.id)
+            owner = OWNER.read(db).id or config.station.id
             if owner != config.station.id and not other_station:
                 raise InputError(
                     f"it is from station '{owner}', and this is '{config.station.id}'. "
@@ -110,7 +118,7 @@ def _await_swap(config: Config) -> None:
             present = StandIn(database)
             with closing(present.store), closing(Store(database)) as store:
                 present.hand_back(store)
-            hand_over(config.station.data_dir)
+            give_to_agent(config.station.data_dir)
             return
         if time.monotonic() > deadline_s:
             raise StationError("The backup is ready, and the agent has not taken it yet. It will at its next start.")

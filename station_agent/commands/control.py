@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from station_agent.commands.ownership import give_to_agent
 from station_agent.commands.request import Request
 from station_agent.commands.table import AnyRequest
 from station_agent.config.convert import at
@@ -45,7 +46,7 @@ class _Reply(Struct):
 def submit(config: Config, request: Request, result: type[T]) -> T:
     """Returns once what the request changed is on disk."""
     deadline_s = time.monotonic() + _WAIT_FOR_WRITER_S
-    hand_over(config.station.data_dir)
+    give_to_agent(config.station.data_dir)
     while True:
         with suppress(NotRunning):
             return ask_daemon(config, request, result)
@@ -76,18 +77,6 @@ def ask_daemon(config: Config, request: Request, result: type[T], timeout_s: flo
     if reply.error is not None:
         raise (InputError if reply.bad_input else StationError)(reply.error)
     return msgspec.convert(reply.result, result)
-
-
-def hand_over(data_dir: Path) -> None:
-    """What a command run with sudo has put in the data folder must belong to the agent's user."""
-    if os.geteuid() != 0 or not data_dir.is_dir() or (owner := data_dir.stat()).st_uid == 0:
-        return
-    for _, folders, files, parent in os.fwalk(data_dir):
-        for name in folders + files:
-            with suppress(FileNotFoundError):
-                found = os.stat(name, dir_fd=parent, follow_symlinks=False)
-                if found.st_uid == 0 and (name in folders or found.st_nlink == 1):
-                    os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
 
 
 class Listener:
@@ -149,7 +138,7 @@ def _run_here(config: Config, request: Request) -> Any:
     except sqlite3.Error as error:
         raise StationError(f"{config.database}: {error}. `station-agent doctor` looks for the cause.") from error
     finally:
-        hand_over(config.station.data_dir)
+        give_to_agent(config.station.data_dir)
 
 
 @contextmanager

@@ -2,14 +2,15 @@
 
 from functools import partial
 
+from station_agent.alerts.own import ROLLED_BACK
 from station_agent.child import ChildFailed, ChildStopped
 from station_agent.commands.request import Request
 from station_agent.errors import InputError
 from station_agent.jobs.model_job import in_child
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import Manifest
 from station_agent.station.model_fit import check_fit
-from station_agent.station.station import ROLLED_BACK, Station
+from station_agent.station.station import Station
 from station_agent.tasks import Task, awaiting
 
 

@@ -1,6 +1,7 @@
 """What a configuration holds. Each part of the agent defines its own table; this puts them together."""
 
 import re
+from collections.abc import Iterator
 from datetime import time, tzinfo
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from station_agent.grading.live import Binding, GradingConfig
 from station_agent.models.manifest import check_name
 from station_agent.mqtt.broker import Broker
 from station_agent.quality.channel import Channel
+from station_agent.quality.derived.kinds import Model
 from station_agent.records import Aggregate, Words
 from station_agent.sources.interface import PolledSettings
 from station_agent.times import DAY_MS, Duration, parse_zone
@@ -119,3 +121,11 @@ class Config(Struct, frozen=True, kw_only=True):
             return channel.expect_every.ms
         source = self.sources.get(channel.source or "")
         return source.settings.every.ms if source and source.is_polled else None
+
+    def models_in_use(self) -> Iterator[tuple[str, str]]:
+        """Each place that names a model, and that name."""
+        yield from ((f"[forecasts.{name}]", table.model) for name, table in self.forecasts.items())
+        yield from ((f"[grading.{name}]", table.model) for name, table in self.grading.items() if table.model)
+        for name, channel in self.channels.items():
+            if isinstance(channel.derive, Model):
+                yield f"[channels.{name}]", channel.derive.model

@@ -9,6 +9,7 @@ from math import inf
 import msgspec
 from msgspec import structs
 
+from station_agent.alerts.own import UNSKILLED
 from station_agent.alerts.sentences import amount
 from station_agent.alerts.trigger import Trigger
 from station_agent.child import run_child
@@ -19,8 +20,8 @@ from station_agent.jobs.calendar import DailyTime
 from station_agent.jobs.model_job import LIMIT_S, ModelJob
 from station_agent.models.manifest import Manifest
 from station_agent.station.model_fit import check_fit
-from station_agent.station.station import UNSKILLED, Station
-from station_agent.store import changes, messages, queries
+from station_agent.station.station import Station
+from station_agent.store import changes, logs, outbox, queries
 from station_agent.store.daily import Days
 from station_agent.tasks import Task, Tasks, awaiting
 from station_agent.times import DAY_MS, now_ms
@@ -49,7 +50,7 @@ class ForecastJob(ModelJob):
         self._look_s = self._retry_s = inf
 
     def tick(self) -> None:
-        if self.running or not self.station.store.path:
+        if self.busy or not self.station.store.path:
             return
         on_schedule = self._schedule is not None and self._schedule.last_ms(now_ms()) != self._scheduled_ms
         if (
@@ -127,7 +128,7 @@ class ForecastJob(ModelJob):
     def _announce(self, forecast: Forecast, manifest: Manifest) -> None:
         station, board = self.station, self.station.board
         forecast = structs.replace(forecast, unit=station.config.channels[manifest.inputs[0].name].unit)
-        saved = messages.retained(station.store.db, self._topic).get(self._topic)
+        saved = outbox.retained(station.store.db, self._topic).get(self._topic)
         again = saved is not None and msgspec.json.decode(saved, type=Forecast).issued == forecast.issued
         thresholds = {}
         for trigger in self._triggers:
@@ -139,9 +140,7 @@ class ForecastJob(ModelJob):
         if payload != saved:
             station.publish(self._topic, payload)
             steps = [(step.horizon, step.target, step.value, step.lower, step.upper) for step in forecast.steps]
-            messages.log_forecast(
-                station.store, self.name, forecast.issued, f"{forecast.model} {forecast.version}", steps
-            )
+            logs.log_forecast(station.store, self.name, forecast.issued, f"{forecast.model} {forecast.version}", steps)
         if forecast.skill and forecast.skill.worse_than_persistence:
             message = board.say("unskilled", name=self.name, count=forecast.skill.count)
             board.fire(UNSKILLED + self.name, message, value=forecast.skill.value, threshold=0)

@@ -13,10 +13,10 @@ from station_agent.grading.message import GradeMessage, IndicatorState
 from station_agent.jobs.model_job import ModelJob
 from station_agent.records import Reading
 from station_agent.station import health
-from station_agent.station.station import Station, monotonic_ms
-from station_agent.store import messages, queries
+from station_agent.station.station import Station
+from station_agent.store import logs, queries
 from station_agent.tasks import Task, Tasks
-from station_agent.times import DAY_MS, now_ms
+from station_agent.times import DAY_MS, monotonic_ms, now_ms
 from station_agent.uplink import topics
 
 _NEWEST_READ = 50  # of each channel, valid or not; enough to show its cadence
@@ -55,7 +55,7 @@ class GradeJob(ModelJob):
         self._check_class(grade)
         if not (self._table.model and self.station.store.path):
             self._publish(grade)
-        elif not self.running:
+        elif not self.busy:
             self.start(self._add_model(self._table.model, grade))
 
     def _assess(self) -> GradeMessage:
@@ -96,7 +96,7 @@ class GradeJob(ModelJob):
     def _publish(self, grade: GradeMessage) -> None:
         self.station.publish(self._topic, msgspec.json.encode(grade))
         decided_by = " ".join(grade.decided_by)
-        messages.log_grade(
+        logs.log_grade(
             self.station.store, now_ms(), self.name, grade.water_class, grade.score, decided_by, grade.complete
         )
 

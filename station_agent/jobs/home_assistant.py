@@ -11,7 +11,7 @@ from station_agent.grading.message import GradeMessage
 from station_agent.records import FLAG_WORDS
 from station_agent.station import health
 from station_agent.station.station import Station
-from station_agent.store import messages
+from station_agent.store import outbox
 from station_agent.uplink.home_assistant import (
     DISCOVERY,
     STATES,
@@ -89,7 +89,7 @@ class HomeAssistantJob:
     def _replace(self, wanted: dict[str, bytes]) -> None:
         """Removals, then the states, then announcements, so that no entity shows as unknown in passing."""
         db = self._station.store.db
-        saved = messages.retained(db, DISCOVERY) | messages.retained(db, STATES)
+        saved = outbox.retained(db, DISCOVERY) | outbox.retained(db, STATES)
         for topic, payload in ({topic: b"" for topic in saved if topic not in wanted} | wanted).items():
             if payload != saved.get(topic):
                 self._station.publish(topic, payload)

@@ -1,14 +1,14 @@
 """What scheduled grades and forecasts share: one run at a time, and what happens when the model fails."""
 
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK
 from station_agent.child import ChildStopped, run_child
 from station_agent.errors import StationError
-from station_agent.station.station import JOB_FAILED, ROLLED_BACK, Station
-from station_agent.tasks import Task, Tasks, awaiting
+from station_agent.station.station import Station
+from station_agent.tasks import Lane, Task, Tasks, awaiting
 
 T = TypeVar("T")
 
@@ -21,19 +21,11 @@ def in_child(function: str, result: type[T], bundle: Path, **arguments: Any) -> 
     return run_child(target, result, limit_s=LIMIT_S, memory_mb=_MEMORY_MB, bundle=bundle, **arguments)
 
 
-class ModelJob:
+class ModelJob(Lane):
     def __init__(self, name: str, station: Station, tasks: Tasks) -> None:
+        super().__init__(tasks)
         self.name = name
         self.station = station
-        self._tasks = tasks
-        self._outcome: Future[None] | None = None
-
-    @property
-    def running(self) -> bool:
-        return self._outcome is not None and not self._outcome.done()
-
-    def start(self, task: Task[None]) -> None:
-        self._outcome = self._tasks.start(task)
 
     def run_model(self, model: str, function: str, result: type[T], **arguments: Any) -> Task[T | None]:
         """Run the active version in a child. One that fails is rolled back, which brings on another run."""

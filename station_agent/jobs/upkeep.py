@@ -5,23 +5,23 @@ import sqlite3
 import time
 from functools import partial
 
+from station_agent.alerts.own import DISK_LOW
 from station_agent.station import health
-from station_agent.station.station import DISK_LOW, Station
-from station_agent.store import queries, space
-from station_agent.store.changes import Cursor
+from station_agent.station.station import Station
+from station_agent.store import space
+from station_agent.store.changes import ROLLED_UP, UPLINKED
 from station_agent.store.database import check_pages, is_damage
 from station_agent.store.retention import prune_slice
 from station_agent.store.rollups import roll_up_slice
 from station_agent.tasks import Lane, Task, Tasks, awaiting
 from station_agent.times import HOUR_MS, now_ms
-from station_agent.uplink.sender import CURSOR_KEY
+from station_agent.uplink.status import LOW_DAYS, LOW_MB
 
 log = logging.getLogger(__name__)
 
 _FIRST_RUN_S = 5
 _LOOK_AT_DISK_S = 60
 _FIRST_CHECK_S, _CHECK_EVERY_S = 300, 7 * 24 * 3600
-LOW_MB, LOW_DAYS = 100, 60
 
 
 class Upkeep:
@@ -62,9 +62,9 @@ class Upkeep:
         store, keep, mqtt = station.store, station.config.station.keep_readings, station.config.mqtt
         if keep is None or not station.clock.steady:
             return False
-        followers = [queries.rolled_up(store.db)]
+        followers = [ROLLED_UP.read(store.db)]
         if mqtt and mqtt.send_readings:
-            followers.append(store.get(CURSOR_KEY, Cursor, Cursor()))
+            followers.append(UPLINKED.read(store.db))
         # A station whose sensors have died keeps their last readings.
         return prune_slice(store, min(now_ms(), store.settled_ms) - keep.ms, followers)
 

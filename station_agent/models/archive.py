@@ -61,7 +61,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_manifest(path: Path) -> Manifest:
-    """Checks the whole file, but holds only its manifest in memory."""
+    """Checks that the bundle is whole, within the limits and of a known format, but holds only its manifest."""
     with _opened(path) as file:
         return _unpack(file, path, only_manifest=True)[0]
 

@@ -45,11 +45,6 @@ class Bundle:
         return self.programs[program].run(inputs, self.sessions.get(program))
 
 
-def read_manifest(path: Path) -> Manifest:
-    """The manifest of a bundle that is whole, within the limits and of a known format."""
-    return archive.read_manifest(path)
-
-
 def load(path: Path, runtime: Runtime | None = None) -> Bundle:
     """Open a bundle; by default on onnxruntime where that is installed, else on NumPy.
 

@@ -18,7 +18,7 @@ import msgspec
 from station_agent.durable import PARTIAL_SUFFIX, sync_folder, write_durably
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.models import archive
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import Manifest, check_name
 
 EARLIER_KEPT = 5
@@ -91,10 +91,6 @@ class Registry:
             history = self._history_or_empty(name)
             if version not in (history.active, *history.earlier):
                 self.path(name, version).unlink(missing_ok=True)
-
-    def install(self, source: Path) -> Manifest:
-        manifest = self.add(source)
-        return self.activate(manifest.name, manifest.version)
 
     def rollback(self, name: str, version: str | None = None) -> Manifest:
         """Go back to `version`, or else one step. Naming the active version changes nothing, so a repeat is safe."""

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import select
 import socket
 import ssl
 import time
@@ -15,9 +16,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from station_agent.child import in_background
 from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import BulkClient, Message
+from station_agent.tasks import in_background
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _CONNECT_LIMIT_S = 15
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 60.0
 _STEADY_S = 30  # a connection that lasted this long resets the back-off
 _RESUBSCRIBE_S = 300
+_LOOK_WHILE_CONNECTING_S = 0.01
 _UNSUPPORTED_VERSION = 132
 
 
@@ -90,6 +92,13 @@ class Link:
         if self._client:
             sent, self._client.bytes_sent = sent + self._client.bytes_sent, 0
         return sent
+
+    def wait(self, limit_s: float) -> None:
+        """Until the next turn has something to do, for an owner with no other sockets. It may return sooner."""
+        if self.socket is None:
+            time.sleep(min(limit_s, _LOOK_WHILE_CONNECTING_S))
+        elif not self.has_more:
+            select.select([self.socket], [self.socket] * self.wants_write, [], limit_s)
 
     def turn(self) -> Arrivals:
         """Connect if that is due, write what is waiting, and read what has come. Never waits."""

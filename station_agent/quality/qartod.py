@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from station_agent.records import FAIL, GOOD, MISSING, NOT_EVALUATED, SUSPECT
-from station_agent.times import HOUR_MS, MINUTE_MS, Duration
+from station_agent.times import BEGINNING_MS, HOUR_MS, MINUTE_MS, Duration
 
 # The automatic spike limit is this many usual steps, learnt from the steps that are not zero.
 _USUAL_STEPS = 20.0
@@ -24,7 +24,6 @@ _GAP_RATIO = 3
 _NEVER_A_GAP_MS = MINUTE_MS
 # This many readings in order, all before the newest time seen, mean that the clock was set back.
 _STRAYS_TO_RESTART = 3
-_LONG_AGO_MS = -(2**62)
 
 _PASSED = (GOOD, None)
 
@@ -70,9 +69,9 @@ class _FlatLine:
         self._tolerance = tolerance or sys.float_info.min
         # The readings that are, or may yet become, the window's highest and (negated) lowest.
         self._extremes: tuple[deque[tuple[int, float]], ...] = (deque(), deque())
-        self._moved_ms = _LONG_AGO_MS  # the newest reading that is out of tolerance with a later one
+        self._moved_ms = BEGINNING_MS  # the newest reading that is out of tolerance with a later one
         self._first_ms: int | None = None
-        self._last_ms = self._resumed_ms = _LONG_AGO_MS
+        self._last_ms = self._resumed_ms = BEGINNING_MS
 
     def flag(self, time_ms: int, value: float) -> int:
         if self._first_ms is None:
@@ -133,7 +132,7 @@ class Checker:
         self._restart()
 
     def _restart(self) -> None:
-        self._time_ms = self._stray_ms = _LONG_AGO_MS
+        self._time_ms = self._stray_ms = BEGINNING_MS
         self._interval_ms = self._strays = 0
         self._value = nan  # NaN where there is no usable neighbour: every comparison with it is false
         self._jump: _Jump | None = None

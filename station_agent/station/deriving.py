@@ -14,6 +14,7 @@ from station_agent.quality.derived.deriver import Deriver, Flagged, Offset
 from station_agent.records import GOOD, SUSPECT
 from station_agent.station.track import Track
 from station_agent.store import queries
+from station_agent.store.state import TOTALS
 from station_agent.store.writer import Store
 from station_agent.units import conversion
 
@@ -90,7 +91,7 @@ def build_deriver(config: Config, soft_sensors: SoftSensors, store: Store, track
         track = tracks[name]
         return queries.amendments(store.db, track.id, time_ms)[0] if time_ms < track.amended_until_ms else 0.0
 
-    deriver = new_deriver(config, soft_sensors, offset, state=store.get("derived", dict[str, object], {}))
+    deriver = new_deriver(config, soft_sensors, offset, state=TOTALS.read(store.db))
     for name in deriver.inputs:
         for last in queries.latest(store.db, tracks[name].id, 1, before_ms=present_ends_ms(), raw=True):
             deriver.remember(name, last.time_ms, last.value, last.status)

@@ -3,7 +3,7 @@
 import functools
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,17 +17,15 @@ from station_agent.config.schema import Config
 from station_agent.errors import StationError
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.registry import Registry
-from station_agent.quality.derived.kinds import Model
 from station_agent.records import FLAG_BITS, marks_of
-from station_agent.station.station import Station, monotonic_ms
-from station_agent.store import messages, queries, space
-from station_agent.store.changes import Cursor
-from station_agent.store.database import read_state
-from station_agent.times import SECOND_MS, iso, now_ms
+from station_agent.station.station import Station
+from station_agent.store import outbox, queries, space
+from station_agent.store.changes import UPLINKED
+from station_agent.store.state import COUNTERS
+from station_agent.times import SECOND_MS, iso, monotonic_ms, now_ms
 from station_agent.uplink import topics
-from station_agent.uplink.sender import CURSOR_KEY
 from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
 
 T = TypeVar("T")
@@ -64,7 +62,7 @@ def stored_status(config: Config, db: sqlite3.Connection) -> Status:
         channels=channels,
         from_office=list(config.from_office),
         problems=problems,
-        counters=read_state(db, "counters", dict[str, int], {}),
+        counters=COUNTERS.read(db),
     )
 
 
@@ -88,7 +86,7 @@ def live_status(station: Station) -> Status:
 
 def alerts(db: sqlite3.Connection) -> list[Alert]:
     """The current state of every alert that has ever fired, newest first."""
-    current = [msgspec.json.decode(payload, type=Alert) for payload in messages.retained(db, topics.ALERTS).values()]
+    current = [msgspec.json.decode(payload, type=Alert) for payload in outbox.retained(db, topics.ALERTS).values()]
     return sorted(current, key=lambda alert: alert.sent, reverse=True)
 
 
@@ -109,21 +107,12 @@ def disk(database: Path, db: sqlite3.Connection) -> Disk:
     )
 
 
-def models_in_use(config: Config) -> Iterator[tuple[str, str]]:
-    """Each place in the configuration that names a model, and that name."""
-    yield from ((f"[forecasts.{name}]", table.model) for name, table in config.forecasts.items())
-    yield from ((f"[grading.{name}]", table.model) for name, table in config.grading.items() if table.model)
-    for name, channel in config.channels.items():
-        if isinstance(channel.derive, Model):
-            yield f"[channels.{name}]", channel.derive.model
-
-
 def not_installed(place: str, model: str) -> str:
     return f"{place} needs the model '{model}', which is not installed. Run `station-agent models install BUNDLE`."
 
 
 def _published(db: sqlite3.Connection, kind: str, names: Iterable[str], message: type[T]) -> dict[str, T]:
-    found = messages.retained(db, kind)
+    found = outbox.retained(db, kind)
     payloads = {name: found.get(topics.named(kind, name)) for name in names}
     return {name: msgspec.json.decode(payload, type=message) for name, payload in payloads.items() if payload}
 
@@ -153,19 +142,19 @@ def _models(config: Config, db: sqlite3.Connection, problems: list[str]) -> dict
                 models[name].skill = skills.get((name, manifest.version))
         except StationError as error:
             problems.append(str(error))
-    problems += [not_installed(place, model) for place, model in models_in_use(config) if model not in models]
+    problems += [not_installed(place, model) for place, model in config.models_in_use() if model not in models]
     return models
 
 
 def _backlog(config: Config, db: sqlite3.Connection, now: int) -> Backlog:
     if not config.mqtt:
         return Backlog()
-    waiting = messages.waiting_topics(db)
+    waiting = outbox.waiting_topics(db)
     waiting.pop(topics.STATUS, None)
-    sent_until_ms = read_state(db, CURSOR_KEY, Cursor, Cursor()).until_ms
+    sent_until_ms = UPLINKED.read(db).until_ms
     oldest_ms = queries.oldest_ms(db, sent_until_ms) if config.mqtt.send_readings else None
     return Backlog(
-        alerts=sum(count for topic, count in waiting.items() if topic.startswith(topics.ALERTS)),
+        alerts=sum(count for topic, count in waiting.items() if topics.is_alert(topic)),
         messages=sum(waiting.values()),
         readings_s=0 if oldest_ms is None else max(0, (now - oldest_ms) // SECOND_MS),
     )

@@ -28,9 +28,8 @@ from station_agent.station.sensor_alerts import SensorAlerts
 from station_agent.station.stamps import Stamps
 from station_agent.station.track import Track
 from station_agent.store import queries
-from station_agent.store.changes import BEGINNING_MS
 from station_agent.store.writer import Store
-from station_agent.times import DAY_MS, now_ms
+from station_agent.times import BEGINNING_MS, DAY_MS, now_ms
 
 Stored = dict[int, float | None]  # what the store already holds for a time, by channel
 

@@ -4,7 +4,7 @@ from station_agent.config.convert import at
 from station_agent.config.keys import read_public_key
 from station_agent.config.schema import Config
 from station_agent.models.registry import Registry
-from station_agent.station.health import models_in_use, not_installed
+from station_agent.station.health import not_installed
 from station_agent.station.model_fit import check_fit
 from station_agent.store.database import Outdated, snapshot
 from station_agent.store.writer import check_units
@@ -31,7 +31,7 @@ def preflight(config: Config) -> list[str]:
     with at(f"{config.path}:"):
         for key in config.remote.trusted_keys:
             read_public_key(key)
-        for place, model in models_in_use(config):
+        for place, model in config.models_in_use():
             if manifest := registry.active(model):
                 check_fit(manifest, config)
             else:

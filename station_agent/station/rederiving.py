@@ -15,10 +15,10 @@ from station_agent.station.station import Station
 from station_agent.store import corrections, queries
 from station_agent.store.changes import Span, stop_after
 from station_agent.store.corrections import Correction
+from station_agent.store.state import Entry
 from station_agent.tasks import Task
 from station_agent.times import END_OF_TIME_MS
 
-_KEY = "rederiving"
 _SLICE_ROWS = 1000
 
 
@@ -35,6 +35,9 @@ class Stretch(Struct):
     channels: list[str]
     shifts: list[Shift]
     kept: int = 0  # readings that today's settings do not explain
+
+
+_PENDING = Entry("rederiving", list[Stretch], [])  # one at most
 
 
 def follow(station: Station, changed: Sequence[Correction]) -> Task[int]:
@@ -55,12 +58,12 @@ def follow(station: Station, changed: Sequence[Correction]) -> Task[int]:
         stop_ms = max(END_OF_TIME_MS if each.stop_ms is None else each.stop_ms for each in changed)
         stop_ms = min(newest_ms + 1, stop_ms + _reach_ms(station, channels))
         if start_ms < stop_ms:
-            station.store.put(_KEY, [Stretch(start_ms, stop_ms, channels, shifts)])
+            station.store.put(_PENDING, [Stretch(start_ms, stop_ms, channels, shifts)])
     return (yield from finish(station))
 
 
 def pending(station: Station) -> Stretch | None:
-    return next(iter(station.store.get(_KEY, list[Stretch], [])), None)
+    return next(iter(_PENDING.read(station.store.db)), None)
 
 
 def finish(station: Station) -> Task[int]:
@@ -71,10 +74,10 @@ def finish(station: Station) -> Task[int]:
         stop_ms = stop_after(station.store.db, stretch.start_ms, stretch.stop_ms, _SLICE_ROWS)
         kept = stretch.kept + _derive_again(station, stretch, stop_ms)
         if stop_ms < stretch.stop_ms:
-            station.store.put(_KEY, [structs.replace(stretch, start_ms=stop_ms, kept=kept)])
+            station.store.put(_PENDING, [structs.replace(stretch, start_ms=stop_ms, kept=kept)])
             yield None
         else:
-            station.store.put(_KEY, [])
+            station.store.put(_PENDING, [])
             station.revised()
     return kept
 

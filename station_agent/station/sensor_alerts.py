@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from station_agent.alerts import cadence
 from station_agent.alerts.board import Board
+from station_agent.alerts.own import FAILED, SILENT
 from station_agent.alerts.sentences import amount
 from station_agent.records import SUSPECT
 from station_agent.station.track import Track
@@ -17,8 +18,6 @@ from station_agent.times import HOUR_MS, now_ms, rough_age
 
 log = logging.getLogger(__name__)
 
-SILENT = "silent."
-FAILED = "failed."
 
 _GOOD_IN_A_ROW = 10  # what a sensor that failed again within the hour must deliver to count as mended
 

@@ -11,36 +11,27 @@ from msgspec import structs
 
 from station_agent.alerts.board import Alert, Board
 from station_agent.alerts.channel_rules import watch_channel
-from station_agent.alerts.trigger import Holds, Trigger
+from station_agent.alerts.own import FAILED, JOB_FAILED, SILENT, UNSKILLED
+from station_agent.alerts.trigger import Trigger
 from station_agent.clock import Clock, present_ends_ms
 from station_agent.config.schema import Config
 from station_agent.models.registry import Registry
 from station_agent.records import Sample
 from station_agent.station.deriving import SoftSensors, build_deriver
 from station_agent.station.pipeline import Pipeline
-from station_agent.station.sensor_alerts import FAILED, SILENT, SensorAlerts
+from station_agent.station.sensor_alerts import SensorAlerts
 from station_agent.station.stamps import Stamps
 from station_agent.station.track import Track
-from station_agent.store import messages, queries
-from station_agent.store.messages import ALERT, ROUTINE
+from station_agent.store import logs, outbox, queries
+from station_agent.store.state import COUNTERS, HOLDS, OWNER, TOTALS, Entry, Owner
 from station_agent.store.writer import Store
-from station_agent.times import now_ms
+from station_agent.times import monotonic_ms, now_ms
 from station_agent.uplink import topics
 
 log = logging.getLogger(__name__)
 
-UNSKILLED = "unskilled."
-JOB_FAILED = "job."
-ROLLED_BACK = "rolled_back."
-DISK_LOW = "system.disk_low"
-UNWRITABLE = "system.unwritable"
-DAMAGED = "system.damaged"
-
+_ARRIVALS_MS = Entry("arrivals_ms", dict[str, int], {})
 _COMPLAIN_EVERY_S = 600
-
-
-def monotonic_ms() -> int:
-    return time.monotonic_ns() // 1_000_000
 
 
 class Links(msgspec.Struct):
@@ -55,7 +46,7 @@ class Station:
     def __init__(self, config: Config, store: Store) -> None:
         self.clock = Clock(config.station.trust_clock)
         self.stamps = Stamps()
-        self.counters = Counter(store.get("counters", dict[str, int], {}))
+        self.counters = Counter(COUNTERS.read(store.db))
         self.published = False  # whether a message was stored since the daemon last looked
         self.revision = 0  # grows when a command has changed what grades and forecasts are made from
         self.reload_wanted = False  # asks the daemon to read the configuration again
@@ -75,16 +66,14 @@ class Station:
         self.clock.trust = config.station.trust_clock
         self.registry = Registry(config.models_folder)
         self._soft_sensors = SoftSensors(self.registry, config.units)
-        store.put("station", {"id": config.station.id, "timezone": config.station.timezone})
+        store.put(OWNER, Owner(config.station.id, config.station.timezone))
 
         saved = list(_saved_alerts(store))
         self.board = Board(config.station.id, self.zone, config.station.language, config.alerts, saved, now_ms)
-        self._holds = {name: hold for name, hold in store.get("holds", Holds, {}).items() if name in config.alerts}
-        self._saved: dict[str, bytes] = {}
+        self._holds = {name: hold for name, hold in HOLDS.read(store.db).items() if name in config.alerts}
+        self._saved: object = None  # the holds and totals that the store has
         self.tracks = {name: self._track(name) for name in config.channels}
-        self.sensors = SensorAlerts(
-            self.board, self.tracks.values(), monotonic_ms(), store.get("arrivals_ms", dict[str, int], {})
-        )
+        self.sensors = SensorAlerts(self.board, self.tracks.values(), monotonic_ms(), _ARRIVALS_MS.read(store.db))
         deriver = build_deriver(config, self._soft_sensors, store, self.tracks)
         self.pipeline = Pipeline(
             store, self.clock, self.stamps, self.tracks, deriver, self.sensors, self.counters, self.complain
@@ -115,7 +104,7 @@ class Station:
         for name, count in counts.items():
             if name not in state or count["last"]["time_ms"] > state[name]["last"]["time_ms"]:
                 state[name] = count
-        self.store.put("derived", state)
+        self.store.put(TOTALS, state)
         self.pipeline.deriver = build_deriver(self.config, self._soft_sensors, self.store, self.tracks)
         self.revised()
 
@@ -125,10 +114,9 @@ class Station:
     def publish(self, topic: str, payload: bytes, *, retain: bool = True) -> None:
         """Store a message in the open transaction. It is sent after the commit."""
         if retain:
-            messages.retain(self.store, topic, payload)
+            outbox.retain(self.store, topic, payload)
         if self.config.mqtt:
-            priority = ALERT if topic.startswith(topics.ALERTS) else ROUTINE
-            messages.enqueue(self.store, topic, payload, priority=priority, retain=retain)
+            outbox.enqueue(self.store, topic, payload, urgent=topics.is_alert(topic), retain=retain)
         self.published = True
 
     def complain(self, source: str, counter: str, problem: str) -> None:
@@ -144,16 +132,17 @@ class Station:
     def commit(self) -> None:
         """Readings, alert state and outbox reach the disk together, or not at all."""
         self._store_alerts()
-        for key, value in (("holds", self._holds), ("derived", self.pipeline.deriver.state)):
-            if (encoded := msgspec.json.encode(value)) != self._saved.get(key):
-                self._saved[key] = encoded
-                self.store.put(key, value)
+        totals = self.pipeline.deriver.state
+        if (self._holds, totals) != self._saved:
+            self._saved = dict(self._holds), totals
+            self.store.put(HOLDS, self._holds)
+            self.store.put(TOTALS, totals)
         self.store.commit()
 
     def save_statistics(self) -> None:
         """What changes all the time and matters little is written now and then."""
-        self.store.put("counters", dict(self.counters))
-        self.store.put("arrivals_ms", self.sensors.learnt_ms())
+        self.store.put(COUNTERS, dict(self.counters))
+        self.store.put(_ARRIVALS_MS, self.sensors.learnt_ms())
 
     def _track(self, name: str) -> Track:
         track = Track(name, self.ids[name], self.config)
@@ -170,7 +159,7 @@ class Station:
         alerts, self.board.outgoing = self.board.outgoing, []
         for alert in alerts:
             payload = msgspec.json.encode(alert if self.store.path else structs.replace(alert, unsaved=True))
-            messages.log_alert(self.store, now_ms(), alert.rule, payload)
+            logs.log_alert(self.store, now_ms(), alert.rule, payload)
             self.publish(topics.named(topics.ALERTS, alert.rule), payload)
             event = "acknowledged" if alert.state == "firing" and alert.acknowledged else alert.state
             level = logging.WARNING if event == "firing" else logging.INFO
@@ -194,14 +183,14 @@ class Station:
         self._store_alerts()
         gone = {topics.named(topics.ALERTS, rule) for rule in removed}
         for kind, names in ((topics.GRADES, config.grading), (topics.FORECASTS, config.forecasts)):
-            gone |= messages.retained(self.store.db, kind).keys() - {topics.named(kind, name) for name in names}
+            gone |= outbox.retained(self.store.db, kind).keys() - {topics.named(kind, name) for name in names}
         for topic in sorted(gone):
             self.publish(topic, b"")
 
 
 def _saved_alerts(store: Store) -> Iterator[Alert]:
-    for topic, payload in messages.retained(store.db, topics.ALERTS).items():
+    for topic, payload in outbox.retained(store.db, topics.ALERTS).items():
         try:
             yield msgspec.json.decode(payload, type=Alert)
         except msgspec.ValidationError:  # the card has garbled it; its rule fires anew
-            messages.retain(store, topic, b"")
+            outbox.retain(store, topic, b"")

@@ -10,7 +10,7 @@ from station_agent.config.schema import Config
 from station_agent.quality.qartod import Checker
 from station_agent.records import MAINTENANCE, Reading, usable
 from station_agent.store import queries
-from station_agent.store.changes import BEGINNING_MS
+from station_agent.times import BEGINNING_MS
 
 _MOST_PRIMING_READINGS = 5000
 

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from station_agent.store.state import Entry
 from station_agent.store.writer import Store
 
 Seen = tuple[int, int, bool]  # size, modification time, and whether it counted as finished
@@ -16,13 +17,13 @@ class Bookmark(Struct):
     sites: dict[str, str] = {}  # those that its rows have named, so that a second one is noticed
 
 
-def _key(source: str, path: str = "") -> str:
-    return f"file\n{source}\n{path}"  # no source's name holds a newline
+def _entry(source: str, path: str) -> Entry[Bookmark]:
+    return Entry(f"file\n{source}\n{path}", Bookmark, Bookmark())  # no source's name holds a newline
 
 
 def seen_by(store: Store, source: str) -> dict[str, tuple[Seen | None, bool]] | None:
     """Each file's `seen` and `growing`, or None if the source has never looked."""
-    prefix = _key(source)
+    prefix = _entry(source, "").key
     rows = store.db.execute("SELECT key, value FROM state WHERE substr(key, 1, ?) = ?", (len(prefix), prefix))
     marks = ((key.removeprefix(prefix), msgspec.json.decode(value, type=Bookmark)) for key, value in rows)
     found = {path: (mark.seen, mark.growing) for path, mark in marks}
@@ -30,11 +31,11 @@ def seen_by(store: Store, source: str) -> dict[str, tuple[Seen | None, bool]] | 
 
 
 def get(store: Store, source: str, path: str) -> Bookmark:
-    return store.get(_key(source, path), Bookmark, Bookmark())
+    return _entry(source, path).read(store.db)
 
 
 def put(store: Store, source: str, path: str, bookmark: Bookmark) -> None:
-    store.put(_key(source, path), bookmark)
+    store.put(_entry(source, path), bookmark)
 
 
 def note_first_look(store: Store, source: str, paths: list[str], started_ms: int) -> None:
@@ -43,4 +44,4 @@ def note_first_look(store: Store, source: str, paths: list[str], started_ms: int
 
 
 def forget(store: Store, source: str, path: str) -> None:
-    store.write("DELETE FROM state WHERE key = ?", (_key(source, path),))
+    store.forget(_entry(source, path))

@@ -11,10 +11,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from station_agent.store.database import read_state
-from station_agent.times import END_OF_TIME_MS
-
-BEGINNING_MS = -END_OF_TIME_MS
+from station_agent.store.state import Entry
+from station_agent.times import BEGINNING_MS
 
 
 class Span(Struct, frozen=True):
@@ -29,13 +27,11 @@ class Cursor(Struct, frozen=True):
     partly: tuple[int, int] = (0, 0)  # a later change, and the time up to which it has been re-read
 
 
-def settled_ms(db: sqlite3.Connection) -> int:
-    return read_state(db, "settled_ms", int, BEGINNING_MS)
-
-
-def pruned_ms(db: sqlite3.Connection) -> int:
-    """Retention has deleted the readings before this time. That is no change: whoever has a copy keeps it."""
-    return read_state(db, "pruned_ms", int, BEGINNING_MS)
+SETTLED_MS = Entry("settled_ms", int, BEGINNING_MS)
+# Retention has deleted the readings before this time. That is no change: whoever has a copy keeps it.
+PRUNED_MS = Entry("pruned_ms", int, BEGINNING_MS)
+ROLLED_UP = Entry("hourly_cursor", Cursor, Cursor())
+UPLINKED = Entry("uplink_cursor", Cursor, Cursor())
 
 
 def last_change(db: sqlite3.Connection) -> int:

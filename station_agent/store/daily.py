@@ -14,10 +14,12 @@ from station_agent.errors import InputError, suggestion
 from station_agent.forecasting.daily import day_bounds, day_of, last_complete_day
 from station_agent.records import Aggregate
 from station_agent.store import changes, queries
-from station_agent.store.database import read_state, snapshot
+from station_agent.store.changes import SETTLED_MS
+from station_agent.store.database import snapshot
 from station_agent.store.queries import StoredChannel
+from station_agent.store.state import IDENTITY, OWNER
 from station_agent.store.stretch import MARGIN_DAYS, Stretch
-from station_agent.times import now_ms, parse_zone
+from station_agent.times import BEGINNING_MS, now_ms, parse_zone
 
 Days = dict[str, dict[date, float]]
 
@@ -53,7 +55,7 @@ def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date,
     """The days from `since` on, today and plans included. Only new and changed days are computed again."""
     with snapshot(path) as db:
         channels, zone = _channels(db, path, names), _zone(db)
-        made_for = repr((read_state(db, "store_id", str, ""), channels, str(zone), day_starts, since))
+        made_for = repr((IDENTITY.read(db), channels, str(zone), day_starts, since))
         cache = _read_cache(cache_file, made_for)
         ids = {channel.id for channel in channels}
         touched = [
@@ -67,7 +69,7 @@ def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date,
         days = _compute(db, channels, zone, day_starts, first)
         for name, values in cache.days.items():
             days[name] = {day: value for day, value in values.items() if day < first} | days[name]
-        final_until = day_of(max(changes.settled_ms(db), floor_ms), zone, day_starts) - _MARGIN
+        final_until = day_of(max(SETTLED_MS.read(db), floor_ms), zone, day_starts) - _MARGIN
         cache = _Cache(made_for, changes.last_change(db), final_until, days)
     with suppress(OSError):  # without it the next run only takes longer
         cache_file.parent.mkdir(exist_ok=True)
@@ -84,7 +86,7 @@ def _read_cache(path: Path, made_for: str) -> _Cache:
 
 
 def _zone(db: sqlite3.Connection) -> tzinfo:
-    return parse_zone(read_state(db, "station", dict[str, str], {}).get("timezone", "UTC"))
+    return parse_zone(OWNER.read(db).timezone)
 
 
 def _channels(db: sqlite3.Connection, path: Path, names: Sequence[str] | None) -> list[StoredChannel]:
@@ -99,7 +101,7 @@ def _compute(
     db: sqlite3.Connection, channels: list[StoredChannel], zone: tzinfo, day_starts: str, first: date | None
 ) -> Days:
     days: Days = {channel.name: {} for channel in channels}
-    from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0] if first else changes.BEGINNING_MS
+    from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0] if first else BEGINNING_MS
     while (next_ms := queries.oldest_ms(db, from_ms)) is not None:
         first = max(first or date.min, day_of(next_ms, zone, day_starts) - _MARGIN)
         stretch = Stretch(db, first, _STRETCH_DAYS, zone, day_starts)

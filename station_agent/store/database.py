@@ -4,18 +4,13 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-import msgspec
 
 from station_agent.child import run_child
 from station_agent.errors import InputError, StationError
 from station_agent.store import successor
 from station_agent.store.schema import STEPS, VERSION
-
-T = TypeVar("T")
 
 _MIGRATION_LIMIT_S = 3600
 _WAL_LIMIT_BYTES = 8 * 2**20
@@ -137,14 +132,6 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         raise StationError(f"{path}: {error}. `station-agent doctor` looks for the cause.") from error
 
 
-def read_state(db: sqlite3.Connection, key: str, kind: type[T], default: T) -> T:
-    """A value that the card has garbled counts as absent: all that is kept here can start again."""
-    for (value,) in db.execute("SELECT CAST(value AS BLOB) FROM state WHERE key = ?", (key,)).fetchall():
-        with suppress(msgspec.DecodeError, UnicodeError):
-            return msgspec.json.decode(value, type=kind)
-    return default
-
-
 def is_damage(error: BaseException) -> bool:
     code = getattr(error, "sqlite_errorcode", 0)
     garbled = isinstance(error, sqlite3.OperationalError) and "decode to UTF-8" in str(error)
@@ -155,8 +142,15 @@ def is_lock(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
+def schema_version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def is_a_stations(db: sqlite3.Connection) -> bool:
+    return bool(schema_version(db) and db.execute("SELECT 1 FROM sqlite_master WHERE name = 'raw_readings'").fetchone())
+
+
 def _version(db: sqlite3.Connection, path: Path) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
+    if (version := schema_version(db)) > VERSION:
         raise InputError(f"{path}: a newer station-agent wrote this database (schema {version}). Upgrade this one.")
     return version

@@ -11,8 +11,8 @@ import msgspec
 from station_agent.errors import StationError
 from station_agent.models.registry import Registry
 from station_agent.store import changes
-from station_agent.store.changes import Cursor, Span
-from station_agent.store.database import read_state, snapshot
+from station_agent.store.changes import PRUNED_MS, SETTLED_MS, Cursor, Span
+from station_agent.store.database import snapshot
 from station_agent.store.pull_codec import Row, pack
 from station_agent.store.pull_format import (
     MOST_PAGES,
@@ -25,12 +25,13 @@ from station_agent.store.pull_format import (
     Notebook,
     Page,
 )
+from station_agent.store.state import IDENTITY, OWNER
 from station_agent.times import END_OF_TIME_MS
 
 
 def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
     with snapshot(database) as db:
-        store_id = read_state(db, "store_id", str, "")
+        store_id = IDENTITY.read(db)
         cursor = holdings.cursor if holdings.store_id == store_id else Cursor(change=changes.last_change(db))
         pages, cursor, caught_up = _pages(db, cursor)
         notebook = Notebook(*(_rows(db, table) for table in Notebook.__struct_fields__))
@@ -39,7 +40,7 @@ def next_reply(database: Path, models: Path, holdings: Holdings) -> bytes:
         bundles = _bundles(Registry(models), holdings.bundle_bytes, room)
         history = History(
             store_id=store_id,
-            timezone=read_state(db, "station", dict[str, str], {}).get("timezone", "UTC"),
+            timezone=OWNER.read(db).timezone,
             channels=db.execute("SELECT id, name, unit, aggregate FROM channels").fetchall(),
             pages=pages,
             cursor=cursor,
@@ -58,7 +59,7 @@ def _rows(db: sqlite3.Connection, table: str) -> list[dict[str, Any]]:
 
 def _pages(db: sqlite3.Connection, cursor: Cursor) -> tuple[list[Page], Cursor, bool]:
     """The pages, the cursor after them, and whether they are the last."""
-    settled_ms, pruned_ms = changes.settled_ms(db), changes.pruned_ms(db)
+    settled_ms, pruned_ms = SETTLED_MS.read(db), PRUNED_MS.read(db)
     pages: list[Page] = []
     while len(pages) < MOST_PAGES and sum(len(page.readings) for page in pages) < REPLY_BYTES:
         spans: list[Span] = []

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from station_agent.store.changes import channel_filter
+from station_agent.store.database import schema_version
 from station_agent.store.migrate import migrate
 from station_agent.store.pull_codec import unpack
 from station_agent.store.pull_format import History, Notebook, Page
@@ -15,16 +16,12 @@ from station_agent.store.schema import VERSION
 
 def open_copy(path: Path) -> sqlite3.Connection:
     with closing(sqlite3.connect(path)) as db:
-        due = db.execute("PRAGMA user_version").fetchone()[0] < VERSION
+        due = schema_version(db) < VERSION
     if due:
         migrate(path)
     db = sqlite3.connect(path, timeout=30)
     db.execute("PRAGMA journal_mode = DELETE")  # one file, which can be copied or kept on a network drive
     return db
-
-
-def put_state(db: sqlite3.Connection, key: str, value: object) -> None:
-    db.execute("REPLACE INTO state VALUES (?, ?)", (key, msgspec.json.encode(value).decode()))
 
 
 def apply_history(db: sqlite3.Connection, history: History) -> int:

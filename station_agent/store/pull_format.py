@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from station_agent.records import Aggregate
 from station_agent.store.changes import Cursor
+from station_agent.store.state import Entry
 from station_agent.times import END_OF_TIME_MS
 
 PAGE_READINGS = 50_000
@@ -41,6 +42,14 @@ class Holdings(Struct, frozen=True, kw_only=True):
     cursor: Cursor = field(default_factory=Cursor)
     notebook: str = ""  # its digest
     bundle_bytes: dict[str, int] = {}  # by version
+
+
+class PullProgress(Struct, frozen=True):
+    holdings: Holdings
+    complete: bool
+
+
+PULLED = Entry("pull", PullProgress, PullProgress(Holdings(), complete=True))  # only in the office's copy
 
 
 class Page(Struct, frozen=True, array_like=True):

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from station_agent.records import Aggregate, Reading
-from station_agent.store.changes import BEGINNING_MS, Cursor, Span, changes_since, channel_filter, pruned_ms
-from station_agent.store.database import read_state
+from station_agent.store.changes import PRUNED_MS, ROLLED_UP, Span, changes_since, channel_filter
 from station_agent.store.schema import USABLE_SQL, offset_sql, serviced_sql
-from station_agent.times import END_OF_TIME_MS, HOUR_MS
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS, HOUR_MS
 
 
 class StoredChannel(Struct, frozen=True):
@@ -40,10 +39,6 @@ def oldest_ms(db: sqlite3.Connection, not_before_ms: int = BEGINNING_MS) -> int 
 def has_readings(db: sqlite3.Connection, channel: int) -> bool:
     """Summaries count: they outlive readings that retention has deleted."""
     return bool(db.execute("SELECT 1 FROM hourly WHERE channel = ?", (channel,)).fetchone() or latest(db, channel, 1))
-
-
-def rolled_up(db: sqlite3.Connection) -> Cursor:
-    return read_state(db, "hourly_cursor", Cursor, Cursor())
 
 
 def in_span(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int, float | None, int, float | None]]:
@@ -95,7 +90,7 @@ def _where_to_look(
     db: sqlite3.Connection, channel: int, since_ms: int, before_ms: int, only_usable: bool
 ) -> Iterator[tuple[int, int]]:
     """Ranges that do not overlap, newest first, outside which the channel has no readings."""
-    cursor = rolled_up(db)
+    cursor = ROLLED_UP.read(db)
     not_rolled_up = [(END_OF_TIME_MS, cursor.until_ms)] + [
         (span.stop_ms, span.start_ms)
         for _, span in changes_since(db, cursor.change)
@@ -104,7 +99,7 @@ def _where_to_look(
     hours = db.execute(
         f"""SELECT (hour + 1) * {HOUR_MS}, hour * {HOUR_MS} FROM hourly
         WHERE channel = ? AND hour BETWEEN ? AND ? AND used >= ? ORDER BY hour DESC""",
-        (channel, pruned_ms(db) // HOUR_MS, before_ms // HOUR_MS, only_usable),
+        (channel, PRUNED_MS.read(db) // HOUR_MS, before_ms // HOUR_MS, only_usable),
     )
     for stop_ms, start_ms in heapq.merge(sorted(not_rolled_up, reverse=True), hours, reverse=True):
         if min(stop_ms, before_ms) <= since_ms:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from station_agent.clock import EARLIEST_DEVICE_MS
 from station_agent.records import TIME_UNVERIFIED
-from station_agent.store import changes
-from station_agent.store.changes import Cursor
+from station_agent.store.changes import PRUNED_MS, Cursor
 from station_agent.store.writer import Store
 from station_agent.times import HOUR_MS
 
@@ -27,5 +26,5 @@ def prune_slice(store: Store, before_ms: int, followers: Iterable[Cursor]) -> bo
         return False
     store.write(f"DELETE FROM raw_readings WHERE {_OLD}", (last_ms + 1,))
     store.write(f"DELETE FROM conflicts WHERE {_OLD}", (last_ms + 1,))
-    store.put("pruned_ms", max(changes.pruned_ms(db), (last_ms // HOUR_MS + 1) * HOUR_MS))
+    store.put(PRUNED_MS, max(PRUNED_MS.read(db), (last_ms // HOUR_MS + 1) * HOUR_MS))
     return True

@@ -1,7 +1,6 @@
 """Hourly summaries, written when the hour has closed and again when its readings change."""
 
-from station_agent.store.changes import channel_filter, next_span, pruned_ms
-from station_agent.store.queries import rolled_up
+from station_agent.store.changes import PRUNED_MS, ROLLED_UP, channel_filter, next_span
 from station_agent.store.schema import USABLE_SQL
 from station_agent.store.writer import Store
 from station_agent.times import HOUR_MS
@@ -13,7 +12,7 @@ _FLAGS = " | ".join(f"max(status & 15 = {flag}) * {1 << flag}" for flag in (1, 2
 
 def roll_up_slice(store: Store) -> bool:
     """Summarise a few thousand more readings. False when the summaries were already up to date."""
-    step = next_span(store.db, rolled_up(store.db), store.settled_ms // HOUR_MS * HOUR_MS, _SLICE_ROWS)
+    step = next_span(store.db, ROLLED_UP.read(store.db), store.settled_ms // HOUR_MS * HOUR_MS, _SLICE_ROWS)
     if step is None:
         return False
     span, cursor = step
@@ -23,7 +22,7 @@ def roll_up_slice(store: Store) -> bool:
         store.write(
             f"DELETE FROM hourly WHERE channel IN (SELECT id AS channel FROM channels WHERE {channels}) "
             "AND hour >= ? AND hour < ?",
-            (max(first, pruned_ms(store.db) // HOUR_MS), end),  # earlier ones cannot be made again
+            (max(first, PRUNED_MS.read(store.db) // HOUR_MS), end),  # earlier ones cannot be made again
         )
         store.write(
             f"""INSERT OR IGNORE INTO hourly
@@ -33,5 +32,5 @@ def roll_up_slice(store: Store) -> bool:
             GROUP BY channel, hour""",
             (first * HOUR_MS, end * HOUR_MS),
         )
-    store.put("hourly_cursor", cursor)
+    store.put(ROLLED_UP, cursor)
     return True

@@ -12,11 +12,12 @@ from msgspec import Struct
 
 from station_agent.records import FLAG_BITS, FLAG_WORDS, Aggregate
 from station_agent.store import space, successor
-from station_agent.store.changes import Cursor
-from station_agent.store.database import channel_list, log_bytes, read_state
+from station_agent.store.changes import ROLLED_UP, UPLINKED
+from station_agent.store.database import channel_list, log_bytes
 from station_agent.store.migrate import migrate
 from station_agent.store.queries import StoredChannel
 from station_agent.store.sqlite_pages import Pages
+from station_agent.store.state import IDENTITY, SALVAGED
 
 _PAGES_A_COMMIT = 200
 _FARTHEST_MS = 2**43  # 278 years from 1970
@@ -104,13 +105,14 @@ def _believable(table: str, values: list[Any]) -> bool:
 
 def _make_whole(db: sqlite3.Connection, kept_as: str) -> None:
     # Pulls and daily values start again under a new identity, and the summaries are made anew.
-    db.execute("DELETE FROM state WHERE key IN ('store_id', 'hourly_cursor')")
+    IDENTITY.delete(db)
+    ROLLED_UP.delete(db)
     db.execute(
         """INSERT INTO channels SELECT DISTINCT channel, 'recovered_' || channel, '', 'mean' FROM raw_readings
         WHERE channel NOT IN (SELECT id FROM channels)"""
     )
     # The uplink carries on where it was, so a new change needs a number that it has not passed.
-    sent = read_state(db, "uplink_cursor", Cursor, Cursor())
+    sent = UPLINKED.read(db)
     db.execute("INSERT OR IGNORE INTO changes VALUES (?, 0, 0, '[]')", (max(sent.change, sent.partly[0]),))
     count = db.execute("SELECT count(*) FROM raw_readings").fetchone()[0]
-    db.execute("REPLACE INTO state VALUES ('salvaged', ?)", (msgspec.json.encode((kept_as, count)).decode(),))
+    SALVAGED.write(db, (kept_as, count))

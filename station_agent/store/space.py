@@ -5,12 +5,12 @@ import sqlite3
 from itertools import pairwise
 from pathlib import Path
 
-from station_agent.store.database import read_state
+from station_agent.store.state import Entry
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, now_ms
 
 MB = 1_000_000
-_KEY = "size_marks"
+SIZES = Entry("size_marks", list[tuple[int, int]], [])  # time and bytes, oldest first
 _GROWTH_DAYS = 30
 _RESERVED_BYTES = 4 * 2**20
 
@@ -32,17 +32,12 @@ def spare_bytes(file: Path) -> int:
 def note_size(store: Store) -> None:
     """Keeps one size a day, for a month."""
     now = now_ms()
-    marks = [mark for mark in _sizes(store.db) if 0 <= now - mark[0] <= _GROWTH_DAYS * DAY_MS]
+    marks = [mark for mark in SIZES.read(store.db) if 0 <= now - mark[0] <= _GROWTH_DAYS * DAY_MS]
     if not marks or now - marks[-1][0] >= DAY_MS:
-        store.put(_KEY, [*marks, (now, database_bytes(store.db))])
+        store.put(SIZES, [*marks, (now, database_bytes(store.db))])
 
 
 def bytes_a_day(db: sqlite3.Connection) -> float:
     """The middle day's growth, so that one large import does not count as the pace. 0 before two days have passed."""
-    rates = [(new - old) * DAY_MS / (later - earlier) for (earlier, old), (later, new) in pairwise(_sizes(db))]
+    rates = [(new - old) * DAY_MS / (later - earlier) for (earlier, old), (later, new) in pairwise(SIZES.read(db))]
     return sorted(rates)[(len(rates) - 1) // 2] if len(rates) > 1 else 0  # `statistics` would cost the daemon memory
-
-
-def _sizes(db: sqlite3.Connection) -> list[tuple[int, int]]:
-    """Time and bytes, oldest first."""
-    return read_state(db, _KEY, list[tuple[int, int]], [])

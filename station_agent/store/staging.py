@@ -18,6 +18,7 @@ from msgspec import Struct
 from station_agent.errors import StationError
 from station_agent.records import QUALIFIER_BITS, Reading
 from station_agent.store.bulk import insert_flat
+from station_agent.store.state import Entry
 from station_agent.store.writer import Store
 
 T = TypeVar("T")
@@ -27,7 +28,6 @@ Flat = list[Any]  # time, channel, value, status, time, ...: as SQLite binds the
 NO_FIGURE = (None, 0)
 
 _PATTERN = "import-*.staged"
-_PROGRESS_KEY = "imports"
 _LENGTH_BYTES = 4
 
 
@@ -53,6 +53,9 @@ class Progress(Struct):
     offset: int = 0
     duplicate: int = 0
     conflicting: int = 0
+
+
+_PROGRESS = Entry("imports", dict[str, Progress], {})
 
 
 def figure(value: float | None, status: int) -> tuple[float | None, int]:
@@ -115,12 +118,12 @@ def read_frame(file: BinaryIO, kind: type[T]) -> T | None:
 
 
 def unfinished(store: Store) -> dict[str, Progress]:
-    return store.get(_PROGRESS_KEY, dict[str, Progress], {})
+    return _PROGRESS.read(store.db)
 
 
 def keep_progress(store: Store, name: str, progress: Progress | None) -> None:
     others = {other: theirs for other, theirs in unfinished(store).items() if other != name}
-    store.put(_PROGRESS_KEY, others | ({name: progress} if progress else {}))
+    store.put(_PROGRESS, others | ({name: progress} if progress else {}))
 
 
 def apply(store: Store, writes: Writes, ids: Mapping[int, int], progress: Progress) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 from station_agent.clock import present_ends_ms
 from station_agent.records import Reading
 from station_agent.store import queries
+from station_agent.store.changes import ROLLED_UP, SETTLED_MS
 from station_agent.store.database import connect_read_only
+from station_agent.store.state import HOLDS, INBOX, TOTALS
 from station_agent.store.writer import Store
 
 MOST_READINGS = 300_000  # 8 MB: ten days of 20 channels a minute
@@ -17,7 +19,7 @@ _RECENT_READINGS = 100  # of each channel, from which rules, checks and grades c
 _ROOM_BYTES = 1_000_000
 _COPIED = (
     "channels",
-    "state WHERE key NOT IN ('hourly_cursor', 'settled_ms')",
+    f"state WHERE key NOT IN {ROLLED_UP.key, SETTLED_MS.key}",
     "corrections",
     "maintenance",
     "retained",
@@ -25,7 +27,7 @@ _COPIED = (
     "receipts",
     "overheard",
 )
-_STATE_CARRIED_BACK = ("holds", "derived", "remote_inbox")
+_STATE_CARRIED_BACK = (HOLDS.key, TOTALS.key, INBOX.key)
 
 
 class StandIn:

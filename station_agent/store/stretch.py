@@ -18,10 +18,11 @@ from station_agent.forecasting.daily import (
     day_bounds,
     day_value,
 )
-from station_agent.store import changes, queries
+from station_agent.store import changes
+from station_agent.store.changes import PRUNED_MS, ROLLED_UP
 from station_agent.store.queries import StoredChannel
 from station_agent.store.schema import USABLE_SQL
-from station_agent.times import HOUR_MS
+from station_agent.times import BEGINNING_MS, HOUR_MS
 
 MARGIN_DAYS = 2  # a day's value depends on the readings this near it
 
@@ -100,7 +101,7 @@ class Stretch:
 
     def _last_before(self, channel: StoredChannel, end_ms: int) -> Point:
         sql = f"SELECT time, value {_USED} AND +channel = ? ORDER BY time DESC LIMIT 1"
-        last: Point = self._db.execute(sql, (changes.BEGINNING_MS, end_ms, channel.id)).fetchone()
+        last: Point = self._db.execute(sql, (BEGINNING_MS, end_ms, channel.id)).fetchone()
         return last
 
     def _rows(self, channel: StoredChannel, start_ms: int, end_ms: int) -> list[Point]:
@@ -120,11 +121,11 @@ class _Hours:
     """A channel's roll-ups, for the hours in which they match its rows."""
 
     def __init__(self, db: sqlite3.Connection, channel: int, hours: range) -> None:
-        cursor = queries.rolled_up(db)
+        cursor = ROLLED_UP.read(db)
         changed = [span for _, span in changes.changes_since(db, cursor.change) if channel in (span.channels or ())]
         stale_ms = [span.start_ms for span in changed if span.stop_ms > hours.start * HOUR_MS]
         self._current = range(
-            max(hours.start, changes.pruned_ms(db) // HOUR_MS),
+            max(hours.start, PRUNED_MS.read(db) // HOUR_MS),
             min(hours.stop, min([cursor.until_ms, *stale_ms]) // HOUR_MS),
         )
         sql = "SELECT hour, used, mean * used FROM hourly WHERE channel = ? AND hour >= ? AND hour < ? AND used"

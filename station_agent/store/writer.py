@@ -7,16 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-
 from station_agent.clock import SKEW_MS, present_ends_ms
 from station_agent.errors import InputError
 from station_agent.records import FLAG_BITS, QUALIFIER_BITS, SUSPECT, TIME_UNVERIFIED, Aggregate, Reading
 from station_agent.store import queries
 from station_agent.store.bulk import insert_flat
-from station_agent.store.changes import BEGINNING_MS, Span, settled_ms
-from station_agent.store.database import LOCK_PATIENCE_S, connect_memory, connect_writer, read_state
-from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_agent.store.changes import SETTLED_MS, Span
+from station_agent.store.database import LOCK_PATIENCE_S, connect_memory, connect_writer
+from station_agent.store.state import IDENTITY, Entry
+from station_agent.times import BEGINNING_MS, DAY_MS, HOUR_MS, now_ms
 from station_agent.units import same_unit
 
 T = TypeVar("T")
@@ -32,8 +31,8 @@ class Store:
         self._late: dict[int, tuple[int, int, set[int]]] = {}
         self._last_logged: tuple[int, Span] | None = None
         try:
-            self.settled_ms = settled_ms(self.db)
-            if not self.get("store_id", str, ""):
+            self.settled_ms = SETTLED_MS.read(self.db)
+            if not IDENTITY.read(self.db):
                 self.renew_identity()
         except sqlite3.Error:
             self.db.close()
@@ -65,17 +64,17 @@ class Store:
         """What was not committed is dropped."""
         self.db.close()
 
-    def get(self, key: str, kind: type[T], default: T) -> T:
-        return read_state(self.db, key, kind, default)
+    def put(self, entry: Entry[T], value: T) -> None:
+        if not entry.holds(self.db, value):
+            self._begin()
+            entry.write(self.db, value)
 
-    def put(self, key: str, value: object) -> None:
-        text = msgspec.json.encode(value).decode()
-        if not self.db.execute("SELECT 1 FROM state WHERE key = ? AND value = ?", (key, text)).fetchone():
-            self.write("REPLACE INTO state VALUES (?, ?)", (key, text))
+    def forget(self, entry: Entry[T]) -> None:
+        self._begin()
+        entry.delete(self.db)
 
     def renew_identity(self) -> None:
-        """Followers outside the database start again when this changes, as they must after a restore."""
-        self.put("store_id", secrets.token_hex(8))
+        self.put(IDENTITY, secrets.token_hex(8))
 
     def register_channels(self, channels: Mapping[str, tuple[str, Aggregate]]) -> dict[str, int]:
         """Record each channel's unit and aggregate, and return the ids."""
@@ -164,7 +163,7 @@ class Store:
         newest = queries.newest_ms(self.db, present_ends_ms() - SKEW_MS)
         if newest is not None and newest >= self.settled_ms:
             self.settled_ms = newest + 1
-            self.put("settled_ms", self.settled_ms)
+            self.put(SETTLED_MS, self.settled_ms)
         return self.settled_ms
 
     def _begin(self) -> None:

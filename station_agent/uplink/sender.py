@@ -7,16 +7,15 @@ from datetime import tzinfo
 import msgspec
 
 from station_agent.mqtt.link import Arrivals, Link
-from station_agent.store import messages
-from station_agent.store.changes import Cursor, next_span
-from station_agent.store.messages import ALERT, ROUTINE, Queued
+from station_agent.store import outbox
+from station_agent.store.changes import UPLINKED, Cursor, next_span
+from station_agent.store.outbox import Queued
 from station_agent.store.writer import Store
 from station_agent.uplink import readings, topics
 from station_agent.uplink.settings import Mqtt
 
 log = logging.getLogger(__name__)
 
-CURSOR_KEY = "uplink_cursor"
 
 _BATCH_READINGS = 1000  # about 30 KB: an alert never waits long behind one, even on a slow link
 _SMALLEST_BATCH = 10
@@ -42,7 +41,7 @@ class Sender:
         self._retry_s: dict[str, float] = {}  # topic -> how long it was last set aside
         self._batch_size, self._batches_taken = _BATCH_READINGS, 0
         self._progress_s = 0.0
-        self._cursor = store.get(CURSOR_KEY, Cursor, Cursor())
+        self._cursor = UPLINKED.read(store.db)
         self._batch: tuple[int, Cursor] | None = None  # the packet in flight, and the cursor once it is confirmed
         self._send_until_ms: int | None = None
         self._readings_due_s = time.monotonic() + settings.readings_every.seconds
@@ -87,10 +86,10 @@ class Sender:
     def save(self) -> None:
         """Confirmations are written in passing: losing one only repeats a message, and a commit costs card wear."""
         if self._delivered:
-            messages.delivered(self._store, self._delivered)
+            outbox.delivered(self._store, self._delivered)
             self._delivered = []
         if self._cursor != Cursor():
-            self._store.put(CURSOR_KEY, self._cursor)
+            self._store.put(UPLINKED, self._cursor)
 
     def send(self) -> None:
         """Call after the commit, so that nothing leaves which a crash could take back."""
@@ -100,7 +99,7 @@ class Sender:
         if self._outbox_changed and room > 0:
             self._outbox_changed = False
             skip = [queued.id for queued in self._in_flight.values()] + self._delivered
-            for queued in messages.waiting(self._store.db, room, skip_ids=skip, skip_topics=self._set_aside):
+            for queued in outbox.waiting(self._store.db, room, skip_ids=skip, skip_topics=self._set_aside):
                 if not self._must_wait(queued.topic):
                     self._in_flight[self._publish(queued.topic, queued.payload, retain=queued.retain)] = queued
         if self._may_send_readings():
@@ -161,11 +160,10 @@ class Sender:
             self._readings_due_s = min(self._readings_due_s, time.monotonic())
         # The broker may have lost its retained messages.
         self.save()
-        waiting = messages.waiting_topics(self._store.db)
-        for topic, payload in messages.retained(self._store.db).items():
+        waiting = outbox.waiting_topics(self._store.db)
+        for topic, payload in outbox.retained(self._store.db).items():
             if topic not in waiting:
-                priority = ALERT if topic.startswith(topics.ALERTS) else ROUTINE
-                messages.enqueue(self._store, topic, payload, priority=priority, retain=True)
+                outbox.enqueue(self._store, topic, payload, urgent=topics.is_alert(topic), retain=True)
 
     def _accepted(self, topic: str, refusal: str | None) -> bool:
         if refusal is None:

@@ -5,6 +5,7 @@ from msgspec import Struct, structs
 
 from station_agent.alerts.rules import Severity
 
+LOW_MB, LOW_DAYS = 100, 60  # below either, the disk counts as nearly full
 _LARGEST_WILL_BYTES = 65_535  # MQTT gives its length two bytes
 
 

@@ -25,6 +25,10 @@ def full(station: str, topic: str) -> str:
     return topic[1:] if topic.startswith("/") else f"{ROOT}/{station}/{topic}"
 
 
+def is_alert(topic: str) -> bool:
+    return topic.startswith(ALERTS)
+
+
 def named(kind: str, name: str) -> str:
     """A user's name as one level, whatever it holds."""
     return kind + "".join(quote(letter, safe="") if letter in "/+#%" else letter for letter in name)

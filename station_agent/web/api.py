@@ -18,7 +18,7 @@ from station_agent.errors import InputError, StationError, suggestion
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
 from station_agent.station import health
-from station_agent.store import export, history, messages, queries
+from station_agent.store import export, history, logs, queries
 from station_agent.store.changes import Span, stop_after
 from station_agent.times import DAY_MS, HOUR_MS, Duration, now_ms, parse_instant
 from station_agent.uplink.status import Status
@@ -72,7 +72,7 @@ class Api:
     def alerts(self) -> list[msgspec.Raw]:
         _allow("count")
         with self._reader.snapshot() as db:
-            return [msgspec.Raw(each) for each in messages.alert_history(db, _count("count", _ALERTS, _MOST_ALERTS))]
+            return [msgspec.Raw(each) for each in logs.alert_history(db, _count("count", _ALERTS, _MOST_ALERTS))]
 
     def history(self) -> History:
         _allow("channel", "from", "until", "last", "points")

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.registry import Registry
 from station_agent.mqtt import broker as mqtt
 from station_deploy.courier import Result

@@ -15,7 +15,7 @@ from station_agent.store.pull_format import ActiveBundle, History, Page
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_deploy.courier import Answer
 from station_deploy.pull import fetch
-from support.bundles import make_bundle
+from support.bundles import install, make_bundle
 from support.office import store_levels
 from support.station import LEVEL, SONDE, query
 
@@ -91,7 +91,7 @@ def test_a_cut_pull_resumes_readings_and_bundles_and_says_that_it_is_incomplete(
     monkeypatch.setattr(pull, "PAGE_READINGS", 50)
     monkeypatch.setattr(pull, "REPLY_BYTES", 300)
     bundle, folder = make_bundle(tmp_path / "level.bundle"), tmp_path / "out"
-    writer.station.registry.install(bundle)
+    install(writer.station.registry, bundle)
     at_once = run_pull(writer, tmp_path / "at_once")
     for _ in at_once[1:]:
         run_pull(writer, folder, replies=1)

@@ -17,8 +17,9 @@ from station_agent.store import successor
 from station_agent.store.database import channel_list, check_pages, is_damage
 from station_agent.store.salvage import salvage
 from station_agent.store.schema import PAGE_BYTES
+from station_agent.store.state import SALVAGED, Entry
 from station_agent.store.writer import Store
-from support.bundles import make_bundle
+from support.bundles import install, make_bundle
 from support.faults import SOAK, T0, eventually, online, sooner
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer, query
 
@@ -111,7 +112,7 @@ def test_damage_that_only_a_job_runs_into(make_agent, broker, office, tmp_path):
     agent = make_agent(SONDE, LEVEL, LOW_LEVEL, '[forecasts.level]\nmodel = "level"', broker=broker)
     episode = fill(agent.config)
     bundle = make_bundle(tmp_path / "level.bundle", details={"warm_up_from": "2025-01-01"})
-    Registry(agent.database.with_name("models")).install(bundle)
+    install(Registry(agent.database.with_name("models")), bundle)
     spoil_the_middle(agent.database)
     online(agent, office, prefix=sooner(jobs__upkeep__FIRST_RUN_S=999))
     assert "malformed" in office.expect("job.level", state="firing")["message"]
@@ -149,7 +150,7 @@ def test_every_row_of_every_table_comes_back_from_file_and_log(filled, tmp_path)
 
     with closing(Store(filled)) as store:
         store.write("DELETE FROM raw_readings WHERE time < ?", ((T0 - 2000) * 1000,))
-        store.put("long", "水" * 3000)
+        store.put(Entry("long", str, ""), "水" * 3000)
         store.write("INSERT INTO raw_readings VALUES (-5, 1, NULL, 9), (-4, 1, -3, 321)")
         store.write("INSERT INTO conflicts VALUES (1, 1, 2.5, 1, 7, 0), (1, 1, NULL, 9, 7, 1), (2, 1, 3, 1, 7, 0)")
         store.write("INSERT INTO corrections VALUES (7, 1, 0, 9, 0.5, 0, '', 3, NULL, NULL)")
@@ -232,5 +233,5 @@ def test_a_swap_that_is_cut_off_at_any_step_is_finished_at_the_next_start(filled
         patch.setattr(Path, "rename", failing)
         Store(filled)
     with closing(Store(filled)) as store:
-        name, count = store.get("salvaged", tuple[str, int], None)
+        name, count = SALVAGED.find(store.db)
     assert count == 4001 and filled.with_name(name).exists()

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from station_agent.store import stand_in
+from station_agent.store.space import SIZES
 from station_agent.store.stand_in import StandIn
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, now_ms
@@ -208,7 +209,7 @@ def test_the_warning_comes_early_and_says_how_many_days_are_left(make_agent, bro
     agent = make_agent(broker=broker)
     with closing(Store(agent.database)) as store:  # as if it had grown by a third of the free space in ten days
         free = shutil.disk_usage(agent.database).free
-        store.put("size_marks", [(now_ms() - days * DAY_MS, -free * days // 30) for days in range(10, 0, -1)])
+        store.put(SIZES, [(now_ms() - days * DAY_MS, -free * days // 30) for days in range(10, 0, -1)])
         store.commit()
     agent.start()
     assert any(f"about {days} days" in office.expect("system.disk_low")["message"] for days in range(27, 33))

@@ -23,9 +23,9 @@ from station_agent.sources.mqtt import Feed
 from station_agent.station import health
 from station_agent.station.preflight import check_files
 from station_agent.station.station import Station
-from station_agent.store.changes import BEGINNING_MS, Span
+from station_agent.store.changes import Span
 from station_agent.store.writer import Store
-from station_agent.times import END_OF_TIME_MS
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 from station_agent.uplink import readings
 from support.faults import SOAK, T0
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC

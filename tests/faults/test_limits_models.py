@@ -15,7 +15,8 @@ from onnx import TensorProto, helper, numpy_helper
 from station_agent.errors import InputError
 from station_agent.grading.limit_tables import load_standard
 from station_agent.models import archive, bundle, members, program
-from station_agent.models.bundle import read_manifest, self_test
+from station_agent.models.archive import read_manifest
+from station_agent.models.bundle import self_test
 from station_agent.models.registry import Registry
 from station_training.export import to_onnx
 from station_training.grading.settings import GraderSettings

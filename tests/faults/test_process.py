@@ -7,7 +7,7 @@ import threading
 import psutil
 import pytest
 
-from station_agent.store import messages
+from station_agent.store import logs, outbox
 from station_agent.times import now_ms
 from support.broker import needs_mosquitto
 from support.faults import GAUGE, GAUGE_TOPIC, SOAK, T0, online, sooner, well
@@ -144,11 +144,11 @@ def test_a_burst_that_has_run_far_ahead_of_the_clock_costs_no_more_than_any(make
 
 
 def test_the_alert_log_and_the_outbox_s_passing_messages_are_bounded(make_writer, monkeypatch):
-    monkeypatch.setattr(messages, "_ALERTS_LOGGED", 5)
-    monkeypatch.setattr(messages, "_MOST_PASSING", 5)
+    monkeypatch.setattr(logs, "_ALERTS_LOGGED", 5)
+    monkeypatch.setattr(outbox, "_MOST_PASSING", 5)
     writer = make_writer(SONDE, LEVEL, LOW_LEVEL)
     for second in range(20):
         writer.station.publish(f"outcomes/{second}", b"{}", retain=False)
         writer.take((T0 + second) * 1000, level=27.0 + second % 2)
-    assert writer.query("SELECT priority, count(*) FROM outbox GROUP BY 1") == [(messages.ALERT, 20), (1, 5)]
+    assert writer.query("SELECT priority, count(*) FROM outbox GROUP BY 1") == [(0, 20), (1, 5)]
     assert writer.states("low_level") == ["resolved", "firing"] * 2 + ["resolved"]

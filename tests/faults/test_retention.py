@@ -10,12 +10,11 @@ from station_agent.errors import InputError
 from station_agent.jobs.upkeep import Upkeep
 from station_agent.records import TIME_UNVERIFIED
 from station_agent.store import changes
-from station_agent.store.changes import Cursor
+from station_agent.store.changes import UPLINKED, Cursor
 from station_agent.store.pull import next_reply
 from station_agent.store.pull_format import History
 from station_agent.tasks import Tasks
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
-from station_agent.uplink.sender import CURSOR_KEY
 from station_deploy.replica import Replica
 from support.faults import eventually, sent_rows, sooner
 from support.station import LEVEL, SONDE, Writer, query
@@ -73,10 +72,10 @@ def test_late_and_misdated_readings_stay(make_writer, steady):
     writer = fill(make_writer(SONDE, LEVEL, station=KEEP))
     store = writer.station.store
     store.new_rows += (60_000, 1, 5.0, 1 | TIME_UNVERIFIED)
-    store.put(CURSOR_KEY, Cursor(store.settle()))
+    store.put(UPLINKED, Cursor(store.settle()))
     writer.take(START_MS + 2 * HOUR_MS + 1, level=1.0)
     assert upkeep(writer) == HOURS + 2 - 2
-    store.put(CURSOR_KEY, Cursor(store.settled_ms, changes.last_change(store.db)))
+    store.put(UPLINKED, Cursor(store.settled_ms, changes.last_change(store.db)))
     assert upkeep(writer) == 1 + 7 * 24 + 1 and writer.rows()[0][0] == 5
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from station_agent.station.station import JOB_FAILED, ROLLED_BACK, UNWRITABLE
+from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK, UNWRITABLE
 from station_agent.times import DAY_MS, MINUTE_MS, now_ms
 from support import modelled
 from support.broker import needs_mosquitto

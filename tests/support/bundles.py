@@ -28,6 +28,12 @@ def make_bundle(path, *, kind="forecaster", name=None, inputs=("level",), seed=0
     return path
 
 
+def install(registry, path):
+    """Make a bundle the active one, without the station's checks."""
+    manifest = registry.add(path)
+    return registry.activate(manifest.name, manifest.version)
+
+
 def _sum_of(names):
     count = len(names)
     terms = {"intercept": 0, "slopes": [1] * count, "ranges": [(0, 1)] * count, "leverage": np.eye(count + 1).tolist()}

@@ -5,6 +5,7 @@ from station_agent.records import Sample
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_training.export import write_bundle
 from support import graders, springs
+from support.bundles import install
 from support.station import Writer
 
 # The forecast's inputs and the grader's, with their keys in station.toml.
@@ -42,7 +43,7 @@ def prepare(agent, source, past_days):
     write_bundle(folder / "quality.bundle", grader.bundle, grader.test_inputs)
     writer = Writer(agent.config)
     for name in ("level", "quality"):
-        Registry(writer.station.config.models_folder).install(folder / f"{name}.bundle")
+        install(Registry(writer.station.config.models_folder), folder / f"{name}.bundle")
     last_ms = now_ms() // HOUR_MS * HOUR_MS
     times_ms = range(last_ms - past_days * DAY_MS, last_ms + 1, HOUR_MS)
     writer.station.take([Sample(source, time_ms, values_at(time_ms, HOUR_MS), True) for time_ms in times_ms])

@@ -11,7 +11,8 @@ import pytest
 
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
+from station_agent.store.state import OWNER, Owner
 from station_agent.store.writer import Store
 from station_agent.times import to_ms
 from station_training.fleet import retrain_fleet
@@ -31,7 +32,7 @@ def add_station(folder, station, days, *, changes_on=None):
     rng, level = np.random.default_rng(3), 10.0
     shutil.copy(write_config(folder.parent / "empty").parent / "data" / "station.db", folder / f"{station}.db")
     with closing(Store(folder / f"{station}.db")) as store:
-        store.put("station", {"id": station, "timezone": "Asia/Shanghai"})
+        store.put(OWNER, Owner(station, "Asia/Shanghai"))
         ids = store.register_channels({"level": ("m", "mean"), "rain": ("mm", "sum"), "pumping": ("m3/d", "mean")})
         for day in range(days):
             rain, pumping = rng.exponential(6) * (rng.random() < 0.3), rng.uniform(0, 100)

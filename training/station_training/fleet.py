@@ -18,10 +18,11 @@ from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series, from_days
 from station_agent.forecasting.tables import whole_periods
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import Period
 from station_agent.store.daily import read_daily
-from station_agent.store.database import read_state, snapshot
+from station_agent.store.database import snapshot
+from station_agent.store.pull_format import PULLED
 from station_training.export import write_output
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
@@ -91,7 +92,7 @@ def _prepare(database: Path) -> list[Outcome | _Contest]:
     station = database.stem
     try:
         with snapshot(database) as db:
-            if not read_state(db, "pull", dict, {}).get("complete", True):
+            if not PULLED.read(db).complete:
                 raise StationError("its last pull was cut off. Pull it again")
     except StationError as error:
         return [_failure(station, None, error)]

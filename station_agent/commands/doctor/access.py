@@ -9,11 +9,12 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from station_agent.commands.doctor.finding import Finding
-from station_agent.config.schema import Config
+from station_agent.config.schema import Config, Source
 from station_agent.uplink.status import Status
+
+Trouble = tuple[str, str]  # what is wrong, and the fix
 
 _CONNECT_WITHIN_S = 3
 _READ_WRITE = os.R_OK | os.W_OK
@@ -31,7 +32,7 @@ def permissions(config: Config) -> Iterator[Finding]:
 
 def ports(config: Config, status: Status | None, *, running: bool) -> Iterator[Finding]:
     for name, source in config.sources.items():
-        failure = _cannot_reach(source.settings, _agents_user(config), may_connect=not running)
+        failure = _cannot_reach(source, _agents_user(config), may_connect=not running)
         reported = [each for each in status.problems if each.startswith(f"Source {name}: ")] if status else []
         if failure:
             yield Finding("ports", "failed", f"Source {name}: {failure[0]}", failure[1])
@@ -66,27 +67,34 @@ def _data_folder(folder: Path) -> Finding:
     return Finding("permissions", "failed", f"This user cannot write {folder}.", fix)
 
 
-def _cannot_reach(settings: Any, user: int, *, may_connect: bool) -> tuple[str, str] | None:
-    """What is wrong, and the fix."""
-    if run := getattr(settings, "run", None):
-        if not shutil.which(Path(settings.folder or ".", run[0]) if "/" in run[0] else run[0]):
-            return f"{run[0]} is missing or not executable.", "Give its full path, and run `chmod +x` on it."
-    elif address := getattr(settings, "address", None) if "://" in getattr(settings, "url", "") else None:
-        try:
-            if may_connect:  # many gateways take one connection only, and drop the older
-                socket.create_connection(address, _CONNECT_WITHIN_S).close()
-        except (OSError, UnicodeError) as error:
-            cause = str(getattr(error, "strerror", None) or error).lower()
-            return f"{settings.url} does not answer ({cause}).", "Check the url, and the device's power and network."
-    elif path := getattr(settings, "path", None):
-        if not os.access(path, os.R_OK):
-            return f"{path} is not there, or cannot be read.", "Correct `path`, or let the agent's user read it."
-    elif url := getattr(settings, "url", None):
-        return _serial_port(Path(url), user)
+def _cannot_reach(source: Source, user: int, *, may_connect: bool) -> Trouble | None:
+    settings = source.settings
+    if source.type == "command":
+        return _program(settings.run[0], settings.folder)
+    if source.type == "file" and not os.access(settings.path, os.R_OK):
+        return f"{settings.path} is not there, or cannot be read.", "Correct `path`, or let the agent's user read it."
+    if source.type == "modbus" and settings.address:
+        # Many gateways take one connection only, and drop the older.
+        return _network_device(settings.url, settings.address) if may_connect else None
+    return _serial_port(Path(settings.url), user) if source.type in ("modbus", "sdi12") else None
+
+
+def _program(name: str, folder: str) -> Trouble | None:
+    if shutil.which(Path(folder, name) if "/" in name else name):
+        return None
+    return f"{name} is missing or not executable.", "Give its full path, and run `chmod +x` on it."
+
+
+def _network_device(url: str, address: tuple[str, int]) -> Trouble | None:
+    try:
+        socket.create_connection(address, _CONNECT_WITHIN_S).close()
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).lower()
+        return f"{url} does not answer ({cause}).", "Check the url, and the device's power and network."
     return None
 
 
-def _serial_port(port: Path, user: int) -> tuple[str, str] | None:
+def _serial_port(port: Path, user: int) -> Trouble | None:
     if not port.exists():
         present = ", ".join(map(str, sorted(Path("/dev/serial/by-id").glob("*")))) or "none"
         return f"{port} is not there.", f"Plug the adapter in, or correct the url. Adapters found: {present}."

@@ -12,7 +12,6 @@ from station_agent.commands.doctor.finding import Finding
 from station_agent.config.schema import Config
 from station_agent.errors import StationError
 from station_agent.jobs.model_job import in_child
-from station_agent.jobs.upkeep import LOW_DAYS, LOW_MB
 from station_agent.models.registry import Registry
 from station_agent.station import health
 from station_agent.station.model_fit import check_fit
@@ -21,7 +20,7 @@ from station_agent.store.database import check_pages, is_damage, log_bytes, snap
 from station_agent.store.space import MB, free_bytes
 from station_agent.store.writer import check_units
 from station_agent.times import iso, now_ms, rough_age
-from station_agent.uplink.status import Status
+from station_agent.uplink.status import LOW_DAYS, LOW_MB, Status
 
 _ANSWER_WITHIN_S = 20
 _FULL_MB = 2
@@ -114,7 +113,7 @@ def _database(config: Config) -> Iterator[Finding]:
 
 def _models(config: Config) -> Iterator[Finding]:
     registry, install = Registry(config.models_folder), "Run `station-agent models install BUNDLE`"
-    wanted = {model: place for place, model in health.models_in_use(config)}
+    wanted = {model: place for place, model in config.models_in_use()}
     if not wanted:
         yield Finding("models", "ok", "The configuration uses none.")
     for name, place in wanted.items():

@@ -47,7 +47,7 @@ def _try(broker: Broker, filters: list[str]) -> Iterator[Finding]:
     deadline_s = time.monotonic() + _ANSWER_WITHIN_S
     while not (link.subscribed or link.problem) and time.monotonic() < deadline_s:
         link.turn()
-        time.sleep(0.02)
+        link.wait(0.02)
     problem = None if link.subscribed else link.problem or "it does not answer"
     link.close()
     if problem:

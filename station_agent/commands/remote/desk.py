@@ -21,13 +21,13 @@ from station_agent.errors import InputError, StationError
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Arrivals, Link
 from station_agent.station.station import Station
+from station_agent.store.state import INBOX
 from station_agent.tasks import Task, Tasks
 from station_agent.times import now_ms
 from station_agent.uplink import topics
 
 log = logging.getLogger(__name__)
 
-_INBOX_KEY = "remote_inbox"
 _MOST_STORED = 32  # checked, and as many unchecked. Past these, the broker's retained copy is the only one
 _ASK_AGAIN_S = 30
 
@@ -60,7 +60,7 @@ class Desk:
         self._running: dict[str, str] = {}  # by lane, the command's id
         self._uncleared: set[str] = set()  # they have run, and the broker still holds them
         self._ask_again_s = 0.0
-        self._stored = station.store.get(_INBOX_KEY, list[bytes], [])
+        self._stored = INBOX.read(station.store.db)
         for message in self._stored:
             self._take(message, expected=True)
         self._discard_payloads()
@@ -151,7 +151,7 @@ class Desk:
         inbox = [pending.message for pending in in_order[:_MOST_STORED]] + self._gate.first_waiting(_MOST_STORED)
         if inbox != self._stored:
             self._stored = inbox
-            self._station.store.put(_INBOX_KEY, inbox)
+            self._station.store.put(INBOX, inbox)
         if self._reports.state_is_due:
             self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))
 

@@ -25,7 +25,6 @@ from station_agent.config.schema import Config
 from station_agent.durable import write_durably
 from station_agent.errors import InputError
 from station_agent.models.registry import Registry
-from station_agent.station.health import models_in_use
 from station_agent.station.model_fit import check_fit
 from station_agent.station.preflight import check_files
 from station_agent.store.database import snapshot
@@ -95,6 +94,6 @@ def _check_size(changes: Changes) -> None:
 
 def _check_models(config: Config, new: Changes) -> None:
     registry = Registry(config.models_folder)
-    for place, model in models_in_use(config):
+    for place, model in config.models_in_use():
         if place[1:-1] in new and (manifest := registry.active(model)):
             check_fit(manifest, config)

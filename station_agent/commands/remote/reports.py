@@ -11,7 +11,7 @@ from msgspec import structs
 from station_agent.commands.remote.protocol import LONGEST_OUTCOME, Command, Outcome, RemoteState, action_name
 from station_agent.errors import StationError
 from station_agent.station.station import Station
-from station_agent.store import messages
+from station_agent.store import outbox
 from station_agent.times import iso, now_ms
 from station_agent.uplink import topics
 
@@ -44,7 +44,7 @@ class Reports:
         return [f"A command was refused: {self._rejections[-1].message}"] if recent else []
 
     def retained(self) -> RemoteState:
-        payload = messages.retained(self._station.store.db, topics.REMOTE).get(topics.REMOTE)
+        payload = outbox.retained(self._station.store.db, topics.REMOTE).get(topics.REMOTE)
         return msgspec.json.decode(payload, type=RemoteState) if payload else RemoteState()
 
     def retain(self, outcomes: list[Outcome]) -> None:

@@ -12,11 +12,10 @@ from station_agent.quality.derived.kinds import Counter
 from station_agent.quality.qartod import Checker
 from station_agent.records import FAIL, FLAG_BITS, GOOD, MAINTENANCE, MISSING, NOT_EVALUATED, QUALIFIER_BITS, SUSPECT
 from station_agent.station.importing.report import Report
-from station_agent.store.changes import BEGINNING_MS
 from station_agent.store.incoming import Row
 from station_agent.store.maintenance import Period
 from station_agent.store.staging import NO_FIGURE, Writes, figure
-from station_agent.times import DAY_MS
+from station_agent.times import BEGINNING_MS, DAY_MS
 
 FLAGGED = 0x10000  # in an incoming status: it comes from an export, and is final
 

@@ -3,7 +3,7 @@ import pytest
 
 from station_agent.errors import InputError
 from station_agent.forecasting.loading import load_model
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from support.bundles import edited, make_bundle, members_of, npy, rebuilt
 from support.springs import fitted, spring
 

@@ -20,7 +20,7 @@ from station_training.export import write_bundle
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import fit_once, train, usable
-from support.bundles import make_bundle
+from support.bundles import install, make_bundle
 from support.programs import run
 from support.springs import write_rows
 from support.station import Writer
@@ -124,7 +124,7 @@ def test_every_method_runs_in_a_daemon_that_has_no_onnxruntime(office, broker, m
         series, settings = load(folder / "days.csv", settings, ReadOptions(), future if name == "ahead" else None)
         models[name], fit = fit_once(usable(series, settings), settings, name)
         write_bundle(tmp_path / "model.bundle", models[name].bundle, fit.samples)
-        writer.station.registry.install(tmp_path / "model.bundle")
+        install(writer.station.registry, tmp_path / "model.bundle")
     writer.station.store.close()
     (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(name='onnxruntime')")
     agent.start(env={"PYTHONPATH": str(tmp_path)})
@@ -151,8 +151,9 @@ def test_stale_input_is_said_and_a_model_that_fails_at_run_time_is_rolled_back(o
     store_readings(agent, dict(list(days.items())[-45:-5]))
     agent.command("models", "install", folder / "level.bundle")
     writer = Writer(agent.config)
-    writer.station.registry.install(
-        make_bundle(folder / "bad.bundle", name="level", details={"warm_up_from": "2026-01-01"})
+    install(
+        writer.station.registry,
+        make_bundle(folder / "bad.bundle", name="level", details={"warm_up_from": "2026-01-01"}),
     )
     writer.station.store.close()
 

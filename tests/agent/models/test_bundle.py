@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from station_agent.errors import InputError
 from station_agent.models import archive
-from station_agent.models.bundle import load, read_manifest, self_test
+from station_agent.models.archive import read_manifest
+from station_agent.models.bundle import load, self_test
 from support.bundles import edited, make_bundle, members_of, npy, rebuilt, sealed
 
 STEPS, ONNX, WEIGHTS = (f"programs/main/{name}" for name in ("steps.json", "model.onnx", "constant-0.npy"))
@@ -37,10 +38,10 @@ def test_the_manifest_needs_no_numpy_and_running_needs_no_onnxruntime(good):
     script = """
 import pathlib, sys
 sys.modules["onnxruntime"] = None
-from station_agent.models import bundle, registry
+from station_agent.models import archive, bundle, registry
 path = pathlib.Path(sys.argv[1])
-registry.Registry(path.parent / "models").install(path)
-print(bundle.read_manifest(path).name, "numpy" in sys.modules, bundle.self_test(path).name, bundle.load(path).sessions)
+registry.Registry(path.parent / "models").add(path)
+print(archive.read_manifest(path).name, "numpy" in sys.modules, bundle.self_test(path).name, bundle.load(path).sessions)
 """
     output = subprocess.run([sys.executable, "-c", script, good], capture_output=True, text=True, check=True).stdout
     assert output.split() == ["level", "False", "level", "{}"]

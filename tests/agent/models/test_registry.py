@@ -1,13 +1,15 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from station_agent.errors import InputError, StationError
-from station_agent.models.bundle import read_manifest, self_test
+from station_agent.models.archive import read_manifest
+from station_agent.models.bundle import self_test
 from station_agent.models.registry import EARLIER_KEPT, WAITING_KEPT, History, Registry
-from support.bundles import make_bundle
+from support.bundles import install, make_bundle
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +26,7 @@ def registry(tmp_path):
 @pytest.fixture
 def versions(registry, bundles):
     """Three installed versions, oldest first."""
-    return [registry.install(path).version for path in bundles[:3]]
+    return [install(registry, path).version for path in bundles[:3]]
 
 
 def test_an_added_bundle_waits_until_it_is_activated(registry, bundles):
@@ -42,7 +44,7 @@ def test_discarding_deletes_only_a_version_that_is_not_kept(registry, bundles, v
 
 
 def test_installing_again_does_not_make_a_version_its_own_predecessor(registry, bundles, versions):
-    registry.install(bundles[2])
+    install(registry, bundles[2])
     assert registry.history("level") == History(versions[2], (versions[1], versions[0]))
 
 
@@ -65,15 +67,15 @@ def test_a_failed_version_is_left_and_not_returned_to(registry, bundles, version
     assert registry.mark_failed("level", versions[2]).version == versions[0]
     with pytest.raises(InputError, match="failed when it ran"):
         registry.rollback("level", versions[1])
-    registry.install(bundles[1])
+    install(registry, bundles[1])
     assert registry.history("level") == History(versions[1], (versions[0],), (versions[2],))
 
 
 def test_the_only_version_stays_active_when_it_fails(registry, bundles):
-    manifest = registry.install(bundles[0])
+    manifest = install(registry, bundles[0])
     assert registry.mark_failed("level", manifest.version) is None
     assert registry.active("level") == manifest
-    registry.install(bundles[1])
+    install(registry, bundles[1])
     assert registry.history("level").earlier == ()
 
 
@@ -86,18 +88,18 @@ def test_installing_cures_a_damaged_history(registry, bundles, versions):
     (registry.folder / "level" / "history.json").write_bytes(b"\xff")
     with pytest.raises(StationError, match="Install the model 'level' again"):
         registry.active("level")
-    assert registry.install(bundles[3]) == registry.active("level")
+    assert install(registry, bundles[3]) == registry.active("level")
 
 
 def test_the_folder_does_not_grow_without_limit(registry, bundles):
-    versions = [registry.install(path).version for path in bundles]
+    versions = [install(registry, path).version for path in bundles]
     assert registry.history("level").earlier == tuple(versions[-2::-1][:EARLIER_KEPT])
     assert len(list(registry.folder.glob("*/*.bundle"))) == 1 + EARLIER_KEPT + WAITING_KEPT
 
 
 def test_installs_at_the_same_time_are_all_recorded(registry, bundles):
     with ThreadPoolExecutor(3) as pool:
-        installed = {manifest.version for manifest in pool.map(registry.install, bundles[:6])}
+        installed = {manifest.version for manifest in pool.map(partial(install, registry), bundles[:6])}
     history = registry.history("level")
     assert {history.active, *history.earlier} == installed
 
@@ -109,7 +111,7 @@ def test_a_name_that_is_no_folder_name_is_refused(registry, name):
 
 
 def test_any_ordinary_name_works(registry, tmp_path):
-    registry.install(make_bundle(tmp_path / "趵突泉 (v1.2).bundle"))
+    install(registry, make_bundle(tmp_path / "趵突泉 (v1.2).bundle"))
     assert registry.names() == ["趵突泉 (v1.2)"]
 
 
@@ -129,7 +131,7 @@ for stop in itertools.count():
     registry, lines = Registry(shutil.copytree(folder, folder.with_name(f"models-{stop}"))), itertools.count()
     if not os.fork():
         sys.settrace(watch)
-        registry.install(bundle)
+        registry.activate("level", registry.add(bundle).version)
         os._exit(0)
     if not os.WIFSIGNALED(status := os.wait()[1]):
         sys.exit(os.waitstatus_to_exitcode(status))
@@ -137,12 +139,12 @@ for stop in itertools.count():
 
 
 def test_a_kill_at_any_line_of_an_install_leaves_a_working_model(registry, bundles):
-    old, new = registry.install(bundles[0]), read_manifest(bundles[1])
+    old, new = install(registry, bundles[0]), read_manifest(bundles[1])
     subprocess.run([sys.executable, "-c", KILLED_AT_EACH_LINE, registry.folder, bundles[1]], check=True)
     survivors = [Registry(folder) for folder in registry.folder.parent.glob("models-*")]
     assert len(survivors) > 50
     assert {self_test(each.active_path("level")).version for each in survivors} == {old.version, new.version}
     for each in survivors:
-        each.install(bundles[1])
+        install(each, bundles[1])
         assert each.history("level") == History(new.version, (old.version,))
         assert not list(each.folder.glob("*/.*"))

@@ -1,5 +1,4 @@
-from station_agent.station.station import monotonic_ms
-from station_agent.times import HOUR_MS, MINUTE_MS
+from station_agent.times import HOUR_MS, MINUTE_MS, monotonic_ms
 from support.station import LEVEL, SONDE
 
 T0 = 1_767_225_600_000

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from station_agent.records import FAIL, GOOD, MAINTENANCE, MISSING, SUSPECT, usable
 from station_agent.store import history
+from station_agent.store.changes import PRUNED_MS
 from station_agent.store.rollups import roll_up_slice
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS
@@ -89,7 +90,7 @@ def test_a_period_that_retention_emptied_is_charted_from_the_roll_ups():
         roll_up(store)
         store.note_change(0, SPAN_MS, [1])
         store.write("DELETE FROM raw_readings WHERE time < ?", (2 * DAY_MS,))
-        store.put("pruned_ms", 2 * DAY_MS)
+        store.put(PRUNED_MS, 2 * DAY_MS)
         store.commit()
         for stop_ms in (6 * HOUR_MS, SPAN_MS):
             buckets = history.thinned(store.db, 1, 0, stop_ms, 600, 0).buckets

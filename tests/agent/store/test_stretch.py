@@ -11,6 +11,7 @@ from station_agent.forecasting.daily import daily_values, day_bounds
 from station_agent.records import FAIL, GOOD, usable
 from station_agent.store.daily import read_daily
 from station_agent.store.rollups import roll_up_slice
+from station_agent.store.state import OWNER, Owner
 from station_agent.store.writer import Store
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -63,7 +64,7 @@ def test_the_roll_ups_give_the_days_that_the_rows_do(tmp_path, zone_name, step_m
         return pytest.approx(daily_values(points, aggregate, zone, day_starts), abs=1e-9)
 
     with closing(Store(path)) as store:
-        store.put("station", {"timezone": zone_name})
+        store.put(OWNER, Owner(timezone=zone_name))
         write(store, rows)
         store.commit()
         before_roll_up = read_daily(path, None, day_starts)[0]

@@ -11,7 +11,7 @@ from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import Series
-from station_agent.models.bundle import read_manifest
+from station_agent.models.archive import read_manifest
 from station_training.forecasting.data import load
 from station_training.forecasting.importance import importance
 from station_training.forecasting.settings import Settings

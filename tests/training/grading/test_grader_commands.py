@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from station_agent.grading.soft_sensor import soft_sensor
-from station_agent.models.bundle import read_manifest, self_test
+from station_agent.models.archive import read_manifest
+from station_agent.models.bundle import self_test
 from station_training.cli import main
 from support.graders import write_rows
 from support.programs import run

@@ -11,6 +11,7 @@ from station_agent.agent.connections import Connections
 from station_agent.commands.remote import desk, gate, ledger, reports, transfers
 from station_agent.commands.remote.protocol import Ack, Configure, Push, Rollback, Send, command_id, parts_of
 from station_agent.files.table import ReadOptions
+from station_agent.store.state import INBOX
 from station_agent.tasks import Tasks
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_deploy.keys import Signer, write_keys
@@ -229,12 +230,12 @@ def test_a_command_survives_a_crash_between_its_acknowledgement_and_its_run(make
     bench.writer.take(now_ms(), level=27.0)
     message = bench.sign(Ack(rule="low_level", episode=bench.station.board.current["low_level"].episode))
     bench.post(message, retain=False)
-    bench.until(lambda: bench.station.store.get("remote_inbox", list[bytes], []), run_tasks=False)
+    bench.until(lambda: INBOX.read(bench.station.store.db), run_tasks=False)
     bench.turn(run_tasks=False)
     bench.restart()
     bench.outcome(message, state="done")
     assert bench.station.board.current["low_level"].acknowledged
-    assert bench.station.store.get("remote_inbox", list[bytes], None) == []
+    assert INBOX.find(bench.station.store.db) == []
 
 
 def test_a_flood_costs_few_processes_and_little_disk_and_starves_nothing(make_bench, monkeypatch):
@@ -246,7 +247,7 @@ def test_a_flood_costs_few_processes_and_little_disk_and_starves_nothing(make_be
         bench.office.publish(f"commands/{bench.id}/{number}", junk, wait=False)
         if number % 100 == 0:
             bench.turn(run_tasks=False)  # or the number of checks would depend on how fast this loop runs
-            assert len(bench.station.store.get("remote_inbox", list[bytes], [])) <= 32
+            assert len(INBOX.read(bench.station.store.db)) <= 32
     bench.office.publish(f"{TOPIC}/{bench.id}", {"level": 27.0})
     genuine = bench.post(bench.sign(NO_SUCH_ALERT))
     bench.until(lambda: bench.office.messages("alerts/low_level"))
