@@ -18,12 +18,16 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 RIVER = ["--standard", "gb3838", "--water-body", "river"]
+GRADED = ("ph", "do", "codmn", "nh3n", "tp")
 SECONDS_PER_ROW = 3 / 100_000
 
 # It checks no unit, reads no dates, and gives no score, deciding indicator or class at worst.
 PEER = """
 import sys, numpy as np, pandas as pd
 frame = pd.read_csv(sys.argv[1], low_memory=False)
+if "parameter" in frame:
+    frame["value"] = pd.to_numeric(frame["value"], errors="coerce")
+    frame = frame.pivot(index=["site", "time"], columns="parameter", values="value").reset_index()
 limits = {"codmn": [2, 4, 6, 10, 15], "nh3n": [0.15, 0.5, 1, 1.5, 2], "tp": [0.02, 0.1, 0.2, 0.3, 0.4]}
 classes = [np.searchsorted(limits[key], pd.to_numeric(frame[key], errors="coerce").fillna(0)) for key in limits]
 classes.append(np.searchsorted([-7.5, -6, -5, -3, -2], -frame["do"].fillna(9)))
@@ -49,6 +53,14 @@ def write_samples(path: Path, count: int) -> None:
             file.writelines(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
 
+def write_long_form(wide: Path, path: Path) -> None:
+    """The same samples with a row for each result, of the five indicators that are graded."""
+    with wide.open(encoding="utf-8") as samples, path.open("w", encoding="utf-8") as file:
+        file.write("site,time,parameter,value\n")
+        for row in csv.DictReader(samples):
+            file.writelines(f"{row['site']},{row['time']},{key},{row[key]}\n" for key in GRADED)
+
+
 def measure(command: list[str | Path], runs: int) -> tuple[float, float]:
     """The least wall time in seconds, and the peak memory in MB."""
     results = []
@@ -64,29 +76,28 @@ def measure(command: list[str | Path], runs: int) -> tuple[float, float]:
 
 def speed(folder: Path) -> None:
     model = folder / "quality.bundle"
-    training: list[str | Path] = [
-        "grader",
-        *RIVER,
-        "--indicators",
-        "ph,do,codmn,nh3n,tp",
-        "--method",
-        "kha-bp",
-        "--out",
-        model,
-    ]
+    training = ["grader", *RIVER, "--indicators", ",".join(GRADED), "--method", "kha-bp", "--out", str(model)]
     subprocess.run([BIN / "station-train", *training], check=True, capture_output=True)
     print("| Figure | station-agent | pandas script | Ratio | Target |\n|---|---|---|---|---|")
-    for count, runs in ((100, 3), (100_000, 3), (1_000_000, 1)):
-        samples = folder / "samples.csv"
+    samples, long_form = folder / "samples.csv", folder / "long.csv"
+
+    def report(case: str, file: Path, rows: int, *options: str | Path) -> None:
+        runs = 3 if rows < 1_000_000 else 1
+        peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], runs)
+        seconds, mb = measure([BIN / "station-agent", "grade", file, *RIVER, *options], runs)
+        target = f"{rows * SECONDS_PER_ROW:.0f} s" if rows >= 100_000 else "none"
+        print(
+            f"| {case}, {rows:,} rows | {seconds:.2f} s, {mb:.0f} MB | {peer_s:.2f} s, {peer_mb:.0f} MB "
+            f"| {seconds / peer_s:.2f}x the time | {target} |"
+        )
+
+    for count in (100, 100_000, 1_000_000):
         write_samples(samples, count)
-        peer_s, peer_mb = measure([sys.executable, "-c", PEER, samples], runs)
-        target = f"{count * SECONDS_PER_ROW:.0f} s" if count >= 100_000 else "none"
-        for name, options in (("grade", []), ("grade --model", ["--model", str(model)])):
-            seconds, mb = measure([BIN / "station-agent", "grade", samples, *RIVER, *options], runs)
-            print(
-                f"| `{name}`, {count:,} rows | {seconds:.2f} s, {mb:.0f} MB | {peer_s:.2f} s, {peer_mb:.0f} MB "
-                f"| {seconds / peer_s:.2f}x the time | {target} |"
-            )
+        report("`grade`", samples, count)
+        report("`grade --model`", samples, count, "--model", model)
+    write_samples(samples, 1_000_000 // len(GRADED))
+    write_long_form(samples, long_form)
+    report("`grade`, a row for each result", long_form, 1_000_000)
 
 
 def agreement(folder: Path) -> None:

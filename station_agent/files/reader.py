@@ -182,5 +182,7 @@ def read_chunks(source: Source, options: ReadOptions) -> Iterator[Chunk]:
             yield chunk
             return
     if start is None:
+        if len(head) == 1:
+            raise InputError("it has only one row. It needs a row of headings with rows of values under it.")
         raise _no_rows() if head else InputError("it is empty. Export it again.")
     yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True)

@@ -1,12 +1,14 @@
 """The table that `station-agent grade` prints: a file's identifying columns, then each sample's grade."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from station_agent.files.spreadsheet import csv_cells, write_csv
+from station_agent.files.text import BATCH_ROWS
 from station_agent.grading import indices
 from station_agent.grading.grades import grade_samples
 from station_agent.grading.samples import Samples
@@ -36,7 +38,9 @@ def write_grades(
             own = [f"input_{heading}" if heading.lower() in columns else heading for heading in labels]
             write_csv(stream, [[*own, *columns]])
         cells = [*(csv_cells(cells[rows]) for cells in labels.values()), *columns.values()]
-        stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+        lines = map(",".join, zip(*cells, strict=True))
+        while batch := list(islice(lines, BATCH_ROWS)):  # a file's own cells may be long
+            stream.write("\n".join(batch) + "\n")
 
 
 def _rule_columns(samples: Samples) -> Columns:

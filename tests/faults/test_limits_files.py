@@ -109,12 +109,14 @@ def test_a_file_at_a_limit_is_read(tmp_path, name, command):
     done = command_on(write(tmp_path / name, rows), command, WHOLE_MB if command == "grade" else megabytes)
     if command == "import":
         assert json.loads(done.stdout)["added"] == rows
+    elif command == "preview":
+        assert done.stdout.count(",do,") == rows
     else:
-        assert done.stdout.count(",do," if command == "preview" else "\n2") == rows
+        assert done.stdout.count("\n") == 1 + rows
 
 
 def test_a_long_table_is_graded_without_holding_its_lines(tmp_path):
-    samples, megabytes = (200_000, 400) if SOAK else (40_000, 200)
+    samples, megabytes = (MOST_ROWS // 5, WHOLE_MB) if SOAK else (40_000, 200)
     assert command_on(long_form(tmp_path / "long.csv", samples), "grade", megabytes).stdout.count("\nA,") == samples
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files.table import Table
+from station_agent.grading.sites import name_key
 from station_agent.quality.channel import status_point
 from station_agent.records import FAIL, MAINTENANCE, RawValue
 from station_agent.sources.payload import raw_value
@@ -80,7 +81,7 @@ class SeriesReader:
     def check_sites(self, path: str) -> None:
         """After the last block of a file."""
         for site in self._options.only_sites:
-            if site.strip().casefold() not in self.sites and self.sites:
+            if name_key(site) not in self.sites and self.sites:
                 raise InputError(f"{path}: no row is for site '{site}'. {suggestion(site, self.sites.values())}")
 
     def _our_rows(self, table: Table, report: FileReport) -> list[bool] | None:
@@ -88,13 +89,14 @@ class SeriesReader:
         if table.site_heading is None:
             return None
         sites = table.labels[table.site_heading]
-        self.sites = {site.casefold(): site for site in dict.fromkeys(sites) if site} | self.sites
-        if wanted := {site.strip().casefold() for site in self._options.only_sites}:
-            ours = [site.casefold() in wanted for site in sites]
+        keys = {site: name_key(site) for site in dict.fromkeys(sites)}
+        self.sites = {key: site for site, key in keys.items() if site} | self.sites
+        if wanted := set(map(name_key, self._options.only_sites)):
+            ours = [keys[site] in wanted for site in sites]
             report.other_sites += ours.count(False)
             return ours
         if len(self.sites) > 1:
-            listed = ", ".join(f"'{site}'" for site in sorted(self.sites.values())[:MOST_EXAMPLES])
+            listed = ", ".join(map(repr, sorted(self.sites.values())[:MOST_EXAMPLES]))
             listed += " and more" * (len(self.sites) > MOST_EXAMPLES)
             raise InputError(
                 f"{table.path}: column '{table.site_heading}' names several sites ({listed}), and a station is one. "

@@ -211,7 +211,7 @@ def test_blocks_are_bounded_and_join_up(tmp_path, monkeypatch):
     ("text", "message"),
     [
         ("", "is empty"),
-        (HEADINGS, "no table"),
+        (HEADINGS, "only one row"),
         ("2024-01-01,1\n2024-01-02,2\n", "row of headings"),
         ("date,level\n2024-01-01,1,5\n", "Line 2: it has 3 cells"),
         ("x" * 100_001, "100,000 characters"),

@@ -120,6 +120,10 @@ def test_one_site_is_taken_from_several(desk):
     assert desk.column("level") == [6, 7]
 
 
+def test_a_site_is_one_however_it_is_typed(desk):
+    assert desk.load("time,site,level\n2024-05-01,Well 1,5\n2024-05-02,WELL  １.,6\n") == {"added": 2}
+
+
 def test_zones(desk):
     assert "--timezone" not in desk.run("import", desk.file("time,level\n2024-05-01T00:00Z,1\n"))
     desk.load("time,level\n2024-05-01 00:00,2\n", "--timezone", "-02:00")
