@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 from station_agent.store.state import Entry
 from station_agent.store.writer import Store
@@ -40,4 +41,4 @@ def note_size(store: Store) -> None:
 def bytes_a_day(db: sqlite3.Connection) -> float:
     """The middle day's growth, so that one large import does not count as the pace. 0 before two days have passed."""
     rates = [(new - old) * DAY_MS / (later - earlier) for (earlier, old), (later, new) in pairwise(SIZES.read(db))]
-    return sorted(rates)[(len(rates) - 1) // 2] if len(rates) > 1 else 0  # `statistics` would cost the daemon memory
+    return median_low(rates) if len(rates) > 1 else 0

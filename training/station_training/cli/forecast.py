@@ -16,7 +16,7 @@ from station_agent.forecasting.periods import counted, parse_day
 from station_agent.models.manifest import check_name
 from station_training.cli import forecast_options as shared
 from station_training.cli.forecast_options import Repeated
-from station_training.cli.outputs import BundlePath, ReportPath
+from station_training.cli.outputs import BundleName, BundlePath, ReportPath
 from station_training.forecasting.settings import Descent, RecipeChoice, Settings
 from station_training.listing import Listing
 
@@ -45,7 +45,7 @@ def forecast(
     recipe: Annotated[RecipeChoice, Option(help="A paper's own inputs and settings, for its methods.")] = "default",
     trainer: Annotated[Descent, Option(help="How bp and ga-bp descend.")] = "lm",
     hidden: shared.Hidden = None,
-    name: Annotated[str | None, Option(help="What model = refers to. Default: the output file's stem.")] = None,
+    name: BundleName = None,
     seed: shared.Seed = 0,
     report: ReportPath = None,
     *,
