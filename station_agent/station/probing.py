@@ -14,7 +14,18 @@ from station_agent.models.registry import Registry
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Link
 from station_agent.quality.channel import Channel, status_point
-from station_agent.records import ABOVE, BELOW, FAIL, GOOD, NOT_DETECTED, QUALIFIER_BITS, QUALIFIERS, RawValue
+from station_agent.records import (
+    ABOVE,
+    BELOW,
+    FAIL,
+    FLAG_BITS,
+    GOOD,
+    NOT_DETECTED,
+    QUALIFIER_BITS,
+    QUALIFIERS,
+    SUSPECT,
+    RawValue,
+)
 from station_agent.sources import file
 from station_agent.sources.interface import SourceError
 from station_agent.sources.mqtt import Feed
@@ -50,7 +61,7 @@ def channel_rows(config: Config, source: str, probed: Probed) -> list[tuple[obje
     deriver = new_deriver(config, SoftSensors(Registry(config.models_folder), config.units))
     for name, value, status in deriver.feed(now_ms(), readings):
         if value is not None:
-            remark = f"derived, {_QUALIFIED[status & QUALIFIER_BITS]}".removesuffix(", ")
+            remark = "derived, suspect" if status & FLAG_BITS == SUSPECT else "derived"
             rows.append((name, None, value, config.units[name], remark))
     return rows
 

@@ -87,6 +87,7 @@ def test_a_non_detect_is_shown_as_the_reading_that_it_is_stored_as(tmp_path):
         tmp_path,
         f'[sources.a]\ntype = "command"\nrun = {json.dumps(["echo", printed])}',
         *channels,
+        '[channels.twice]\nderive = {kind = "expression", expression = "2 * low"}',
         '[sources.b]\ntype = "file"\npath = "data.csv"\n[channels.z]\nsource = "b"\nunit = "mg/L"',
     )
     desk.file("time,z (ug/L)\n2024-05-01,30\n2024-05-02,<20\n")
@@ -96,5 +97,6 @@ def test_a_non_detect_is_shown_as_the_reading_that_it_is_stored_as(tmp_path):
         "none": (None, "not detected"),
         "high": (9, "above this, the end of its range"),
         "word": (None, "not a number"),
+        "twice": (0.04, "derived, suspect"),
         "z": (0.02, "below this detection limit"),
     }
