@@ -51,6 +51,7 @@ class FastClock:
 
 
 def speed_up(times):
+    import_module("station_agent.agent.start")
     import_module("station_agent.agent.daemon")
     clock, wall_ns = FastClock(times), time.time_ns()
     fast = SimpleNamespace(**vars(time))
