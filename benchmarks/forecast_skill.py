@@ -25,6 +25,7 @@ from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+from benchmarks.peers import python_with
 from station_agent.files.table import ReadOptions
 from station_training.forecasting.data import load
 from station_training.forecasting.methods import trainer
@@ -33,7 +34,6 @@ from station_training.forecasting.train import fit_once, usable
 
 DATA = Path(os.environ.get("STATION_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "levels"
 ROOT = Path(__file__).resolve().parents[1]
-PEERS = ROOT / "benchmarks" / ".peers" / "forecast"
 PACKAGES = ["pastas==2.0.0", "tqdm", "statsmodels==0.15.*", "lightgbm==4.*", "scikit-learn==1.*"]
 PEER_TITLES = {
     "pastas": "Pastas with AR(1) noise",
@@ -115,10 +115,7 @@ def recorded_skills(horizon: int) -> dict[str, float]:
 
 def fitted_peers(starts: dict[Path, str]) -> dict[str, list[dict[str, Any]]]:
     """For each peer and series, its `skill` by horizon, `fit_s` and `whole_s`."""
-    python = PEERS / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *PACKAGES], check=True)
+    python = python_with("forecast", *PACKAGES)
     script = [python, "-m", "benchmarks.forecast_peers"]
     return {
         peer: [json.loads(subprocess.check_output([*script, peer, *each], cwd=ROOT)) for each in starts.items()]

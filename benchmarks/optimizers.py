@@ -21,13 +21,13 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from benchmarks.peers import PEERS, python_with
 from station_training.networks.network import Network
 from station_training.networks.swarm import PopulationError, starting_weights
 from station_training.networks.training import train
 from station_training.optimizers import OPTIMIZERS
 
 ROOT = Path(__file__).resolve().parents[1]
-PEERS = ROOT / "benchmarks" / ".peers" / "optimizers"
 PACKAGES = ["niapy==2.7.1", "mealpy==3.0.2", "pyswarms==1.3.0", "msgspec", f"numpy=={np.__version__}"]
 BOUND = 3.0
 
@@ -183,10 +183,7 @@ def benefit(runs):
 
 
 def run_beside_peers():
-    python = PEERS / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *PACKAGES], check=True)
+    python = python_with("optimizers", *PACKAGES)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "training")])}
     with tempfile.TemporaryDirectory() as scratch:  # pyswarms leaves a log wherever it runs
         subprocess.run([python, "-m", "benchmarks.optimizers", *sys.argv[1:]], cwd=scratch, env=environment, check=True)
@@ -199,7 +196,7 @@ def main():
     options = parser.parse_args()
     if options.benefit:
         benefit(options.runs)
-    elif Path(sys.prefix).resolve() == PEERS.resolve():
+    elif Path(sys.prefix).resolve() == (PEERS / "optimizers").resolve():
         compare(options.runs)
     else:
         run_beside_peers()

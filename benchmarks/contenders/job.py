@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-PEERS = Path(__file__).resolve().parents[1] / ".peers"
 TOPIC = "sensors/sonde"
 ALERT_TOPIC = "stations/bench/alerts/low_level"
 FIELDS = ("level", "temp", "ph", "do", "ec", "turbidity", "nh3n", "tp")

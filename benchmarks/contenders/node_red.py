@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 
-from benchmarks.contenders.job import ALERT_TOPIC, LIMIT, PEERS, TOPIC, Logger
+from benchmarks.contenders.job import ALERT_TOPIC, LIMIT, TOPIC, Logger
+from benchmarks.peers import PEERS
 
 MODULES = PEERS / "node-red" / "node_modules"
 PACKAGES = ("node-red@4", "better-sqlite3@12")

@@ -4,15 +4,13 @@ It only forwards. A reading counts as kept once it has reached the server, and o
 """
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
-from benchmarks.contenders.job import FIELDS, LIMIT, PEERS, TOPIC
+from benchmarks.contenders.job import FIELDS, LIMIT, TOPIC
+from benchmarks.peers import python_with
 
 # Before changing the version, read what the new one connects to and runs: see thingsboard_launcher.py.
 PACKAGE = "thingsboard-gateway==3.8.5"
-ENVIRONMENT = PEERS / "thingsboard"
 _REQUESTS = "v1/devices/me/rpc/request/"
 
 
@@ -23,10 +21,7 @@ class Gateway:
 
     def __init__(self, folder, broker, uplink):
         assert uplink is broker, "the launcher allows one address"
-        python = ENVIRONMENT / "bin" / "python"
-        if not python.with_name("thingsboard-gateway").exists():
-            subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", PACKAGE], check=True)
+        python = python_with("thingsboard", PACKAGE)
         (folder / "tb_gateway.json").write_text(json.dumps(_settings(folder, broker.port)))
         (folder / "mqtt.json").write_text(json.dumps(_connector(broker.port)))
         self.command = [python, "-I", Path(__file__).with_name("thingsboard_launcher.py"), folder, broker.port]

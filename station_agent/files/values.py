@@ -190,3 +190,11 @@ def _in_unit(cell: Cell, unit: str | None) -> Cell | None:
     except InputError:
         return None
     return Cell(cell.value * factor + offset, cell.qualifier)
+
+
+def read_limit(text: str) -> tuple[float | None, int] | None:
+    """The value and qualifier of a sensor's "<0.01", ">50" or "ND". None for any other text."""
+    cell = read_cell(text)
+    if not cell or not cell.qualifier or cell.unit:
+        return None
+    return None if cell.qualifier == NOT_DETECTED else cell.value, cell.qualifier

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from station_agent.clock import SKEW_MS, Clock
-from station_agent.files.values import read_cell
+from station_agent.files.values import read_limit
 from station_agent.quality.channel import status_point
 from station_agent.quality.derived.deriver import ChannelReading, Deriver
 from station_agent.records import (
@@ -101,11 +101,10 @@ class Pipeline:
                 continue  # a status word, which is read with its value
             status = marks
             if isinstance(raw, str):
-                cell = read_cell(raw)
-                if not cell or not cell.qualifier or cell.unit:
+                if (limit := read_limit(raw)) is None:
                     self._complain(sample.source, "bad_values", f"{name} is {raw!r}, not a number")
                     continue
-                raw, status = None if cell.qualifier == NOT_DETECTED else cell.value, marks | cell.qualifier
+                raw, status = limit[0], marks | limit[1]
             track.heard = True
             value = raw
             if not track.plain:

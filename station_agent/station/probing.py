@@ -9,7 +9,7 @@ from msgspec import Struct
 from station_agent.clock import Clock
 from station_agent.config.schema import Config
 from station_agent.errors import InputError
-from station_agent.files.values import read_cell
+from station_agent.files.values import read_limit
 from station_agent.models.registry import Registry
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Link
@@ -70,10 +70,9 @@ def _reading(name: str, channel: Channel, values: dict[str, RawValue]) -> tuple[
     """The value and status that the pipeline would store, without the checks that need earlier readings."""
     raw, qualifier = values.get(name), 0
     if isinstance(raw, str):
-        cell = read_cell(raw)
-        if not cell or not cell.qualifier or cell.unit:
+        if (limit := read_limit(raw)) is None:
             return None, FAIL, "not a number"
-        raw, qualifier = None if cell.qualifier == NOT_DETECTED else cell.value, cell.qualifier
+        raw, qualifier = limit
     value = channel.calibrate(raw)
     if value is None and qualifier != NOT_DETECTED:
         return None, FAIL, "no value" if name in values else "not read"
