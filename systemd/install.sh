@@ -152,7 +152,7 @@ write_config() {
 }
 
 # A running agent holds its configuration in memory. If the file is broken, no release would start again after a stop.
-# `station-agent check` cannot do this, as it also wants a database that is already upgraded.
+# Not `station-agent check`: that wants the passwords in the service's environment, and does not tell the data folder.
 check_config() {
     data_dir=$(as_agent "$release/bin/python" - "$config" <<'END'
 import sys
