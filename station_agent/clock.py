@@ -12,7 +12,7 @@ EARLIEST_STATION_MS = 1_767_225_600_000  # 2026-01-01: this software did not run
 EARLIEST_DEVICE_MS = 978_307_200_000  # 2001-01-01: devices that lost their time start in 1970, 1980 or 2000
 LATEST_DEVICE_MS = 4_039_372_800_000  # 2098-01-01
 SKEW_MS = 10 * MINUTE_MS  # two good clocks may differ by this much
-_LONGEST_POWER_CUT_MS = 300 * DAY_MS  # how far behind a clock that resumed from its saved time may be
+LONGEST_POWER_CUT_MS = 300 * DAY_MS  # how far behind a clock that resumed from its saved time may be
 STEP_MS = 2000  # a smaller one goes unnoticed
 _STEADY_S = 3600
 _UNSYNCHRONISED_ERROR_US = 16_000_000
@@ -91,7 +91,7 @@ class Clock:
         ahead_ms = device_ms - arrived_ms
         if ahead_ms <= SKEW_MS or arrived_ms < EARLIEST_STATION_MS:
             return "possible"
-        return "impossible" if self.verified or agreed or ahead_ms > _LONGEST_POWER_CUT_MS else "doubtful"
+        return "impossible" if self.verified or agreed or ahead_ms > LONGEST_POWER_CUT_MS else "doubtful"
 
     def _verified(self) -> bool:
         return now_ms() >= EARLIEST_STATION_MS and (self.trust == "always" or kernel_synchronised())

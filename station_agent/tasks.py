@@ -99,7 +99,7 @@ class Tasks:
         self._running, self._finished = [], []
 
 
-class Lane:
+class OneAtATime:
     """For a job whose next task must wait until its last has ended."""
 
     def __init__(self, tasks: Tasks) -> None:

@@ -8,7 +8,7 @@ from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK
 from station_agent.child import ChildStopped, run_child
 from station_agent.errors import StationError
 from station_agent.station.station import Station
-from station_agent.tasks import Lane, Task, Tasks, awaiting
+from station_agent.tasks import OneAtATime, Task, Tasks, awaiting
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ def in_child(function: str, result: type[T], bundle: Path, **arguments: Any) -> 
     return run_child(target, result, limit_s=LIMIT_S, memory_mb=_MEMORY_MB, bundle=bundle, **arguments)
 
 
-class ModelJob(Lane):
+class ModelJob(OneAtATime):
     def __init__(self, name: str, station: Station, tasks: Tasks) -> None:
         super().__init__(tasks)
         self.name = name

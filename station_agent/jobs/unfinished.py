@@ -5,7 +5,7 @@ import time
 from station_agent.jobs.imports import finish_abandoned
 from station_agent.station import rederiving
 from station_agent.station.station import Station
-from station_agent.tasks import Lane, Task, Tasks
+from station_agent.tasks import OneAtATime, Task, Tasks
 
 _LOOK_EVERY_S = 60
 
@@ -13,13 +13,13 @@ _LOOK_EVERY_S = 60
 class UnfinishedWork:
     def __init__(self, station: Station, tasks: Tasks) -> None:
         self._station = station
-        self._lane = Lane(tasks)
+        self._work = OneAtATime(tasks)
         self._due_s = 0.0
 
     def tick(self) -> None:
-        if not self._lane.busy and time.monotonic() >= self._due_s and self._station.store.path:
+        if not self._work.busy and time.monotonic() >= self._due_s and self._station.store.path:
             self._due_s = time.monotonic() + _LOOK_EVERY_S
-            self._lane.start(self._finish())
+            self._work.start(self._finish())
 
     def _finish(self) -> Task[None]:
         yield from finish_abandoned(self._station)

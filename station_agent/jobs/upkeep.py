@@ -13,7 +13,7 @@ from station_agent.store.changes import ROLLED_UP, UPLINKED
 from station_agent.store.database import check_pages, is_damage
 from station_agent.store.retention import prune_slice
 from station_agent.store.rollups import roll_up_slice
-from station_agent.tasks import Lane, Task, Tasks, awaiting
+from station_agent.tasks import OneAtATime, Task, Tasks, awaiting
 from station_agent.times import HOUR_MS, now_ms
 from station_agent.uplink.status import LOW_DAYS, LOW_MB
 
@@ -30,7 +30,7 @@ class Upkeep:
         self._tasks = tasks
         self._not_before_s = time.monotonic() + _FIRST_RUN_S
         self._ran_for: tuple[int, int] | None = None
-        self._lane = Lane(tasks)
+        self._work = OneAtATime(tasks)
         self._look_s = 0.0
         self._check_s = time.monotonic() + _FIRST_CHECK_S
 
@@ -47,9 +47,9 @@ class Upkeep:
             station.check_wanted, self._check_s = False, now_s + _CHECK_EVERY_S
             self._tasks.start(self._check_database())
         occasion = (now_ms() // HOUR_MS, station.revision)
-        if occasion != self._ran_for and not self._lane.busy and now_s > self._not_before_s:
+        if occasion != self._ran_for and not self._work.busy and now_s > self._not_before_s:
             self._ran_for = occasion
-            self._lane.start(self._run())
+            self._work.start(self._run())
 
     def _run(self) -> Task[None]:
         self._station.save_statistics()

@@ -13,7 +13,7 @@ from station_agent.station.importing.report import Harvest, Report
 from station_agent.station.station import Station
 from station_agent.store import bookmarks, staging
 from station_agent.store.bookmarks import Seen
-from station_agent.tasks import Lane, Task, Tasks, awaiting
+from station_agent.tasks import OneAtATime, Task, Tasks, awaiting
 from station_agent.times import now_ms
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class WatchJob:
     def __init__(self, name: str, station: Station, tasks: Tasks) -> None:
         self._name = name
         self._station = station
-        self._lane = Lane(tasks)
+        self._work = OneAtATime(tasks)
         self._settings: Settings = station.config.sources[name].settings
         self._known = bookmarks.seen_by(station.store, name)
         self._refused: dict[str, tuple[Seen, float, str]] = {}  # as it then was, when to try again, and why
@@ -37,9 +37,9 @@ class WatchJob:
         self._due_s = 0.0
 
     def tick(self) -> None:
-        if not self._lane.busy and time.monotonic() >= self._due_s:
+        if not self._work.busy and time.monotonic() >= self._due_s:
             self._due_s = time.monotonic() + self._settings.every.seconds - _TICK_SLACK_S
-            self._lane.start(self._round())
+            self._work.start(self._round())
 
     def _round(self) -> Task[None]:
         try:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from station_agent.quality.derived.kinds import Depth, Derivation
 from station_agent.quality.qartod import Checks
-from station_agent.records import Aggregate, RawValue, Words
+from station_agent.records import FAIL, MAINTENANCE, Aggregate, RawValue, Words
 from station_agent.times import Duration
 
 
@@ -26,6 +26,10 @@ class InstrumentStatus(Struct, frozen=True, kw_only=True):
         if word in self.maintenance or bits & self.maintenance_bits:
             return "maintenance"
         return None
+
+    def marks(self, word: RawValue) -> int:
+        """The same as bits of a reading's status."""
+        return {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}[self.meaning(word)]
 
 
 class Channel(Struct, frozen=True, kw_only=True):
@@ -62,6 +66,9 @@ class Channel(Struct, frozen=True, kw_only=True):
     @property
     def calibrated(self) -> bool:
         return bool(self.missing) or self.scale != 1 or self.offset != 0
+
+    def is_outside_span(self, value: float | None) -> bool:
+        return value is not None and self.valid is not None and not self.valid[0] <= value <= self.valid[1]
 
     def calibrate(self, raw: float | None) -> float | None:
         if raw is None or raw in self.missing:

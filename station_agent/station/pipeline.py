@@ -168,8 +168,9 @@ class Pipeline:
         track: Track, raw: float | None, values: dict[str, RawValue], marks: int
     ) -> tuple[float | None, int]:
         channel = track.channel
-        meaning = channel.status.meaning(values.get(status_point(track.name))) if channel.status else None
-        return channel.calibrate(raw), marks | {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}[meaning]
+        if channel.status:
+            marks |= channel.status.marks(values.get(status_point(track.name)))
+        return channel.calibrate(raw), marks
 
     def _repeats(self, track: Track, time_ms: int, value: float | None, status: int) -> bool:
         """Whether a held channel's analyser is only saying its last result again."""
@@ -222,8 +223,7 @@ def _unchecked_flag(track: Track, value: float | None, status: int) -> int:
         return FAIL
     if value is None:
         return GOOD if status & QUALIFIER_BITS == NOT_DETECTED else MISSING
-    valid = track.channel.valid
-    return FAIL if valid and not valid[0] <= value <= valid[1] else NOT_EVALUATED
+    return FAIL if track.channel.is_outside_span(value) else NOT_EVALUATED
 
 
 def _out_of_service(reading: Reading) -> bool:

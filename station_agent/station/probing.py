@@ -76,7 +76,7 @@ def _reading(name: str, channel: Channel, values: dict[str, RawValue]) -> tuple[
     value = channel.calibrate(raw)
     if value is None and qualifier != NOT_DETECTED:
         return None, FAIL, "no value" if name in values else "not read"
-    if value is not None and channel.valid and not channel.valid[0] <= value <= channel.valid[1]:
+    if channel.valid and channel.is_outside_span(value):
         return value, FAIL, f"outside its valid span, {channel.valid[0]:g} to {channel.valid[1]:g}"
     if channel.status and (meaning := channel.status.meaning(values.get(status_point(name)))):
         return value, FAIL, f"the instrument reports {meaning}"

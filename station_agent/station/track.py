@@ -12,7 +12,7 @@ from station_agent.records import MAINTENANCE, Reading, usable
 from station_agent.store import queries
 from station_agent.times import BEGINNING_MS
 
-_MOST_PRIMING_READINGS = 5000
+MOST_PRIMING_READINGS = 5000
 
 
 class Track:
@@ -80,5 +80,5 @@ class Track:
         recent = queries.latest(db, self.id, count, before_ms=before_ms, raw=raw)
         if recent and recent[-1].time_ms - recent[0].time_ms < span_ms and len(recent) == count:
             since_ms = recent[-1].time_ms - span_ms
-            return queries.latest(db, self.id, _MOST_PRIMING_READINGS, before_ms=before_ms, since_ms=since_ms, raw=raw)
+            return queries.latest(db, self.id, MOST_PRIMING_READINGS, before_ms=before_ms, since_ms=since_ms, raw=raw)
         return recent

@@ -8,7 +8,7 @@ from typing import Any
 from station_agent.records import Reading
 from station_agent.store.bulk import insert_flat
 from station_agent.store.changes import channel_filter
-from station_agent.times import END_OF_TIME_MS
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 
 Row = tuple[int, int, int, float | None, int]  # time, channel, turn (0 for a stored reading), value, status
 
@@ -18,7 +18,7 @@ class Incoming:
         """`db` may be read-only."""
         self.db = db
         self.channels: set[int] = set()
-        self.first_ms, self.last_ms = END_OF_TIME_MS, -END_OF_TIME_MS
+        self.first_ms, self.last_ms = END_OF_TIME_MS, BEGINNING_MS
         db.execute("PRAGMA temp_store = FILE")
         db.execute("CREATE TEMP TABLE incoming (time INTEGER, channel INTEGER, value REAL, status INTEGER)")
         db.execute("CREATE TEMP TABLE earlier (time INTEGER, channel INTEGER, value REAL, status INTEGER)")

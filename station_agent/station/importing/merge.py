@@ -50,8 +50,7 @@ class Lane:
             flag, spike_ms = self.checker.check(time_ms, None if floor == FAIL else value)
             return status - floor + (FAIL if floor == FAIL else max(flag, floor)), spike_ms
         # Neither says what the water was, so neither is a neighbour for the other tests.
-        valid = self.channel.valid
-        if floor == FAIL or (valid and value is not None and not valid[0] <= value <= valid[1]):
+        if floor == FAIL or self.channel.is_outside_span(value):
             flag = FAIL
         else:
             flag = MISSING if figure(value, status) == NO_FIGURE else NOT_EVALUATED if serviced else GOOD

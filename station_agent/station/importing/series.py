@@ -12,7 +12,7 @@ from station_agent.errors import InputError, suggestion
 from station_agent.files.table import Table
 from station_agent.grading.sites import name_key
 from station_agent.quality.channel import status_point
-from station_agent.records import FAIL, MAINTENANCE, RawValue
+from station_agent.records import RawValue
 from station_agent.sources.payload import raw_value
 from station_agent.station.importing.matching import Link, Matcher, names_column, title
 from station_agent.station.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
@@ -20,8 +20,6 @@ from station_agent.station.importing.totals import Restamping, restamping, usual
 from station_agent.times import DAY_MS, END_OF_TIME_MS, iso, to_ms
 
 StoredTimes = Callable[[str, int], list[int]]  # of a channel's last few readings before a time
-
-_MARKS = {"fault": FAIL, "maintenance": MAINTENANCE, None: 0}
 
 
 class Series(Struct):
@@ -160,4 +158,4 @@ class SeriesReader:
         for heading, texts in table.labels.items():
             if names_column(wanted, heading, heading):
                 words = list(map(raw_value, texts))
-        return [each | _MARKS[channel.status.meaning(word)] for each, word in zip(qualifiers, words, strict=True)]
+        return [each | channel.status.marks(word) for each, word in zip(qualifiers, words, strict=True)]

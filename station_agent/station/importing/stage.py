@@ -22,6 +22,7 @@ from station_agent.station.importing.merge import Lane, Merge
 from station_agent.station.importing.report import FileReport, ImportOptions, Report
 from station_agent.station.importing.series import Series, SeriesReader
 from station_agent.station.lineage import derived_from
+from station_agent.station.track import MOST_PRIMING_READINGS
 from station_agent.store import corrections, maintenance, queries, staging
 from station_agent.store.database import connect_memory, snapshot
 from station_agent.store.incoming import Incoming
@@ -29,7 +30,6 @@ from station_agent.store.staging import Heading, Writes
 from station_agent.store.writer import check_units
 from station_agent.times import now_ms
 
-_MOST_PRIMING_READINGS = 5000
 _FEW = 8
 
 
@@ -88,7 +88,7 @@ class Stage:
     def _prime(self, lane: Lane) -> None:
         count, span_ms = lane.checker.history
         latest = partial(queries.latest, self.db, lane.id, before_ms=self._incoming.first_ms, raw=True)
-        in_span = latest(_MOST_PRIMING_READINGS, since_ms=self._incoming.first_ms - span_ms)
+        in_span = latest(MOST_PRIMING_READINGS, since_ms=self._incoming.first_ms - span_ms)
         self._incoming.add_earlier(lane.id, in_span if len(in_span) > count else latest(count))
 
 

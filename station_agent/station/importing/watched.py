@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from station_agent.clock import present_ends_ms
+from station_agent.clock import LONGEST_POWER_CUT_MS, present_ends_ms
 from station_agent.config.schema import Config
 from station_agent.errors import InputError
 from station_agent.files.growing import Position, read_new
@@ -18,20 +18,19 @@ from station_agent.station.importing.series import Series, SeriesReader
 from station_agent.station.importing.stage import Stage, staging_area
 from station_agent.station.lineage import derived_from
 from station_agent.store.bookmarks import Bookmark
-from station_agent.times import DAY_MS, END_OF_TIME_MS, HOUR_MS, now_ms
+from station_agent.times import END_OF_TIME_MS, HOUR_MS, now_ms
 
 _RECENT_MS = 6 * HOUR_MS
 _FEW_ROWS = 100  # appended rows are live whatever their date, unless there are more, as in a slow copy of an old file
 _MOST_LIVE_READINGS = 5000
 _READINGS_A_RUN = 200_000  # then the source's other files get their turn
-_CLOCK_MAY_LAG_MS = 300 * DAY_MS
 
 
 def series_reader(config: Config, source: str, *, clock_verified: bool) -> SeriesReader:
     settings: Settings = config.sources[source].settings
     options = ImportOptions(only_sites=settings.only_sites, totals=settings.totals)
     # An unverified station clock never overrules a device's time.
-    return SeriesReader(config, options, present_ends_ms() + (0 if clock_verified else _CLOCK_MAY_LAG_MS), source)
+    return SeriesReader(config, options, present_ends_ms() + (0 if clock_verified else LONGEST_POWER_CUT_MS), source)
 
 
 def harvest(
