@@ -18,6 +18,7 @@ _ENOUGH_FOR_A_TOTAL, _ENOUGH_FOR_A_MEAN = 0.9, 0.25
 _ALONE_MS = 20 * HOUR_MS
 # A total may be stamped when it arrives, a little after its interval ended: by a tenth of the interval, up to this.
 LATEST_STAMP_MS = 10 * MINUTE_MS
+_NEIGHBOURS = 6  # the readings on either side of midnight that show a sensor's beat
 _ONE_DAY = timedelta(days=1)
 
 Point = tuple[int, float]
@@ -95,7 +96,7 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
 
 
 def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
-    """A sensor's own reading at midnight is evenly spaced among its others, or in step with those on whole hours.
+    """A sensor's own reading at midnight fills a place in its beat, or is in step with its readings on whole hours.
 
     Midnight is in step with 08:00 and 16:00, and with noon; not with 08:00 and 20:00, nor with 08:00 alone.
     """
@@ -104,9 +105,27 @@ def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
         return True
     midnight_ms, reach_ms = times_ms[at], DAY_MS - HOUR_MS  # short of the next midnight when the clocks change
     near = times_ms[bisect_right(times_ms, midnight_ms - reach_ms) : bisect_left(times_ms, midnight_ms + reach_ms)]
+    if _fills_a_beat(near, midnight_ms):
+        return True
     hours = {(time_ms - midnight_ms) // HOUR_MS % 24 for time_ms in near if (time_ms - midnight_ms) % HOUR_MS == 0}
     first = min(hours - {0}, default=0)
     return 12 in hours or (first > 0 and first % gcd(24, *(hour - first for hour in hours - {0})) == 0)
+
+
+def _fills_a_beat(times_ms: Sequence[int], midnight_ms: int) -> bool:
+    """Its neighbours are whole beats away, though readings are lost and stamps are some seconds out."""
+    at = bisect_left(times_ms, midnight_ms)
+    before, after = times_ms[max(0, at - _NEIGHBOURS) : at], times_ms[at + 1 : at + 1 + _NEIGHBOURS]
+    gaps_ms = sorted([*_gaps_ms(before)[1:-1], *_gaps_ms(after)[1:-1]])
+    if not gaps_ms or not gaps_ms[len(gaps_ms) // 4]:
+        return False
+    beat_ms = DAY_MS / round(DAY_MS / gaps_ms[len(gaps_ms) // 4])
+    away_ms = [abs(time_ms - midnight_ms) for time_ms in (*before[-1:], *after[:1])]
+    beats = [round(each / beat_ms) for each in away_ms]
+    # Deep in an outage, or farther past the last reading, it is a plan. So it is among stamps finer than a second.
+    return 1 <= min(beats) <= (3 if before and after else 1) and all(
+        each % 1000 == 0 and abs(remainder(each, beat_ms)) <= min(beat_ms / 4, MINUTE_MS) for each in away_ms
+    )
 
 
 def _gaps_ms(times_ms: Sequence[int]) -> list[int]:

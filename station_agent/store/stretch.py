@@ -72,7 +72,7 @@ class Stretch:
 
     def _is_steady(self, channel: StoredChannel, hours: "_Hours", place: int) -> bool:
         """The day is judged beside the one before, and a total may be stamped a little after its end."""
-        if channel.id in self._off_beat[place] or channel.id in self._off_beat[place + 1]:
+        if any(channel.id in off_beat for off_beat in self._off_beat[place : place + 3]):
             return False
         span = self._hours(place - 1, place + 1)
         counts = [hours.counts.get(hour, 0) for hour in range(span.start, span.stop + 1)]

@@ -146,6 +146,24 @@ def test_a_sensor_s_own_reading_at_midnight_counts(hours):
     assert days[MAY_2] == len(hours)
 
 
+def test_a_reading_at_midnight_counts_though_stamps_are_seconds_out_and_a_neighbour_is_lost():
+    minutes = [minute + (minute != 1440) * 0.05 for minute in range(180, 4321, 180) if minute != 1620]
+    assert daily_values(at_minutes(minutes), "sum", ZONE) == {MAY_1: 8, MAY_3: 8}
+
+
+def test_the_last_reading_before_an_outage_is_not_the_next_day_s_total():
+    minutes = [minute + 0.05 for minute in range(15, 1440, 15)] + [1440]
+    assert daily_values(at_minutes(minutes), "sum", ZONE) == {MAY_1: 96}
+
+
+@pytest.mark.parametrize(
+    ("hours", "late_s"), [(range(15), 3), ([*range(18), *range(30, 40)], 3), ([*range(24), *range(26, 40)], 0.25)]
+)
+def test_a_plan_s_only_row_is_not_a_reading_that_the_sensor_has_not_given(hours, late_s):
+    readings = at_minutes(60 * hour + late_s / 60 for hour in hours) + at_minutes([1440], 500)
+    assert daily_values(sorted(readings), "mean", ZONE)[MAY_2] == (1 if 30 in hours else 500)
+
+
 def test_a_day_is_complete_once_the_next_has_started():
     boundary_ms = day_bounds(MAY_3, ZONE, "08:00")[0]
     assert [last_complete_day(boundary_ms + ms, ZONE, "08:00") for ms in (-1, 0)] == [MAY_1, MAY_2]

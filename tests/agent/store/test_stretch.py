@@ -80,6 +80,15 @@ def test_the_roll_ups_give_the_days_that_the_rows_do(tmp_path, zone_name, step_m
         assert read_daily(path, ["level"], day_starts)[0]["level"] == expected("level", "mean", shift=2)
 
 
+def test_a_table_s_row_just_after_a_day_s_end_is_not_a_late_total(tmp_path):
+    start_ms = day_bounds(FIRST, ZoneInfo("UTC"))[0]
+    rows = [(start_ms + hour * HOUR_MS + 5 * MINUTE_MS, "rain", 1.0, GOOD) for hour in range(8 * 24)]
+    with closing(Store(tmp_path / "station.db")) as store:
+        write(store, [*rows, (start_ms + 4 * DAY_MS, "rain", 500.0, GOOD)])
+        roll_up(store)
+    assert list(read_daily(tmp_path / "station.db", ["rain"], "23:55")[0]["rain"].values())[1:7] == [24] * 6
+
+
 def test_a_steady_day_is_read_from_the_roll_ups(tmp_path):
     start_ms = day_bounds(FIRST, ZoneInfo("UTC"))[0]
     with closing(Store(tmp_path / "station.db")) as store:
