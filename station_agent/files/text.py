@@ -21,6 +21,7 @@ BATCH_ROWS = 128  # handled together, which is quicker than one by one
 _MOST_LINES_IN_A_ROW = 50
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _PLAIN = re.compile(rb"[ -~\s]*")
+_POWER_CUT = re.compile(rb"(?:\0\0){2,}")  # chardet would take the file for binary. In pairs, to keep UTF-16 in step
 _SAMPLE_BLOCK_BYTES = 4096
 _SAMPLE_BLOCKS = 16
 _BATCH_CHARACTERS = 1 << 16
@@ -35,7 +36,7 @@ def encoding_of(path: Path, ascii_bytes: int = 0) -> str:
         stream.seek(max(len(start), ascii_bytes))
         blocks: Iterator[bytes] = iter(partial(stream.read, _SAMPLE_BLOCK_BYTES), b"")
         later = dropwhile(bytes.isascii, blocks) if start.isascii() else blocks
-        sample = start + b"".join(islice(later, _SAMPLE_BLOCKS))
+        sample = _POWER_CUT.sub(b"", start + b"".join(islice(later, _SAMPLE_BLOCKS)))
     if _PLAIN.fullmatch(sample):  # chardet takes 35 MB and a tenth of a second, and here it has nothing to decide
         return "utf-8"
     import chardet

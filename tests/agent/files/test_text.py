@@ -63,6 +63,15 @@ def test_the_first_chinese_text_may_come_late(tmp_path, encoding):
     assert cells(read_text(tmp_path, saved, encoding=encoding).columns[0])[-1] == "ND"
 
 
+@pytest.mark.parametrize("lost", [37, 512])
+@pytest.mark.parametrize(("heading", "encoding"), [("水温", "gbk"), ("Temp (°C)", "cp1252"), ("水温", "utf-16-le")])
+def test_the_nuls_that_a_power_cut_leaves_do_not_change_the_encoding(tmp_path, heading, encoding, lost):
+    rows = "".join(f"2024-01-{day:02},1.5\n" for day in range(1, 21))
+    saved = f"time,{heading},氨氮\n" if encoding == "gbk" else f"time,{heading}\n"
+    table = read_text(tmp_path, saved + rows + "\0" * lost + "2024-01-21,2.5\n", encoding=encoding)
+    assert (table.columns[0].heading, cells(table.columns[0])[-1]) == (heading, 2.5)
+
+
 def meaning(heading):
     match = match_column(Column.empty(heading, *split_unit(heading)))
     return match and (match.key, match.unit)
