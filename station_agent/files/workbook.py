@@ -4,6 +4,7 @@ The library holds a sheet as a full rectangle, with a copy of a shared text in e
 memory runs out. So a tiny file can need gigabytes, and it is opened in a process of its own with a limit on memory.
 """
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -47,8 +48,9 @@ def read_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     try:
         if _unpacked_bytes(path) > LARGEST_UNPACKED_MB << 20:
             raise InputError(f"it is over {LARGEST_UNPACKED_MB} MB when unpacked. Save the sheet as CSV.")
+        name = os.fsencode(path)  # one out of a Windows archive may not be UTF-8, which JSON cannot carry
         return run_child(
-            f"{__name__}:unpack", list[Sheet], limit_s=_LIMIT_S, memory_mb=MOST_MEMORY_MB, path=path, wanted=wanted
+            f"{__name__}:unpack", list[Sheet], limit_s=_LIMIT_S, memory_mb=MOST_MEMORY_MB, path=name, wanted=wanted
         )
     except ChildStopped:
         raise _too_large() from None
@@ -56,11 +58,11 @@ def read_sheets(path: Path, wanted: str | None) -> list[Sheet]:
         raise _damaged(error) from None
 
 
-def unpack(path: Path, wanted: str | None) -> list[Sheet]:
+def unpack(path: bytes, wanted: str | None) -> list[Sheet]:
     """Runs in the child process."""
     try:
         # Opened by content: instruments often give a workbook the wrong extension.
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with Path(os.fsdecode(path)).open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             return [_read_sheet(book, name) for name in _sheet_names(book, wanted)]
     except MemoryError:
         raise _too_large() from None

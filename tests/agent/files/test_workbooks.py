@@ -1,3 +1,4 @@
+import os
 from datetime import date, time
 
 import openpyxl
@@ -50,6 +51,11 @@ def test_several_tables_need_a_choice(tmp_path):
 def test_other_kinds_of_workbook(tmp_path, write):
     table = read_table(write(tmp_path / "book"), ReadOptions())
     assert (times(table), measured(table)) == (["2015-01-01T00:00:00"], {("do", None): [8.5]})
+
+
+def test_a_name_that_is_not_utf8(tmp_path):
+    path = save(tmp_path, Data=ROWS).rename(tmp_path / os.fsdecode("水质.xlsx".encode("gbk")))
+    assert read_table(path, ReadOptions()).lines == [2, 3]
 
 
 def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):
