@@ -1,5 +1,7 @@
+import secrets
 import socket
 import time
+from contextlib import suppress
 
 
 def wait_until(condition, timeout_s=30, what=None):
@@ -12,9 +14,11 @@ def wait_until(condition, timeout_s=30, what=None):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the range from which the kernel numbers connections, which could take it before its server starts."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 12_000 + secrets.randbelow(20_000)))
+            return probe.getsockname()[1]
 
 
 def is_listening(port):
