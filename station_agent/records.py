@@ -23,7 +23,8 @@ QUALIFIERS = {0: "", BELOW: "<", ABOVE: ">", NOT_DETECTED: "ND"}
 TIME_UNVERIFIED = 0x40  # stamped by a clock that may have been wrong; the commonest mark, so it fits in one byte
 ESTIMATED = 0x80  # computed by a model, not measured
 MAINTENANCE = 0x100  # the instrument, or an operator, said it was being serviced
-_MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance"}
+WHOLE_DAY = 0x200  # a row of a daily table: the value of the date it bears, not of that midnight
+MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance", WHOLE_DAY: "whole_day"}
 
 Words = Annotated[str, Meta(max_length=500)]  # a user's own text that every message repeats
 
@@ -54,7 +55,7 @@ class Reading(Struct, array_like=True, gc=False):
 def marks_of(status: int) -> list[str]:
     """All that a status says besides its flag, in words."""
     qualifier = QUALIFIERS[status & QUALIFIER_BITS]
-    return [qualifier] * bool(qualifier) + [mark for bit, mark in _MARKS.items() if status & bit]
+    return [qualifier] * bool(qualifier) + [mark for bit, mark in MARKS.items() if status & bit]
 
 
 def usable(status: int) -> bool:

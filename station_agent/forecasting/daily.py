@@ -1,11 +1,11 @@
 """Readings to daily values, by one rule for a station's store and for a table. No NumPy."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cache
 from itertools import accumulate
-from math import fsum, gcd, remainder
+from math import fsum, remainder
 from operator import sub
 
 from station_agent.errors import InputError
@@ -18,7 +18,6 @@ _ENOUGH_FOR_A_TOTAL, _ENOUGH_FOR_A_MEAN = 0.9, 0.25
 _ALONE_MS = 20 * HOUR_MS
 # A total may be stamped when it arrives, a little after its interval ended: by a tenth of the interval, up to this.
 LATEST_STAMP_MS = 10 * MINUTE_MS
-_NEIGHBOURS = 6  # the readings on either side of midnight that show a sensor's beat
 _ONE_DAY = timedelta(days=1)
 
 Point = tuple[int, float]
@@ -48,15 +47,20 @@ def last_complete_day(now_ms: int, zone: tzinfo, day_starts: str = "00:00") -> d
 
 
 def daily_values(
-    readings: Iterable[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str = "00:00"
+    readings: Iterable[Point],
+    aggregate: Aggregate,
+    zone: tzinfo,
+    day_starts: str = "00:00",
+    whole_days_ms: Container[int] = (),
 ) -> dict[date, float]:
     """Each day's value from usable readings in time order. A day with too few of them is left out.
 
     A total is stamped at the end of its interval, so one on the boundary closes the day before. A row of a daily
     table is the value of the date it bears, unless a sensor measured that day. The two are never mixed.
+    `whole_days_ms` are the times of the readings that are known to be such rows.
     """
     points = list(readings)
-    rows = _table_rows([time_ms for time_ms, _ in points], zone)
+    rows = _table_rows([time_ms for time_ms, _ in points], zone, whole_days_ms)
     measured = [point for at, point in enumerate(points) if at not in rows] if rows else points
     values = {day: points[at][1] for at, day in rows.items()}
     values |= _measured_days(measured, aggregate, zone, day_starts)
@@ -73,8 +77,8 @@ def day_value(total: float, count: int, aggregate: Aggregate) -> float:
     return float(f"{total / (1 if aggregate == 'sum' else count):.12g}")
 
 
-def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
-    """The readings, by position, that are rows of a daily table or plan: at midnight, and not on a sensor's beat."""
+def _table_rows(times_ms: Sequence[int], zone: tzinfo, whole_days_ms: Container[int]) -> dict[int, date]:
+    """The readings, by position, that are rows of a daily table or plan: at midnight, and marked so or alone."""
     midnights, at = {}, 0
     while at < len(times_ms):
         local = from_ms(times_ms[at], zone)
@@ -84,48 +88,14 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo) -> dict[int, date]:
         else:
             at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
     gaps_ms = _gaps_ms(times_ms)
-    alone = {at for at in midnights if gaps_ms[at] >= _ALONE_MS and gaps_ms[at + 1] >= _ALONE_MS}
+    marked = {at for at in midnights if times_ms[at] in whole_days_ms}
+    alone = {at for at in midnights.keys() - marked if gaps_ms[at] >= _ALONE_MS and gaps_ms[at + 1] >= _ALONE_MS}
 
     def ends_a_table(at: int) -> bool:
         """Its first or last row may have the sensor's readings close on the other side."""
         return any(at + step in alone and (midnights[at + step] - midnights[at]).days == step for step in (-1, 1))
 
-    return {
-        at: day for at, day in midnights.items() if at in alone or ends_a_table(at) or not _is_on_the_beat(times_ms, at)
-    }
-
-
-def _is_on_the_beat(times_ms: Sequence[int], at: int) -> bool:
-    """A sensor's own reading at midnight fills a place in its beat, or is in step with its readings on whole hours.
-
-    Midnight is in step with 08:00 and 16:00, and with noon; not with 08:00 and 20:00, nor with 08:00 alone.
-    """
-    gaps_ms = _gaps_ms(times_ms[max(0, at - 2) : at + 3])[1:-1]
-    if len(gaps_ms) == 4 and max(gaps_ms) <= 1.1 * min(gaps_ms):
-        return True
-    midnight_ms, reach_ms = times_ms[at], DAY_MS - HOUR_MS  # short of the next midnight when the clocks change
-    near = times_ms[bisect_right(times_ms, midnight_ms - reach_ms) : bisect_left(times_ms, midnight_ms + reach_ms)]
-    if _fills_a_beat(near, midnight_ms):
-        return True
-    hours = {(time_ms - midnight_ms) // HOUR_MS % 24 for time_ms in near if (time_ms - midnight_ms) % HOUR_MS == 0}
-    first = min(hours - {0}, default=0)
-    return 12 in hours or (first > 0 and first % gcd(24, *(hour - first for hour in hours - {0})) == 0)
-
-
-def _fills_a_beat(times_ms: Sequence[int], midnight_ms: int) -> bool:
-    """Its neighbours are whole beats away, though readings are lost and stamps are some seconds out."""
-    at = bisect_left(times_ms, midnight_ms)
-    before, after = times_ms[max(0, at - _NEIGHBOURS) : at], times_ms[at + 1 : at + 1 + _NEIGHBOURS]
-    gaps_ms = sorted([*_gaps_ms(before)[1:-1], *_gaps_ms(after)[1:-1]])
-    if not gaps_ms or not gaps_ms[len(gaps_ms) // 4]:
-        return False
-    beat_ms = DAY_MS / round(DAY_MS / gaps_ms[len(gaps_ms) // 4])
-    away_ms = [abs(time_ms - midnight_ms) for time_ms in (*before[-1:], *after[:1])]
-    beats = [round(each / beat_ms) for each in away_ms]
-    # Deep in an outage, or farther past the last reading, it is a plan. So it is among stamps finer than a second.
-    return 1 <= min(beats) <= (3 if before and after else 1) and all(
-        each % 1000 == 0 and abs(remainder(each, beat_ms)) <= min(beat_ms / 4, MINUTE_MS) for each in away_ms
-    )
+    return {at: day for at, day in midnights.items() if at in marked or at in alone or ends_a_table(at)}
 
 
 def _gaps_ms(times_ms: Sequence[int]) -> list[int]:

@@ -18,6 +18,7 @@ from station_agent.forecasting.daily import (
     day_bounds,
     day_value,
 )
+from station_agent.records import WHOLE_DAY
 from station_agent.store import changes
 from station_agent.store.changes import PRUNED_MS, ROLLED_UP
 from station_agent.store.queries import StoredChannel
@@ -36,7 +37,7 @@ class Stretch:
         self._days = [first + timedelta(offset) for offset in range(-MARGIN_DAYS, count + MARGIN_DAYS + 2)]
         self._starts_ms = [day_bounds(day, zone, day_starts)[0] for day in self._days]
         self._places = range(MARGIN_DAYS, MARGIN_DAYS + count)  # of its own days in those lists
-        self._off_beat = [self._channels_off_the_beat(day) for day in self._days]
+        self._table_rows = [self._table_rows_at(day) for day in self._days]
 
     def values(self, channels: list[StoredChannel]) -> dict[str, dict[date, float]]:
         values: dict[str, dict[date, float]] = {channel.name: {} for channel in channels}
@@ -55,7 +56,8 @@ class Stretch:
                 readers[hour].add(channel.id)
         points = self._read(readers)
         for channel, days in unsteady.items():
-            found = daily_values(points[channel.id], channel.aggregate, self._zone, self._day_starts)
+            marked_ms = self._whole_days_ms(channel)
+            found = daily_values(points[channel.id], channel.aggregate, self._zone, self._day_starts, marked_ms)
             values[channel.name] |= {day: value for day, value in found.items() if day in days}
         return {name: dict(sorted(days.items())) for name, days in values.items()}
 
@@ -63,16 +65,21 @@ class Stretch:
         """From the start of one day to the start of another."""
         return range(self._starts_ms[first] // HOUR_MS, -(-self._starts_ms[end] // HOUR_MS))
 
-    def _channels_off_the_beat(self, day: date) -> set[int]:
-        """Those with a reading at midnight and none at noon. It may be a table's row, which the roll-up includes."""
+    def _table_rows_at(self, day: date) -> set[int]:
+        """The channels whose reading at midnight, which the roll-up includes, may be a table's row."""
         midnight_ms = day_bounds(day, self._zone)[0]
-        sql = "SELECT channel FROM raw_readings WHERE time = ?"
-        rows = self._db.execute(f"{sql} EXCEPT {sql}", (midnight_ms, midnight_ms + 12 * HOUR_MS))
-        return {channel for (channel,) in rows}
+        at = "SELECT channel FROM corrected WHERE time ="
+        sql = f"{at} ?1 EXCEPT {at} ?2 AND {USABLE_SQL} UNION {at} ?1 AND status & {WHOLE_DAY}"
+        return {channel for (channel,) in self._db.execute(sql, (midnight_ms, midnight_ms + 12 * HOUR_MS))}
+
+    def _whole_days_ms(self, channel: StoredChannel) -> set[int]:
+        midnights = ",".join(str(day_bounds(day, self._zone)[0]) for day in self._days)
+        sql = f"SELECT time FROM raw_readings WHERE time IN ({midnights}) AND channel = ? AND status & {WHOLE_DAY}"
+        return {time_ms for (time_ms,) in self._db.execute(sql, (channel.id,))}
 
     def _is_steady(self, channel: StoredChannel, hours: "_Hours", place: int) -> bool:
         """The day is judged beside the one before, and a total may be stamped a little after its end."""
-        if any(channel.id in off_beat for off_beat in self._off_beat[place : place + 3]):
+        if any(channel.id in channels for channels in self._table_rows[place : place + 3]):
             return False
         span = self._hours(place - 1, place + 1)
         counts = [hours.counts.get(hour, 0) for hour in range(span.start, span.stop + 1)]

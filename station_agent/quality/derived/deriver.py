@@ -21,6 +21,7 @@ from station_agent.records import (
     QUALIFIER_BITS,
     SUSPECT,
     TIME_UNVERIFIED,
+    WHOLE_DAY,
 )
 
 ChannelReading = tuple[str, float | None, int]  # channel, value, status
@@ -115,7 +116,7 @@ class Deriver:
         return derived
 
     def _derive(self, step: _Step, time_ms: int) -> tuple[float | None, int] | None:
-        values, flag, marks = [], GOOD, step.marks
+        values, flag, marks = [], GOOD, step.marks | self._latest[step.inputs[0]][2] & WHOLE_DAY
         for name in step.inputs:
             heard_ms, value, status = self._latest[name]
             if abs(time_ms - heard_ms) > step.max_age_ms:

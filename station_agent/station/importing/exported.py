@@ -18,14 +18,12 @@ from station_agent.files.table import ReadOptions
 from station_agent.files.text import Row
 from station_agent.files.values import read_cell
 from station_agent.records import (
-    ESTIMATED,
     FLAG_BITS,
     FLAG_WORDS,
-    MAINTENANCE,
+    MARKS,
     MISSING,
     QUALIFIER_BITS,
     QUALIFIERS,
-    TIME_UNVERIFIED,
     marks_of,
     usable,
 )
@@ -38,7 +36,7 @@ from station_agent.times import parse_zone, to_ms
 
 _HEADINGS_WITHIN_ROWS = 20
 _BLOCK_ROWS = 20_000
-_BITS = {word: bit for bit in (*QUALIFIERS, ESTIMATED, TIME_UNVERIFIED, MAINTENANCE) for word in marks_of(bit)}
+_BITS = {word: bit for bit in (*QUALIFIERS, *MARKS) for word in marks_of(bit)}
 
 
 def exported_rows(path: Path, options: ReadOptions) -> Iterator[Row] | None:

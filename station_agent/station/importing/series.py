@@ -12,11 +12,11 @@ from station_agent.errors import InputError, suggestion
 from station_agent.files.table import Table
 from station_agent.grading.sites import name_key
 from station_agent.quality.channel import status_point
-from station_agent.records import RawValue
+from station_agent.records import WHOLE_DAY, RawValue
 from station_agent.sources.payload import raw_value
 from station_agent.station.importing.matching import Link, Matcher, names_column, title
 from station_agent.station.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
-from station_agent.station.importing.totals import Restamping, restamping, usual_step_ms
+from station_agent.station.importing.totals import Restamping, are_whole_days, restamping, usual_step_ms
 from station_agent.times import DAY_MS, END_OF_TIME_MS, iso, to_ms
 
 StoredTimes = Callable[[str, int], list[int]]  # of a channel's last few readings before a time
@@ -122,6 +122,8 @@ class SeriesReader:
         series = Series(link.channel, times, list(column.values), self._statuses(table, link), link.raw)
         if not all(kept):
             series = series.where(kept)
+        if are_whole_days(table, compress(cast(list[datetime], table.times), kept)):
+            series.statuses = [status | WHOLE_DAY for status in series.statuses]
         if channel.aggregate == "sum" and series.times:
             moments = list(compress(cast(list[datetime], table.times), kept))
             series.times = self._restampings[table.path, link.channel].times_ms(moments)

@@ -5,7 +5,7 @@ The store stamps a total at the end of its interval, except that a day's total b
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 
@@ -36,9 +36,23 @@ def usual_step_ms(*runs_ms: Sequence[int]) -> int | None:
     return min(gaps, key=lambda gap: (-gaps[gap], gap), default=None)
 
 
+def are_whole_days(table: Table, moments: Iterable[datetime]) -> bool:
+    """Whether these times of one column are a daily table's. A single one must be written without a time of day."""
+    days = set()
+    for moment in moments:
+        if moment.time() != time():
+            return False
+        days.add(moment)
+    return len(days) > 1 or not _written_hours(table)
+
+
+def _written_hours(table: Table) -> set[str]:
+    return {found[1] for heading in table.time_headings if (found := _CLOCK.search(table.labels[heading][0]))}
+
+
 def restamping(table: Table, moments: Sequence[datetime], declared: Stamp | None, step_ms: int | None) -> Restamping:
     """`moments` are the times of one column's totals."""
-    hours = {found[1] for heading in table.time_headings if (found := _CLOCK.search(table.labels[heading][0]))}
+    hours = _written_hours(table)
     at_midnight = all(moment.time() == time() for moment in moments)
     if step_ms is None and hours and (declared == "start" or (declared and at_midnight)):
         raise InputError(

@@ -34,6 +34,7 @@ const WORDS = {
   stale: ["Overdue", "超时未更新"],
   maintenance: ["Maintenance", "维护"],
   estimated: ["Estimated", "估算值"],
+  whole_day: ["Value of the whole day", "全日值"],
   time_unverified: ["Time unverified", "时间未校验"],
   ND: ["Not detected", "未检出"],
   "<": ["Below the detection limit", "低于检出限"],

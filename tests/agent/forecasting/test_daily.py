@@ -124,7 +124,8 @@ def test_a_daily_table_comes_back_as_it_was(rows, aggregate, day_starts):
 def test_a_plan_s_rows_are_not_mixed_with_what_was_then_measured(planned_days, first_minute, every, aggregate):
     measured = at_minutes(np.arange(first_minute - 1440, 3 * 1440 + 1, every))
     plan = at_minutes([1440 * day for day in planned_days], 500)
-    mixed, alone = (daily_values(sorted(readings), aggregate, ZONE) for readings in (measured + plan, measured))
+    mixed = daily_values(sorted(measured + plan), aggregate, ZONE, whole_days_ms=dict(plan))
+    alone = daily_values(measured, aggregate, ZONE)
     assert [mixed[day] for day in (MAY_1, MAY_2, MAY_3)] == [alone[day] for day in (MAY_1, MAY_2, MAY_3)]
     assert mixed.get(date(2024, 5, 5)) == (500 if 4 in planned_days else None)
 
@@ -140,7 +141,7 @@ def test_a_plan_s_first_row_is_not_the_last_hour_of_the_day_before():
     assert daily_values(readings, "sum", ZONE) == {MAY_1: 23, MAY_2: 500, MAY_3: 500}
 
 
-@pytest.mark.parametrize("hours", [[0, 12], [0, 8, 16], [0, 6.001, 12.001, 17.999], [0, 7, 13, 18]])
+@pytest.mark.parametrize("hours", [[0, 12], [0, 8, 16], [0, 6.001, 12.001, 17.999], [0, 7, 13, 18], [0, 8], [0, 8, 20]])
 def test_a_sensor_s_own_reading_at_midnight_counts(hours):
     days = daily_values(at_minutes(1440 * day + 60 * hour for day in range(-1, 4) for hour in hours), "sum", ZONE)
     assert days[MAY_2] == len(hours)
@@ -160,8 +161,15 @@ def test_the_last_reading_before_an_outage_is_not_the_next_day_s_total():
     ("hours", "late_s"), [(range(15), 3), ([*range(18), *range(30, 40)], 3), ([*range(24), *range(26, 40)], 0.25)]
 )
 def test_a_plan_s_only_row_is_not_a_reading_that_the_sensor_has_not_given(hours, late_s):
-    readings = at_minutes(60 * hour + late_s / 60 for hour in hours) + at_minutes([1440], 500)
-    assert daily_values(sorted(readings), "mean", ZONE)[MAY_2] == (1 if 30 in hours else 500)
+    plan = at_minutes([1440], 500)
+    readings = sorted(at_minutes(60 * hour + late_s / 60 for hour in hours) + plan)
+    assert daily_values(readings, "mean", ZONE, whole_days_ms=dict(plan))[MAY_2] == (1 if 30 in hours else 500)
+
+
+def test_a_sensor_s_last_reading_at_midnight_is_not_the_first_row_of_the_plan_after_it():
+    plan = at_minutes([2880, 4320], 500)
+    readings = hourly("2024-05-01T01:00", [1] * 24) + plan
+    assert daily_values(readings, "sum", ZONE, whole_days_ms=dict(plan))[MAY_1] == 24
 
 
 def test_a_day_is_complete_once_the_next_has_started():

@@ -136,8 +136,8 @@ def test_revising_keeps_the_old_figure_and_tells_a_limit_from_a_value(desk):
     assert desk.load(final) == {"added": 1, "duplicate": 1, "conflicting": 1}
     assert desk.load(final, "--revise") == {"duplicate": 2, "revised": 1}
     assert desk.load(final, "--revise") == {"duplicate": 3}
-    assert desk.query("SELECT value, status FROM raw_readings") == [(1, 0x11), (2, 1), (None, 0x31)]
-    assert desk.query("SELECT value, status, superseded FROM conflicts") == [(1, 1, 1)]
+    assert desk.query("SELECT value, status FROM raw_readings") == [(1, 0x211), (2, 0x201), (None, 0x231)]
+    assert desk.query("SELECT value, status, superseded FROM conflicts") == [(1, 0x201, 1)]
 
 
 def test_a_plan_may_be_dated_ahead(desk):
@@ -283,3 +283,27 @@ def test_a_column_can_be_left_out(desk):
 def test_the_use_of_the_stations_zone_is_told(tmp_path, zone):
     desk = Desk(tmp_path, LAB, zone=zone)
     assert f"the station's, {zone}" in desk.run("import", desk.file("time,ph\n2024-10-27 02:30,7\n"))
+
+
+RAIN_IN_TWO_UNITS = """
+[channels.rain]
+unit = "mm"
+aggregate = "sum"
+[channels.inches]
+aggregate = "sum"
+derive = { kind = "expression", expression = "rain / 25" }
+"""
+
+
+@pytest.mark.parametrize("hours", [(0, 8, 20), range(1, 24, 2)])
+def test_a_daily_table_and_a_gauge_that_overlap_are_told_apart_also_after_an_export(tmp_path, hours):
+    desk, copy = (Desk(tmp_path / name, RAIN_IN_TWO_UNITS) for name in ("station", "copy"))
+    desk.load("time,rain\n" + "".join(f"2024-05-0{day} {hour:02}:00,25\n" for day in range(2, 7) for hour in hours))
+    desk.load(
+        "date,rain\n" + "".join(f"2024-05-0{day},500\n" for day in (1, 2, 3, 4, 5, 6, 7, 8, 9) if hours[0] or day > 7)
+    )
+    copy.load(desk.run("export"))
+    for each in (desk, copy):
+        days = read_daily(each.database, None, "00:00")[0]
+        for name, unit in (("rain", 25), ("inches", 1)):
+            assert [days[name][date(2024, 5, day)] / unit for day in (3, 4, 5, 8)] == [len(hours)] * 3 + [20]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from station_agent.forecasting.daily import daily_values, day_bounds
-from station_agent.records import FAIL, GOOD, usable
+from station_agent.records import FAIL, GOOD, WHOLE_DAY, usable
 from station_agent.store.daily import read_daily
 from station_agent.store.rollups import roll_up_slice
 from station_agent.store.state import OWNER, Owner
@@ -29,7 +29,7 @@ def rough_record(zone, step_ms, late_ms):
     for day in (3, 4, 10, 15):
         yield start_ms + day * DAY_MS + 9 * HOUR_MS, "dip", float(day), GOOD
         if late_ms:
-            yield from ((start_ms + day * DAY_MS, name, 500.0, GOOD) for name in ("level", "rain"))
+            yield from ((start_ms + day * DAY_MS, name, 500.0, GOOD | WHOLE_DAY) for name in ("level", "rain"))
 
 
 def write(store, rows):
@@ -61,7 +61,8 @@ def test_the_roll_ups_give_the_days_that_the_rows_do(tmp_path, zone_name, step_m
 
     def expected(name, aggregate, shift=0):
         points = [(time_ms, value + shift) for time_ms, its, value, status in rows if its == name and usable(status)]
-        return pytest.approx(daily_values(points, aggregate, zone, day_starts), abs=1e-9)
+        marked = {time_ms for time_ms, its, _, status in rows if its == name and status & WHOLE_DAY}
+        return pytest.approx(daily_values(points, aggregate, zone, day_starts, marked), abs=1e-9)
 
     with closing(Store(path)) as store:
         store.put(OWNER, Owner(timezone=zone_name))
@@ -84,7 +85,7 @@ def test_a_table_s_row_just_after_a_day_s_end_is_not_a_late_total(tmp_path):
     start_ms = day_bounds(FIRST, ZoneInfo("UTC"))[0]
     rows = [(start_ms + hour * HOUR_MS + 5 * MINUTE_MS, "rain", 1.0, GOOD) for hour in range(8 * 24)]
     with closing(Store(tmp_path / "station.db")) as store:
-        write(store, [*rows, (start_ms + 4 * DAY_MS, "rain", 500.0, GOOD)])
+        write(store, [*rows, (start_ms + 4 * DAY_MS, "rain", 500.0, GOOD | WHOLE_DAY)])
         roll_up(store)
     assert list(read_daily(tmp_path / "station.db", ["rain"], "23:55")[0]["rain"].values())[1:7] == [24] * 6
 
