@@ -11,6 +11,8 @@ from station_agent.config.load import load_config
 from station_agent.station.preflight import check_files
 from station_agent.store.database import writers_lock
 
+log = logging.getLogger(__name__)
+
 
 def start(path: Path | None) -> None:
     _set_up_log()
@@ -18,7 +20,12 @@ def start(path: Path | None) -> None:
     check_files(config)
     memory.share_one_heap()
     with writers_lock(config.station.data_dir):
-        Daemon(config).run()
+        daemon = Daemon(config)
+        try:
+            daemon.run()
+        except OSError:  # which a command reports in one line, but here nobody could tell where it came from
+            log.exception("The agent has failed")
+            raise
 
 
 def _set_up_log() -> None:

@@ -41,16 +41,16 @@ class Page:
         )
         self._closing = False
         self._port_free = threading.Event()
+        self._trigger_in_use = threading.Lock()
         threading.Thread(target=self._run, name="page", daemon=True).start()
 
     def close(self) -> None:
         """Free the port. Requests under way end by themselves: they may be waiting for the caller, the writer."""
-        if not self._port_free.is_set():
-            self._server.trigger.pull_trigger(self._note_closing)
-            self._port_free.wait()
-
-    def _note_closing(self) -> None:
-        self._closing = True
+        with self._trigger_in_use:
+            if not self._port_free.is_set():
+                self._closing = True
+                self._server.trigger.pull_trigger()
+        self._port_free.wait()
 
     def _run(self) -> None:
         """Waitress's own loop wakes every second, and never drops a client that has stopped reading."""
@@ -65,7 +65,8 @@ class Page:
         self._drop(quiet_since=float("inf"))
         # The trigger goes last. A thread still at work writes to it, and its descriptor could by then be another file.
         server.task_dispatcher.shutdown(timeout=_NOBODY_THERE_S)
-        server.trigger.close()
+        with self._trigger_in_use:
+            server.trigger.close()
 
     def _drop(self, quiet_since: float) -> None:
         for channel in list(self._server.active_channels.values()):

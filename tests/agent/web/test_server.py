@@ -268,3 +268,18 @@ def test_closing_frees_the_port_the_threads_and_nothing_waits(start):
         writer.page.close()
         assert not is_listening(writer.port)
         wait_until(lambda: set(threading.enumerate()) <= before, 10)
+
+
+def test_closing_is_safe_when_a_request_wakes_the_server_first(start):
+    page = start().page
+    trigger = page._server.trigger
+    pull = trigger._physical_pull
+
+    def overtaken():
+        pull()  # as the thread of a request that ends just now does
+        time.sleep(0.3)
+        pull()
+
+    trigger._physical_pull = overtaken
+    page.close()
+    wait_until(lambda: trigger._closed)
