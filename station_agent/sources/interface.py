@@ -10,6 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from station_agent.errors import InputError
 from station_agent.records import RawValue
 from station_agent.times import Duration
 
@@ -46,14 +47,14 @@ class Poller(Protocol):
 
 
 def check_shared_buses(sources: Mapping[str, PolledSettings]) -> None:
-    """Raise ValueError if two sources would open one port in different ways."""
+    """Raise InputError if two sources would open one port in different ways."""
     first_on: dict[str, str] = {}
     for name, settings in sources.items():
         if settings.bus is None:
             continue
         first = first_on.setdefault(settings.bus, name)
         if sources[first].wiring != settings.wiring:
-            raise ValueError(
+            raise InputError(
                 f"sources '{first}' ({sources[first].wiring}) and '{name}' ({settings.wiring}) share {settings.bus}. "
                 "Give them the same line settings, or a port each."
             )

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from station_agent.errors import InputError
 from station_agent.sources.interface import SourceError, check_shared_buses
 from station_agent.sources.modbus import Point, Settings, open_poller
 from station_agent.times import Duration
@@ -272,7 +273,7 @@ def test_bad_settings_are_refused(keys, message):
 def test_sources_on_one_port_must_agree():
     port = Settings(url="/dev/ttyUSB0")
     check_shared_buses({"a": port, "b": Settings(url="/dev/ttyUSB0", device_id=2)})
-    with pytest.raises(ValueError, match=r"'a' \(.*9600 baud.*'b' \(.*19200 baud"):
+    with pytest.raises(InputError, match=r"'a' \(.*9600 baud.*'b' \(.*19200 baud"):
         check_shared_buses({"a": port, "b": Settings(url="/dev/ttyUSB0", baud=19200)})
 
 
