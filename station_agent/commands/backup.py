@@ -19,7 +19,7 @@ from station_agent.store.database import (
     FolderInUse,
     check_pages,
     connect_read_only,
-    is_a_stations,
+    is_station_database,
     schema_version,
     writers_lock,
 )
@@ -95,7 +95,7 @@ def _check(source: Path, config: Config, other_station: bool) -> None:
         with closing(connect_read_only(source)) as db:
             if schema_version(db) > VERSION:
                 raise InputError("a newer station-agent wrote it. Upgrade this one")
-            if not is_a_stations(db):
+            if not is_station_database(db):
                 raise InputError("it is not a station's database. Name a file that `station-agent backup` wrote")
             check_pages(source)
             owner = OWNER.read(db).id or config.station.id

@@ -91,12 +91,14 @@ def wall_times(
 def _told_order(header: Header, example: str, options: ReadOptions) -> dates.Order | None:
     if options.dayfirst is not None:
         return "day first" if options.dayfirst else "month first"
+    if header.order:
+        return header.order
     at = header.roles.date[0]
     for order, pattern in _ORDER_IN_HEADING.items():
         # A heading that does not even have the dates' separator was not written for them.
         if (found := pattern.search(f"{header.headings[at]} {header.units[at]}")) and found[1] in example:
-            return header.order or order
-    return header.order
+            return order
+    return None
 
 
 def _year_first(days: Sequence[str], clocks: Sequence[str], chunk: Chunk) -> dates.Order | None:

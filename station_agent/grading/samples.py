@@ -97,10 +97,11 @@ def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = 
 def _in_other_units(columns: Sequence[Column], sources: Sequence[Source]) -> list[str]:
     """A long table's rows in a unit that does not convert. They share their heading with rows that were used."""
     used = {(source.column.heading, source.column.unit) for source in sources}
+    headings = {heading for heading, _ in used}
     return [
         f"Results of '{column.heading}' in '{column.unit or 'no unit'}' cannot be converted, and count as missing."
         for column in columns
-        if column.heading in dict(used) and (column.heading, column.unit) not in used
+        if column.heading in headings and (column.heading, column.unit) not in used
     ]
 
 

@@ -43,6 +43,11 @@ def changes_since(db: sqlite3.Connection, change: int, limit: int = -1) -> list[
     return [(number, Span(start, stop, tuple(json.loads(channels)))) for number, start, stop, channels in rows]
 
 
+def changed_spans(db: sqlite3.Connection, change: int, *channels: int) -> list[Span]:
+    """The ranges in which any of these channels has been written to since that change."""
+    return [span for _, span in changes_since(db, change) if not set(channels).isdisjoint(span.channels or ())]
+
+
 def next_span(db: sqlite3.Connection, cursor: Cursor, until_ms: int, most_rows: int) -> tuple[Span, Cursor] | None:
     """The next range to read, of about `most_rows` at most, and the cursor once it is read. None: up to date."""
     for number, changed in changes_since(db, cursor.change, limit=1):

@@ -58,9 +58,7 @@ def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date,
         made_for = repr((IDENTITY.read(db), channels, str(zone), day_starts, since))
         cache = _read_cache(cache_file, made_for)
         ids = {channel.id for channel in channels}
-        touched = [
-            span.start_ms for _, span in changes.changes_since(db, cache.change) if ids & set(span.channels or ())
-        ]
+        touched = [span.start_ms for span in changes.changed_spans(db, cache.change, *ids)]
         floor_ms = day_bounds(since, zone, day_starts)[0]
         first = min(
             [cache.until, *(day_of(max(start_ms, floor_ms), zone, day_starts) - _MARGIN for start_ms in touched)]

@@ -146,7 +146,7 @@ def schema_version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def is_a_stations(db: sqlite3.Connection) -> bool:
+def is_station_database(db: sqlite3.Connection) -> bool:
     return bool(schema_version(db) and db.execute("SELECT 1 FROM sqlite_master WHERE name = 'raw_readings'").fetchone())
 
 

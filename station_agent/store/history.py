@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from station_agent.records import ESTIMATED, MAINTENANCE, QUALIFIER_BITS
-from station_agent.store.changes import PRUNED_MS, ROLLED_UP, changes_since
+from station_agent.store.changes import PRUNED_MS, ROLLED_UP, changed_spans
 from station_agent.store.queries import oldest_ms
 from station_agent.store.schema import USABLE_SQL
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -69,11 +69,11 @@ def thinned(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int, m
     wanted_ms = (stop_ms - start_ms) / most
     step_ms = next((step for step in _STEPS_MS if step >= wanted_ms), int(-(-wanted_ms // DAY_MS)) * DAY_MS)
     pieces, provisional = [(_FROM_ROWS, start_ms, stop_ms)], False
-    pruned = start_ms < PRUNED_MS.read(db)  # retention keeps the roll-ups alone
-    if pruned or (stop_ms - start_ms > _ALWAYS_RAW_MS and _is_dense(db, channel, start_ms, stop_ms)):
+    pruned_ms = PRUNED_MS.read(db)  # retention keeps the roll-ups alone
+    if start_ms < pruned_ms or (stop_ms - start_ms > _ALWAYS_RAW_MS and _is_dense(db, channel, start_ms, stop_ms)):
         start_ms, stop_ms = _whole_hours(start_ms, stop_ms)
         step_ms, offset_ms = max(step_ms, HOUR_MS), offset_ms // HOUR_MS * HOUR_MS
-        outdated = _outdated(db, channel, max(start_ms, PRUNED_MS.read(db)), stop_ms)
+        outdated = _outdated(db, channel, max(start_ms, pruned_ms), stop_ms)
         affordable = _affordable(db, outdated)
         pieces, provisional = list(_pieces(start_ms, stop_ms, affordable)), affordable != outdated
     buckets: dict[int, Bucket] = {}
@@ -92,7 +92,7 @@ def thinned(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int, m
 def first_ms(db: sqlite3.Connection, channel: int) -> int | None:
     """The channel has no reading before this time, which is seldom much earlier than it need be."""
     cursor = ROLLED_UP.read(db)
-    starts = [span.start_ms for _, span in changes_since(db, cursor.change) if channel in (span.channels or ())]
+    starts = [span.start_ms for span in changed_spans(db, cursor.change, channel)]
     starts += db.execute(f"SELECT min(hour) * {HOUR_MS} FROM hourly WHERE channel = ?", (channel,)).fetchone()
     return min((start for start in (*starts, oldest_ms(db, cursor.until_ms)) if start is not None), default=None)
 
@@ -130,7 +130,7 @@ def _is_dense(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int)
 def _outdated(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int) -> list[Range]:
     """Whole hours whose roll-ups are missing or out of date, in order and apart."""
     cursor = ROLLED_UP.read(db)
-    spans = [span for _, span in changes_since(db, cursor.change) if channel in (span.channels or ())]
+    spans = changed_spans(db, cursor.change, channel)
     ranges: list[Range] = []
     for each in sorted([(cursor.until_ms, stop_ms), *((span.start_ms, span.stop_ms) for span in spans)]):
         from_ms, until_ms = _whole_hours(max(each[0], start_ms), min(each[1], stop_ms))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from station_agent.records import Aggregate, Reading
-from station_agent.store.changes import PRUNED_MS, ROLLED_UP, Span, changes_since, channel_filter
+from station_agent.store.changes import PRUNED_MS, ROLLED_UP, Span, changed_spans, channel_filter
 from station_agent.store.schema import USABLE_SQL, offset_sql, serviced_sql
 from station_agent.times import BEGINNING_MS, END_OF_TIME_MS, HOUR_MS
 
@@ -92,9 +92,7 @@ def _where_to_look(
     """Ranges that do not overlap, newest first, outside which the channel has no readings."""
     cursor = ROLLED_UP.read(db)
     not_rolled_up = [(END_OF_TIME_MS, cursor.until_ms)] + [
-        (span.stop_ms, span.start_ms)
-        for _, span in changes_since(db, cursor.change)
-        if channel in (span.channels or ())
+        (span.stop_ms, span.start_ms) for span in changed_spans(db, cursor.change, channel)
     ]
     hours = db.execute(
         f"""SELECT (hour + 1) * {HOUR_MS}, hour * {HOUR_MS} FROM hourly

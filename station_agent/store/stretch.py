@@ -129,7 +129,7 @@ class _Hours:
 
     def __init__(self, db: sqlite3.Connection, channel: int, hours: range) -> None:
         cursor = ROLLED_UP.read(db)
-        changed = [span for _, span in changes.changes_since(db, cursor.change) if channel in (span.channels or ())]
+        changed = changes.changed_spans(db, cursor.change, channel)
         stale_ms = [span.start_ms for span in changed if span.stop_ms > hours.start * HOUR_MS]
         self._current = range(
             max(hours.start, PRUNED_MS.read(db) // HOUR_MS),

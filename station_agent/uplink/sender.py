@@ -151,7 +151,8 @@ class Sender:
         if self._batch:
             unconfirmed.append(topics.READINGS)
             self._fit_batch(taken=False)
-        for first in unconfirmed[:1]:
+        if unconfirmed:
+            first = unconfirmed[0]
             self._strikes[first] = self._strikes.get(first, 0) + 1
             if self._strikes[first] >= _STRIKES:
                 self._accepted(first, "the connection ends whenever it is sent")

@@ -77,6 +77,7 @@ class Status(Struct, kw_only=True):
 def as_will(status: Status) -> bytes:
     """Where it would be too large, without its lists, the least important first."""
     for field in ("channels", "from_office", "grades", "problems", "models", "open_alerts"):
-        if len(msgspec.json.encode(status)) > _LARGEST_WILL_BYTES:
-            status = structs.replace(status, **{field: type(getattr(status, field))()})
+        if len(will := msgspec.json.encode(status)) <= _LARGEST_WILL_BYTES:
+            return will
+        status = structs.replace(status, **{field: type(getattr(status, field))()})
     return msgspec.json.encode(status)
