@@ -10,6 +10,7 @@ import sys
 BENCHMARKS = {
     "ingest": [],
     "card": [],
+    "wide": [],
     "page": [],
     "commands": [],
     "importing": [],
@@ -19,6 +20,10 @@ BENCHMARKS = {
     "grader_accuracy": ["--speed"],
     "optimizers": [],
     "forecast_skill": ["--peers"],
+    "forecast_cases": [],
+    "long_range": ["--peers"],
+    "events": [],
+    "events_daemon": [],
     "fleet": [],
 }
 

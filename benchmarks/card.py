@@ -34,7 +34,8 @@ TABLES = [
 # A child needs its second of real time however fast the clock runs, so its time limit must not shrink with it.
 LAUNCHER = f"""
 import os, runpy, sys, station_agent.jobs.model_job as job
-job.LIMIT_S = 60 * {SPEED}
+from station_agent.child import Child
+job.MODEL_CHILD = Child(60 * {SPEED}, job.MODEL_CHILD.memory_mb)
 del os.environ["LD_PRELOAD"], sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """

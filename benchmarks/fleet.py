@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import DAY_MS, MINUTE_MS, iso, now_ms
 from station_deploy.keys import write_keys
 
@@ -153,7 +153,7 @@ def store_year(database: Path, as_stored: Callable[[float, int], float], jitter_
             for name, (mean, yearly, daily, noise, decimals) in SENSORS.items():
                 true = mean + yearly * math.sin(turn / 365) + daily * math.sin(turn)
                 values.append(as_stored(generator.gauss(true, noise), decimals))
-                store.new_rows += [time_ms, ids[name], values[-1], 3 if generator.random() < 0.005 else 1]
+                store.add(time_ms, ids[name], values[-1], 3 if generator.random() < 0.005 else 1)
             lines.append(",".join([iso(time_ms), *(f"{value:.9g}" for value in values)]))
         store.commit()
     return "\n".join(lines)

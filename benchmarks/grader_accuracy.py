@@ -1,8 +1,10 @@
 """The graders on real samples, from $STATION_TEST_DATA.
 
-python -m benchmarks.grader_accuracy           trained on generated samples, against the rule; then the papers' recipes
-python -m benchmarks.grader_accuracy --labels  trained on published classes, against the rule and the majority class
-python -m benchmarks.grader_accuracy --speed   the whole `station-train grader` command
+python -m benchmarks.grader_accuracy          accuracy: trained on published classes, and scored at held-out sites
+python -m benchmarks.grader_accuracy --paper  the papers' recipes, against the rule
+python -m benchmarks.grader_accuracy --fit    a check that graders made from the limits give back the rule's class.
+                                              They are given that class as an input, so it is no accuracy
+python -m benchmarks.grader_accuracy --speed  the whole `station-train grader` command
 """
 
 import argparse
@@ -66,19 +68,12 @@ def scored(case: Case, method: str, recipe: Recipe, seed: int) -> tuple[TrainedG
     return trained, agreement(trained.grader.details.standard, samples.examples.classes, answers)
 
 
-def default_recipe() -> Iterator[Sequence[object]]:
-    yield "Method", "Lowest agreement", "Target", "Most bad water called acceptable", "Target", "Median gradient steps"
+def fit_check() -> Iterator[Sequence[object]]:
+    yield "Check of the fit (not an accuracy)", "Runs", "Samples not given the rule's class", "Median gradient steps"
     for method in METHODS:
         runs = [scored(case, method, "default", seed) for case, seed in product(WHOLE_FILES + OTHER_CHOICES, SEEDS)]
-        least, most = (0.97, 0.015) if method == HYPERSPHERE else (0.99, 0.003)
-        yield (
-            method,
-            f"{min(found.agreement for _, found in runs):.2%}",
-            f"≥ {least:.0%}",
-            f"{max(found.bad_called_acceptable or 0 for _, found in runs):.2%}",
-            f"≤ {most:.1%}",
-            "–" if method == HYPERSPHERE else median(len(trained.training_history) - 1 for trained, _ in runs),
-        )
+        steps = "–" if method == HYPERSPHERE else median(len(trained.training_history) - 1 for trained, _ in runs)
+        yield method, len(runs), sum(found.samples - found.agreeing for _, found in runs), steps
 
 
 def paper_recipe() -> Iterator[Sequence[object]]:
@@ -115,9 +110,9 @@ def pair(found: Agreement) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--labels", dest="tables", action="append_const", const=own_labels)
-    parser.add_argument("--speed", dest="tables", action="append_const", const=speed)
-    for table in parser.parse_args().tables or (default_recipe, paper_recipe):
+    for option, table in {"--paper": paper_recipe, "--fit": fit_check, "--speed": speed}.items():
+        parser.add_argument(option, dest="tables", action="append_const", const=table)
+    for table in parser.parse_args().tables or [own_labels]:
         for number, row in enumerate(table()):
             print("|", " | ".join(map(str, row)), "|", flush=True)
             if number == 0:

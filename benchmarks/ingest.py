@@ -15,7 +15,7 @@ import time
 from functools import partial
 from statistics import median, quantiles
 
-from benchmarks.contenders.job import FIELDS, LIMIT
+from benchmarks.contenders.job import FIELDS, LIMIT, Logger
 from benchmarks.contenders.node_red import node_red
 from benchmarks.contenders.python import floor_script, paho_script, station_agent
 from benchmarks.contenders.running import running
@@ -38,9 +38,9 @@ int fsync(int fd) { usleep(10000); return syscall(SYS_fsync, fd); }
 int fdatasync(int fd) { usleep(10000); return syscall(SYS_fdatasync, fd); }
 """
 TARGETS = {
-    "Backlog drain, messages/s": "0.85x or more",
+    "Backlog drain, messages/s": "2.5x or more",
     "The same with 10 ms per fsync": "5,000",
-    "Memory idle, MB": "0.45x",
+    "Memory idle, MB": "0.4x",
     "Memory peak, MB": "0.3x",
     "Reading to alert p50, ms": "",
     "Reading to alert p99, ms": "0.1x",
@@ -80,6 +80,8 @@ def at_rest(program, counted_s=10):
 def bytes_written_a_reading(program):
     """On a store that already holds the backlog: in an empty one, a whole index fits on one page."""
     wait_for_quiet(program.bytes_written)
+    if isinstance(program.contender, Logger):
+        program.contender.empty_log()  # or copying the backlog's megabytes out of it would count, in some runs
     before = program.bytes_written()
     for _ in range(100):
         program.sonde.send()

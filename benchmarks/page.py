@@ -1,6 +1,7 @@
 """The station page on a store of 5 years, 20 channels and a reading a minute. Linux only.
 
     python -m benchmarks.page
+    python -m benchmarks.page wide    only the page's cost on a station of 220 channels and 500 rules
 
 Needs Node.js. The store takes 1.2 GB in the temporary folder while this runs.
 """
@@ -25,8 +26,8 @@ import psutil
 
 from benchmarks.contenders.node_red import node_red
 from benchmarks.contenders.running import running
-from station_agent.jobs.upkeep import roll_up
 from station_agent.store.changes import ROLLED_UP, Cursor
+from station_agent.store.rollups import roll_up
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, iso, now_ms
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -58,7 +59,7 @@ def build(agent: Agent, days: int = DAYS) -> None:
         FROM minutes CROSS JOIN channels"""
     )
     store.write("INSERT INTO raw_readings VALUES (?, 1, 1, 1)", (first_ms + DAY_MS,))  # closes the day's last hour
-    writer.run(roll_up(writer.station))
+    writer.run(roll_up(writer.station.store))
     store.write("DELETE FROM raw_readings WHERE time = ?", (first_ms + DAY_MS,))
     store.put(ROLLED_UP, Cursor(first_ms + days * DAY_MS))
     store.commit()
@@ -187,6 +188,53 @@ def idle_node_red_mb() -> float:
         return program.memory_mb()
 
 
+def wide_station() -> None:
+    """200 channels each second and 20 each 10 minutes, for 4 hours. The daemon's CPU time for each kind of request."""
+    names = [f"c{number}" for number in range(220)]
+    channels = [f'[channels.{name}]\nsource = "sonde"\nfield = "{name}"\nunit = "m"' for name in names]
+    rules = [f'[alerts.r{number}]\nchannel = "c{number % 220}"\nabove = {1000 + number}' for number in range(500)]
+    with tempfile.TemporaryDirectory() as name, Broker(Path(name)) as broker:
+        port = free_port()
+        web = f'[web]\nlisten = "127.0.0.1:{port}"'
+        agent = Agent(
+            write_config(Path(name), web, SONDE, *channels, *rules, broker=broker, mqtt="send_readings = false")
+        )
+        writer = Writer(agent.config)
+        writer.station.store.write(
+            f"""WITH RECURSIVE seconds(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM seconds WHERE n < 14400)
+            INSERT INTO raw_readings SELECT {now_ms() - 4 * HOUR_MS} + n * 1000, id,
+                id + abs(random() % 1000) / 1000.0, 1
+            FROM seconds CROSS JOIN channels WHERE id <= 200 OR n % 600 = 0"""
+        )
+        writer.run(roll_up(writer.station.store))
+        writer.station.commit()
+        writer.station.store.close()
+        try:
+            daemon = psutil.Process(agent.start().process.pid)
+            time.sleep(20)  # for the upkeep that follows a start
+
+            def cpu_ms(path: str | None) -> float:
+                before_s = sum(daemon.cpu_times()[:2])
+                for _ in range(3):
+                    assert path is None or fetch(port, path).status == 200
+                    time.sleep(1.1)  # until the writer is asked anew
+                return float(sum(daemon.cpu_times()[:2]) - before_s) * 1000 / 3
+
+            idle_ms = cpu_ms(None)
+            for what, path, target in (
+                ("a refresh", "/api/now", "100"),
+                ("/metrics", "/metrics", "100"),
+                ("all tiles' lines", "/api/sketches", "300"),
+                ("a chart of an hour", "/api/history?channel=c7&last=1h", "300"),
+                ("a chart of a day", "/api/history?channel=c7&last=1d", "300"),
+                ("a slow channel's day", "/api/history?channel=c210&last=1d", "300"),
+            ):
+                row(f"220 channels, 500 rules: {what}, CPU ms", cpu_ms(path) - idle_ms, None, "", target)
+            agent.stop()
+        finally:
+            agent.kill()
+
+
 def main() -> None:
     node_red_mb = idle_node_red_mb()
     with tempfile.TemporaryDirectory() as name, Broker(Path(name), "set_tcp_nodelay true") as broker:
@@ -218,4 +266,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] != ["wide"]:
+        main()
+    wide_station()

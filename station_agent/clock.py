@@ -14,7 +14,7 @@ LATEST_DEVICE_MS = 4_039_372_800_000  # 2098-01-01
 SKEW_MS = 10 * MINUTE_MS  # two good clocks may differ by this much
 LONGEST_POWER_CUT_MS = 300 * DAY_MS  # how far behind a clock that resumed from its saved time may be
 STEP_MS = 2000  # a smaller one goes unnoticed
-_STEADY_S = 3600
+STEADY_S = 3600
 _UNSYNCHRONISED_ERROR_US = 16_000_000
 
 Trust = Literal["ntp", "always"]
@@ -46,7 +46,7 @@ def present_ends_ms() -> int:
     return now + SKEW_MS if now >= EARLIEST_STATION_MS else LATEST_DEVICE_MS
 
 
-class Step(Struct, frozen=True):
+class ClockStep(Struct, frozen=True):
     """The wall clock was set, or (by 0 ms) has become verified."""
 
     by_ms: int
@@ -64,12 +64,12 @@ class Clock:
     @property
     def steady(self) -> bool:
         """Verified for an hour on end, without a step."""
-        return self.verified and time.monotonic() - self._doubted_s >= _STEADY_S
+        return self.verified and time.monotonic() - self._doubted_s >= STEADY_S
 
     def stepped(self) -> bool:
         return abs(boot_ms() - self._boot_ms) > STEP_MS
 
-    def review(self) -> Step | None:
+    def review(self) -> ClockStep | None:
         """Ask again whether the clock is verified, and report what has happened to it since the last review."""
         was_steady, was_verified, self.verified = self.steady, self.verified, self._verified()
         set_ms, now_s = boot_ms(), time.monotonic()
@@ -77,12 +77,12 @@ class Clock:
         if not was_verified:
             self._doubted_s = now_s
         if abs(by_ms) <= STEP_MS:
-            return Step(0, believed=True) if self.verified and not was_verified else None
+            return ClockStep(0, believed=True) if self.verified and not was_verified else None
         # A crystal gathers up to 100 ppm bit by bit; the earlier stamps are then nearer the truth than the step.
         drift = abs(by_ms) < (now_s - self._set_s) * 0.1
         self._set_s = self._doubted_s = now_s
         believed = self.verified or (not was_verified and by_ms > 0)
-        return Step(by_ms, believed, earlier_stand=drift or was_steady)
+        return ClockStep(by_ms, believed, earlier_stand=drift or was_steady)
 
     def judge(self, device_ms: int, arrived_ms: int, *, agreed: bool) -> Verdict:
         """Whether a device's time can be true. `agreed`: this device has already confirmed the station's clock."""

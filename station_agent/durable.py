@@ -1,5 +1,6 @@
 """Replacing a file so that a crash or a power cut leaves either the old one or the new one, whole."""
 
+import errno
 import os
 import secrets
 from pathlib import Path
@@ -8,6 +9,8 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def write_durably(path: Path, content: bytes) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "it is a folder; name a file", str(path))
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:

@@ -24,7 +24,24 @@ TIME_UNVERIFIED = 0x40  # stamped by a clock that may have been wrong; the commo
 ESTIMATED = 0x80  # computed by a model, not measured
 MAINTENANCE = 0x100  # the instrument, or an operator, said it was being serviced
 WHOLE_DAY = 0x200  # a row of a daily table: the value of the date it bears, not of that midnight
-MARKS = {ESTIMATED: "estimated", TIME_UNVERIFIED: "time_unverified", MAINTENANCE: "maintenance", WHOLE_DAY: "whole_day"}
+SPIKE = 0x400  # a lone peak or dropout: suspect, and seen by the rules, but no part of a day's value
+TIME_GUESSED = 0x800  # it waited at a broker without a time of its own, so it is older than its stamp
+REJECTED = 0x1000  # an operator said that it is wrong
+OUTDATED = 0x2000  # in the office's copy: derived before a correction, and deleted on the station before it was pulled
+MARKS = {
+    ESTIMATED: "estimated",
+    TIME_UNVERIFIED: "time_unverified",
+    MAINTENANCE: "maintenance",
+    WHOLE_DAY: "whole_day",
+    SPIKE: "spike",
+    TIME_GUESSED: "time_guessed",
+    REJECTED: "rejected",
+    OUTDATED: "outdated",
+}
+
+# The one definition of "usable": a flag no worse than this, and none of these marks. The store's SQL is built from it.
+WORST_USABLE = SUSPECT
+SET_ASIDE = MAINTENANCE | REJECTED | OUTDATED
 
 Words = Annotated[str, Meta(max_length=500)]  # a user's own text that every message repeats
 
@@ -42,6 +59,7 @@ class Sample(Struct, gc=False):
     values: dict[str, RawValue]  # by point name; a point that was not heard from is left out
     device_time: bool = False  # False when the station's clock stamped it
     status: int = 0  # bits that all its readings get
+    retained: bool = False  # the broker kept its message from before the subscription, so it may be of any age
 
 
 class Reading(Struct, array_like=True, gc=False):
@@ -55,9 +73,14 @@ class Reading(Struct, array_like=True, gc=False):
 def marks_of(status: int) -> list[str]:
     """All that a status says besides its flag, in words."""
     qualifier = QUALIFIERS[status & QUALIFIER_BITS]
-    return [qualifier] * bool(qualifier) + [mark for bit, mark in MARKS.items() if status & bit]
+    return ([qualifier] if qualifier else []) + [mark for bit, mark in MARKS.items() if status & bit]
 
 
 def usable(status: int) -> bool:
     """Whether a reading says something about the water, so that alerts, grades and forecasts may use it."""
-    return status & FLAG_BITS <= SUSPECT and not status & MAINTENANCE
+    return status & FLAG_BITS <= WORST_USABLE and not status & SET_ASIDE
+
+
+def shown_flag(status: int) -> int:
+    """The flag that users are given. It is under 4 exactly when the reading is usable."""
+    return status & FLAG_BITS if usable(status) else max(status & FLAG_BITS, FAIL)

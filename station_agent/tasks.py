@@ -1,23 +1,32 @@
 """Work that takes longer than a reading may wait, done in slices between the writer's commits.
 
-A task is a generator. It yields None after a slice, or a Future to wait for, and what it returns is its result.
+A task is a generator, and what it returns is its result. It yields COMMIT after a slice, or a Future to wait for.
+Either way, what it has written so far is committed before it goes on.
 """
 
 import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from enum import Enum
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from station_agent.errors import StationError
+from station_agent.errors import Interrupted, StationError
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Task = Generator[Future[Any] | None, None, T]
+
+
+class _Pause(Enum):
+    COMMIT = "commit"
+
+
+COMMIT = _Pause.COMMIT
+Task = Generator[Future[Any] | _Pause, None, T]
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -39,6 +48,20 @@ def awaiting(work: Callable[[], T]) -> Task[T]:
     future = in_background(work)
     yield future
     return future.result()
+
+
+def run_to_end(task: Task[T], commit: Callable[[], None]) -> T:
+    """Run a task alone, for a writer that has nothing else to do."""
+    while True:
+        try:
+            pause = next(task)
+        except StopIteration as stop:
+            commit()
+            result: T = stop.value
+            return result
+        commit()
+        if isinstance(pause, Future):
+            wait([pause])
 
 
 class _Running(Struct):
@@ -70,7 +93,8 @@ class Tasks:
         """One slice of each task that is ready. A database error is the caller's to deal with."""
         for running in [running for running in self._running if running.ready]:
             try:
-                running.waits_for = next(running.task)
+                pause = next(running.task)
+                running.waits_for = pause if isinstance(pause, Future) else None
             except StopIteration as stop:
                 self._finished.append((running.outcome, stop.value))
             except sqlite3.Error:
@@ -95,7 +119,7 @@ class Tasks:
         for running in self._running:
             running.task.close()
         for outcome in [running.outcome for running in self._running] + [outcome for outcome, _ in self._finished]:
-            outcome.set_exception(StationError(why))
+            outcome.set_exception(Interrupted(why))
         self._running, self._finished = [], []
 
 

@@ -135,7 +135,7 @@ END
     "${pip[@]}" --requirement "$release/requirements.txt" ||
         fail "pip could not install the dependencies.${wheels:+ Are the wheels for $(uname -m) and $("$python" -V)?}"
     install -m 644 "$here/station-agent.service" "$release/"
-    as_agent "$release/bin/python" -c 'import cryptography.x509, numpy, python_calamine, station_agent.agent.daemon' ||
+    as_agent "$release/bin/python" -c 'import cryptography.x509, numpy, python_calamine, station_agent.daemon.loop' ||
         fail "the user station-agent cannot run the new release. Its Python must lie outside /root and /home."
 }
 
@@ -158,9 +158,9 @@ check_config() {
 import sys
 from pathlib import Path
 
+from station_agent.commands.preflight import check_files
 from station_agent.config.load import load_config
 from station_agent.errors import StationError
-from station_agent.station.preflight import check_files
 
 try:
     config = load_config(Path(sys.argv[1]))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from support.broker import Broker
+from support.simulated_writer import SimulatedWriter
 from support.station import UNUSED_BROKER, Agent, Writer, write_config
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -51,6 +52,21 @@ def make_writer(tmp_path):
 
     def make(*tables, **options):
         made.append(Writer(write_config(tmp_path / "station", *tables, **{"broker": UNUSED_BROKER} | options)))
+        return made[-1]
+
+    yield make
+    for writer in made:
+        writer.station.store.close()
+
+
+@pytest.fixture
+def simulate(tmp_path, monkeypatch):
+    """A writer on a simulated clock. Takes write_config's arguments."""
+    made = []
+
+    def make(*tables, **options):
+        config = write_config(tmp_path / "station", *tables, **{"broker": UNUSED_BROKER, "zone": "UTC"} | options)
+        made.append(SimulatedWriter(config, monkeypatch))
         return made[-1]
 
     yield make

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import typer.main
 
-from station_agent.cli.app import build_app
+from station_agent.terminal.app import build_app
 from support.broker import needs_mosquitto
 from support.springs import spring, write_rows
 from support.waiting import wait_until
@@ -124,3 +124,8 @@ def test_the_two_walks(broker, make_agent):
     assert f'"issued":"{today - timedelta(1)}"' in printed and '"stale":false' in printed
     assert len((folder / "replay.csv").read_text().splitlines()) == 1 + 200 * 7
     agent.stop()
+
+
+def test_no_test_reaches_for_a_private_constant():
+    private = re.compile(r"""(?:setattr\([^,]+, *["']|\w\.)_[A-Z][A-Z_]+\b""")
+    assert [path.name for path in (ROOT / "tests").rglob("*.py") if private.search(path.read_text())] == []

@@ -39,6 +39,10 @@ class Logger:
         size = self._query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         return size / self._query(f"SELECT count(*) FROM {self.table}")
 
+    def empty_log(self):
+        with closing(sqlite3.connect(self.database, timeout=30)) as db:
+            db.execute("PRAGMA wal_checkpoint")
+
     def _query(self, sql):
         try:
             with closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True, timeout=30)) as db:

@@ -8,9 +8,9 @@ from functools import partial
 
 import apprise
 
-from station_agent.cli.app import note
 from station_agent.errors import InputError
 from station_agent.tasks import in_background
+from station_agent.terminal.app import note
 from station_deploy.journal import Journal, Letter
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 1.0, 120.0
@@ -45,7 +45,7 @@ class Target:
         self._wait_s = _FIRST_WAIT_S if delivered else min(1.5 * self._wait_s, _LONGEST_WAIT_S)
 
     def send(self, journal: Journal) -> None:
-        """Call after the commit."""
+        """Start on the next letter, unless one is under way or the service is being given time to recover."""
         if not self._sending and time.monotonic() >= self._due_s and (found := journal.next_letter(self.key)):
             self._sending = found[0], in_background(partial(self._deliver, found[1]))
 

@@ -1,22 +1,20 @@
 """A station's status as the office reads it, and what it calls for."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field
 
-from station_agent.alerts.board import Alert
-from station_agent.alerts.own import DAMAGED, FAILED, SILENT
+from station_agent.alerts.builtin import DAMAGED, FAILED, SILENT
 from station_agent.mqtt.client import Message
+from station_agent.records import FAIL, FLAG_WORDS, SUSPECT
 from station_agent.times import SECOND_MS, rough_age, to_ms
-from station_agent.uplink import topics
 from station_agent.uplink.status import LOW_DAYS, LOW_MB
-from station_deploy.office import Office, decoded, station_and_topic, station_filters
+from station_deploy.office import decoded
 
 Need = Literal["visit", "look", "ok"]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
-_BOUNDED = Meta(max_length=2000)  # decoded, an entry of two bytes takes a hundred
+_BOUNDED = Meta(max_length=2000)  # an entry of two bytes in a message takes a hundred in memory
 
 _MISSED_STATUSES = 2.5
 _LEAST_SILENCE_S = 5
@@ -27,6 +25,7 @@ _NEED_HANDS = {SILENT: "no data: ", FAILED: "sensor fault: ", DAMAGED: "database
 
 # Every field has a default, so that a fleet of older and newer agents can be read.
 class Channel(Struct):
+    flag: int | None = None
     stale: bool = False
     maintenance: bool = False
 
@@ -38,7 +37,10 @@ class Model(Struct):
 
 class OpenAlert(Struct):
     rule: str = "?"
+    episode: str = ""
     severity: str = "warning"
+    time: str = ""
+    message: str = ""
     acknowledged: bool = False
 
 
@@ -76,11 +78,9 @@ class Report(Struct):
         return max(_LEAST_SILENCE_S, _MISSED_STATUSES * self.next_s) if self.next_s else None
 
     def age_ms(self, now_ms: int) -> int | None:
-        """By the station's clock, so negative where that is ahead."""
-        try:
-            return now_ms - to_ms(datetime.fromisoformat(self.time))
-        except (ValueError, TypeError):
-            return None
+        """How long ago the status was made. It is negative where the station's clock is ahead."""
+        made_ms = instant_ms(self.time)
+        return None if made_ms is None else now_ms - made_ms
 
     def is_overdue(self, now_ms: int) -> bool:
         age_ms, limit_s = self.age_ms(now_ms), self.silent_after_s
@@ -98,22 +98,16 @@ def read_report(message: Message) -> Report:
     return Report(online=presence.online, problems=["Its status cannot be read."])
 
 
-def read_reports(messages: Iterable[Message]) -> dict[str, Report]:
-    latest = {station: m for m in messages for station, topic in [station_and_topic(m)] if topic == topics.STATUS}
-    return {station: read_report(message) for station, message in latest.items() if message.payload}
-
-
-def open_alerts(office: Office, stations: list[str] | None) -> list[Alert]:
-    latest = {message.topic: message for message in office.look_up(station_filters(stations, topics.ALERTS + "+"))}
-    return [
-        structs.replace(alert, station=station)
-        for message in latest.values()
-        if (alert := decoded(message, Alert)) and alert.state == "firing" and (station := station_and_topic(message)[0])
-    ]
+def instant_ms(text: str) -> int | None:
+    """A time that a station wrote, or None if it is none."""
+    try:
+        return to_ms(datetime.fromisoformat(text))
+    except (ValueError, TypeError):
+        return None
 
 
 def assess(report: Report, now_ms: int) -> tuple[Need, list[str]]:
-    """A visit is for what only hands can mend. A look is for what the office can judge, or do, from its desk."""
+    """What the station needs, and why: a visit for what only hands can mend, a look for all else that is amiss."""
     visit, look = _for_a_visit(report, now_ms), _for_a_look(report, now_ms)
     return "visit" if visit else "look" if look else "ok", visit + look
 
@@ -136,14 +130,11 @@ def _for_a_visit(report: Report, now_ms: int) -> list[str]:
 
 def _for_a_look(report: Report, now_ms: int) -> list[str]:
     reasons = [
-        f"{alert.severity} {alert.rule}" + " (acknowledged)" * alert.acknowledged
+        f"{alert.severity} {alert.rule}" + (" (acknowledged)" if alert.acknowledged else "")
         for alert in report.open_alerts
         if not alert.rule.startswith(tuple(_NEED_HANDS))
     ]
-    # A sensor that falls silent raises an alert. What is overdue without one comes from a file or from the office.
-    stale = [name for name, channel in report.channels.items() if channel.stale and not channel.maintenance]
-    if stale and not any(alert.rule.startswith(SILENT) for alert in report.open_alerts):
-        reasons.append(f"overdue: {', '.join(stale)}")
+    reasons += _about_channels(report)
     age_ms = report.age_ms(now_ms) or 0
     if age_ms < -_CLOCK_LEAD_MS:
         reasons.append(f"clock {rough_age(-age_ms)} ahead")
@@ -154,7 +145,23 @@ def _for_a_look(report: Report, now_ms: int) -> list[str]:
     if report.backlog.readings_s > _LONG_BACKLOG_S:
         reasons.append(f"{rough_age(report.backlog.readings_s * SECOND_MS)} of readings unsent")
     reasons += [f"{name} is worse than persistence" for name, model in report.models.items() if _below(model.skill, 0)]
-    return reasons + [problem.rstrip(".") for problem in report.problems]
+    return reasons + [problem.rstrip(".。") for problem in report.problems]
+
+
+def _about_channels(report: Report) -> list[str]:
+    """The channels whose last reading is old, suspect or of no use, except where an open alert already says so."""
+    rules = {alert.rule for alert in report.open_alerts}
+    silence_is_told = any(rule.startswith(SILENT) for rule in rules)
+    names: dict[str, list[str]] = {}
+    for name, channel in report.channels.items():
+        doubtful = channel.flag is not None and channel.flag >= SUSPECT
+        if channel.maintenance and (channel.stale or doubtful):
+            names.setdefault("in maintenance", []).append(name)
+        elif channel.stale and not silence_is_told:
+            names.setdefault("overdue", []).append(name)
+        elif doubtful and FAILED + name not in rules:
+            names.setdefault(f"last reading {FLAG_WORDS.get(channel.flag or FAIL, 'unusable')}", []).append(name)
+    return [f"{what}: {', '.join(channels)}" for what, channels in names.items()]
 
 
 def _below(number: float | None, limit: float) -> bool:

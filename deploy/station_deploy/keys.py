@@ -9,8 +9,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from station_agent.commands.remote.protocol import AnyAction, Blob, Command, join, signed_bytes, split
 from station_agent.errors import InputError
+from station_agent.remote.protocol import AnyAction, Blob, Command, join, signed_bytes, split
 from station_agent.times import now_ms
 
 _LARGEST_BYTES = 64 * 1024

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from station_agent.cli.app import note
-from station_agent.commands.remote.protocol import Pull
 from station_agent.durable import write_durably
 from station_agent.errors import InputError, StationError
 from station_agent.models import archive
 from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import check_name
-from station_agent.store.pull_format import ActiveBundle, History, Holdings
-from station_deploy.courier import Errand, Order
+from station_agent.remote.protocol import Pull
+from station_agent.remote.pull.messages import ActiveBundle, History, Holdings
+from station_agent.terminal.app import note
+from station_deploy.command_client import Errand, Order
 from station_deploy.replica import Replica
 
 _MOST_REPLIES = 1000  # half a gigabyte; a station that always has more must not fill the disk
@@ -42,8 +42,8 @@ def fetch(station: str, folder: Path) -> Errand:
                 received, lost = received + len(reply), 0
                 if history.complete:
                     replica.mark_complete()
-                    count = len(history.bundles)
-                    return f"{path}: {readings:,} readings and {count} model{'s' * (count != 1)} in {received:,} bytes."
+                    active = "1 model" if len(history.bundles) == 1 else f"{len(history.bundles)} models"
+                    return f"{path}: {readings:,} readings and {active} in {received:,} bytes."
                 if readings > _MOST_READINGS or _unchanged(holdings, replica, models):
                     break
                 note(f"{station}: {readings:,} readings in {received:,} bytes so far.")

@@ -1,16 +1,27 @@
 """The commands that the broker holds. Only the office may write there, so only the office can clear them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+import msgspec
 from msgspec import Struct
 
-from station_agent.commands.remote.protocol import Command, Outcome, RemoteState, command_id, read_command
 from station_agent.errors import InputError
 from station_agent.mqtt.client import Message
+from station_agent.remote.protocol import (
+    MOST_LISTED,
+    Command,
+    Outcome,
+    RemoteState,
+    command_id,
+    listed_ids,
+    queue_list_topic,
+    read_command,
+)
 from station_agent.times import now_ms
 from station_agent.uplink import topics
 from station_deploy.office import Office, decoded, station_and_topic
+from station_deploy.retained import station_filters
 
 
 class Entry(Struct, frozen=True):
@@ -21,12 +32,43 @@ class Entry(Struct, frozen=True):
     outcome: Outcome | None
 
     @property
+    def id(self) -> str:
+        return self.topic.rpartition("/")[2]
+
+    @property
     def is_spent(self) -> bool:
         return self.outcome is not None or (self.command is not None and self.command.expires_ms < now_ms())
 
 
-def commands_filters(stations: list[str] | None) -> list[str]:
-    return [topics.command(station, "+") for station in stations or ["+"]]
+def read_queues(office: Office, stations: list[str] | None) -> list[Message]:
+    """The retained commands of these stations, or with None of all, and their `remote` messages.
+
+    A command that the wildcard does not bring is asked for by the id in its station's list.
+    """
+    names = stations or ["+"]
+    filters = [topic for name in names for topic in (topics.command(name, "+"), queue_list_topic(name))]
+    found = office.look_up(station_filters(stations, topics.REMOTE) + filters)
+    fetched = {message.topic for message in found}
+    listed = [topics.command(station, key) for station, ids in _lists(found).items() for key in ids]
+    return found + office.look_up([topic for topic in listed if topic.encode() not in fetched])
+
+
+def update_lists(office: Office, changes: Mapping[str, Mapping[str, bool]]) -> None:
+    """Bring the stations' lists of queued commands up to date. `changes` says by station and id whether one waits."""
+    lists = _lists(office.look_up([queue_list_topic(station) for station in changes]))
+    for station, waits in changes.items():
+        before = lists.get(station, [])
+        ids = [key for key, waiting in (dict.fromkeys(before, True) | dict(waits)).items() if waiting][-MOST_LISTED:]
+        if ids != before:
+            office.publish(queue_list_topic(station), msgspec.json.encode(ids) if ids else b"")
+
+
+def _lists(messages: Iterable[Message]) -> dict[str, list[str]]:
+    return {
+        station: listed_ids(message.payload)
+        for message in messages
+        if (station := station_and_topic(message)[0]) and message.topic == queue_list_topic(station).encode()
+    }
 
 
 def remote_states(messages: Iterable[Message]) -> dict[str, RemoteState]:
@@ -39,7 +81,7 @@ def remote_states(messages: Iterable[Message]) -> dict[str, RemoteState]:
 
 
 def entries(messages: list[Message]) -> list[Entry]:
-    """From the messages on the stations' `remote` topics and their command topics."""
+    """The commands among the messages of `read_queues`, each with its outcome if the station has reported one."""
     states = remote_states(messages).items()
     outcomes = {(station, outcome.id): outcome for station, state in states for outcome in state.outcomes}
     found = []
@@ -51,7 +93,7 @@ def entries(messages: list[Message]) -> list[Entry]:
 
 
 def clear(office: Office, topic: str, message: bytes) -> None:
-    """The command first, so that no station starts on a payload that is going."""
+    """Take a command off the broker, and then its payload, so that no station starts on one that is half gone."""
     office.publish(topic, b"")
     command = _read(message)
     for number in range(command.payload.part_count if command and command.payload else 0):
@@ -59,7 +101,7 @@ def clear(office: Office, topic: str, message: bytes) -> None:
 
 
 def _is_command(message: Message) -> bool:
-    return message.topic.startswith(f"{topics.COMMANDS_ROOT}/".encode())
+    return message.topic.startswith(f"{topics.COMMANDS_ROOT}/".encode()) and message.topic.count(b"/") == 2
 
 
 def _read(message: bytes) -> Command | None:

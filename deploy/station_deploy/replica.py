@@ -4,12 +4,15 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from station_agent.cli.app import note
+from msgspec import structs
+
 from station_agent.errors import StationError
-from station_agent.store.database import connect_read_only
-from station_agent.store.pull_apply import apply_history, open_copy
-from station_agent.store.pull_format import PULLED, History, Holdings, PullProgress
+from station_agent.remote.pull.apply import apply_history, open_copy
+from station_agent.remote.pull.messages import PULLED, History, Holdings, PullProgress
+from station_agent.store.database import connect_read_only, schema_version
+from station_agent.store.schema import VERSION
 from station_agent.store.state import OWNER, Owner
+from station_agent.terminal.app import note
 from station_agent.times import from_ms, now_ms, parse_zone
 
 
@@ -23,9 +26,11 @@ class Replica:
         self._db: sqlite3.Connection | None = None
         if path.exists():
             with closing(connect_read_only(path)) as db:
-                progress = PULLED.find(db)
+                progress, older = PULLED.find(db), schema_version(db) < VERSION
             if progress is None:
                 raise StationError(f"{path} was not made by a pull, and is left alone. Name another folder with --out.")
+            if older:  # it dropped the notebook's columns that it did not know, so it asks for them again
+                progress = structs.replace(progress, holdings=structs.replace(progress.holdings, notebook=""))
             self._progress = progress
 
     def holdings(self) -> Holdings:

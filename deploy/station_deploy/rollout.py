@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK
-from station_agent.cli.app import note
-from station_agent.commands.remote.protocol import Push, RemoteState, Rollback
+from station_agent.alerts.builtin import JOB_FAILED, ROLLED_BACK
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.models import archive
+from station_agent.remote.protocol import Push, RemoteState, Rollback
+from station_agent.terminal.app import note
 from station_agent.uplink.topics import STATION_ID
-from station_deploy.courier import Courier, Errand, Order, Result, just
-from station_deploy.health import open_alerts
+from station_deploy.command_client import CommandClient, Errand, Order, Result, just
+from station_deploy.fleet import read_fleet
 
 
 class Parcel(Struct, frozen=True):
@@ -45,25 +45,25 @@ def read_fleet_folder(folder: Path) -> dict[str, list[Parcel]]:
 
 
 def roll_out(
-    courier: Courier, parcels: dict[str, list[Parcel]], canaries: list[str], soak_s: float
+    client: CommandClient, parcels: dict[str, list[Parcel]], canaries: list[str], soak_s: float
 ) -> Iterator[Result]:
-    """The canaries first, and the rest only if the models are active there and have run without failing."""
+    """Push to the canaries, and to the rest only if the models are active there and have run without failing."""
     rest = _errands({station: own for station, own in parcels.items() if station not in canaries})
     results = []
     if canaries:
-        results = _try_on(courier, {station: parcels[station] for station in canaries}, soak_s if rest else 0)
+        results = _try_on(client, {station: parcels[station] for station in canaries}, soak_s if rest else 0)
         yield from results
     if failed := [result.station for result in results if result.state != "done"]:
         why = f"Not sent, because it did not work on the canary {failed[0]}."
         yield from (Result(station, name, "skipped", why) for station, name in rest)
     else:
-        yield from courier.run(rest)
+        yield from client.run(rest)
 
 
-def _try_on(courier: Courier, parcels: dict[str, list[Parcel]], soak_s: float) -> list[Result]:
-    office, stations = courier.office, list(parcels)
-    before = {alert.episode for alert in open_alerts(office, stations)}
-    results = list(courier.run(_errands(parcels)))
+def _try_on(client: CommandClient, parcels: dict[str, list[Parcel]], soak_s: float) -> list[Result]:
+    office, stations = client.office, list(parcels)
+    before = {alert.episode for seen in read_fleet(office, stations).values() for alert in seen.report.open_alerts}
+    results = list(client.run(_errands(parcels)))
     if not soak_s or any(result.state != "done" for result in results):
         return results
     note(f"Active on {', '.join(stations)}. Waiting {soak_s:g} s for the first runs.")
@@ -71,8 +71,9 @@ def _try_on(courier: Courier, parcels: dict[str, list[Parcel]], soak_s: float) -
     while time.monotonic() < until_s:
         office.turn()
     failures = {
-        alert.station: alert.message
-        for alert in open_alerts(office, stations)
+        station: alert.message
+        for station, seen in read_fleet(office, stations).items()
+        for alert in seen.report.open_alerts
         if alert.rule.startswith((ROLLED_BACK, JOB_FAILED)) and alert.episode not in before
     }
     return [
@@ -88,7 +89,7 @@ def _errands(parcels: dict[str, list[Parcel]]) -> dict[tuple[str, str], Errand]:
 
 
 def roll_back(name: str, version: str | None, state: RemoteState | None) -> Errand:
-    """The command names the version, so that one which arrives late or twice cannot go back further."""
+    """Go back to `version`, or to the one before. It is named, so a late or repeated command goes no further back."""
     if version is None:
         if state is None:
             raise StationError("It has not listed its models. It may trust no key; or name the version with --to.")

@@ -14,7 +14,7 @@ _UNTIL_LEARNT_MS = HOUR_MS
 
 
 def usual_interval_ms(times_ms: Iterable[int]) -> float | None:
-    """The second longest recent interval: long enough for a sender that works in bursts, and blind to one outage."""
+    """The second longest recent interval, which allows for a sender that works in bursts but ignores one outage."""
     intervals = sorted(later - earlier for earlier, later in pairwise(times_ms) if later > earlier)
     if len(intervals) < 3:
         return max([_UNTIL_LEARNT_MS / STALE_AFTER, *intervals]) if intervals else None

@@ -4,10 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from station_agent.cli.app import new_app, note
-from station_agent.cli.config_option import AsJson, ConfigPath, inherited, load, print_json
-from station_agent.cli.tables import print_table
+from station_agent.cli.config_option import ConfigPath, inherited, load
 from station_agent.store import logs
+from station_agent.terminal.app import new_app, note
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.normal_options import Normal, NormalAt, check_normal
+from station_agent.terminal.tables import print_table
 
 alerts = new_app(
     """List the open alerts, acknowledge one, or send a test.
@@ -34,9 +36,9 @@ def show(
         return
     import msgspec
 
-    from station_agent.alerts.board import Alert
-    from station_agent.station import health
+    from station_agent.alerts.state import Alert
     from station_agent.store.database import snapshot
+    from station_agent.writer import health
 
     found = []
     if (database := load(config).database).exists():
@@ -47,7 +49,13 @@ def show(
         print_json(found)
     elif found:
         rows = (
-            (each.time, each.rule, each.severity, each.state + ", acknowledged" * each.acknowledged, each.message)
+            (
+                each.time,
+                each.rule,
+                each.severity,
+                f"{each.state}, acknowledged" if each.acknowledged else each.state,
+                each.message,
+            )
             for each in found
         )
         print_table(("Time", "Rule", "Severity", "State", "Message"), rows)
@@ -56,18 +64,31 @@ def show(
 
 
 @alerts.command()
-def ack(context: Context, rule: Annotated[str, Argument(metavar="RULE")], config: ConfigPath = None) -> None:
+def ack(
+    context: Context,
+    rule: Annotated[str, Argument(metavar="RULE")],
+    normal: Normal = None,
+    at: NormalAt = None,
+    config: ConfigPath = None,
+) -> None:
     """Acknowledge an open alert. It stays open, without reminders, until its cause ends.
 
     \b
     Example:
       station-agent alerts ack low_level
+      station-agent alerts ack strange_water --normal
     """
-    from station_agent.alerts.board import Alert
+    from station_agent.alerts.state import Alert
     from station_agent.commands.alerts import Acknowledge
     from station_agent.commands.control import submit
+    from station_agent.commands.events import CallNormal
 
-    alert = submit(load(inherited(context, config)), Acknowledge(rule=rule), Alert)
+    loaded = load(inherited(context, config))
+    check_normal(normal, at)
+    if normal is not None:
+        print(submit(loaded, CallNormal(rule=rule, at=at or "now", normal=normal), str))
+        return
+    alert = submit(loaded, Acknowledge(rule=rule), Alert)
     print(f"Acknowledged {alert.rule}, open since {alert.time}.")
 
 
@@ -79,7 +100,7 @@ def test(context: Context, config: ConfigPath = None) -> None:
     Example:
       station-agent alerts test
     """
-    from station_agent.alerts.board import Alert
+    from station_agent.alerts.state import Alert
     from station_agent.commands.alerts import SendTestAlert
     from station_agent.commands.control import submit
     from station_agent.uplink import topics

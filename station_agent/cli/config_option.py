@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 from typer import Context, Option
 
 if TYPE_CHECKING:
@@ -13,7 +12,6 @@ ConfigPath = Annotated[
     Path | None,
     Option("--config", "-c", metavar="FILE", help="[default: station.toml, then /etc/station-agent/station.toml]"),
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 
 def load(path: Path | None) -> "Config":
@@ -25,7 +23,3 @@ def load(path: Path | None) -> "Config":
 def inherited(context: Context, path: Path | None) -> Path | None:
     """-c may stand before or after a subcommand."""
     return path or context.obj
-
-
-def print_json(result: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(result)).decode())

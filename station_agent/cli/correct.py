@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from station_agent.cli.config_option import AsJson, ConfigPath, load
+from station_agent.cli.config_option import ConfigPath, load
 from station_agent.cli.field_work import Note, check_finite, instant, print_rows, stored
 from station_agent.errors import InputError
+from station_agent.terminal.json_output import AsJson
 from station_agent.times import iso
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def correct(
     """
     from station_agent.commands.control import submit
     from station_agent.commands.corrections import Correct, Corrected, UndoCorrection
-    from station_agent.station.lineage import named_channel
+    from station_agent.config.lineage import named_channel
     from station_agent.store.corrections import corrections
 
     loaded = load(config)
@@ -49,7 +50,7 @@ def correct(
     if undo is not None:
         result = submit(loaded, UndoCorrection(id=undo), Corrected)
         found = [result.correction]
-        lines = [f"Took back correction {undo}: {_in_words(loaded, found[0])}.", *_derived_again(result)]
+        lines = [f"Took back correction {undo}: {_in_words(loaded, found[0])}.", *_derived_again(loaded, result)]
     elif applying:
         if channel is None or start is None:
             raise InputError("Say which channel and from when: correct CHANNEL --offset 0.03 --from TIME (or 'now').")
@@ -65,7 +66,7 @@ def correct(
         result = submit(loaded, request, Corrected)
         found = [result.correction]
         lines = [f"Correction {found[0].id}: {_in_words(loaded, found[0])}."]
-        lines += [*starmap(_following, result.slopes.items()), *_derived_again(result)]
+        lines += [*starmap(_following, result.slopes.items()), *_derived_again(loaded, result)]
     else:
         if channel:
             named_channel(loaded, channel)
@@ -86,19 +87,29 @@ def _correction_row(config: "Config", each: "Correction") -> tuple[object, ...]:
 
 def _in_words(config: "Config", correction: "Correction") -> str:
     unit = f" {config.units.get(correction.channel, '')}".rstrip()
-    parts = [f"{correction.offset:+g}{unit}"] * bool(correction.offset)
-    parts += [f"a drift that grows to {correction.drift:+g}{unit}"] * bool(correction.drift)
+    parts = [f"{correction.offset:+g}{unit}"] if correction.offset else []
+    parts += [f"a drift that grows to {correction.drift:+g}{unit}"] if correction.drift else []
     until = "on" if correction.stop_ms is None else f"until {iso(correction.stop_ms, config.zone)}"
     return f"{correction.channel} gets {' and '.join(parts)} from {iso(correction.start_ms, config.zone)} {until}"
 
 
 def _following(name: str, slope: float) -> str:
     size = "as much" if abs(slope) == 1 else f"{abs(slope):g} times as much"
-    return f"{name} follows, by {size}{' the other way' * (slope < 0)}."
+    return f"{name} follows, by {size}{' the other way' if slope < 0 else ''}."
 
 
-def _derived_again(result: "Corrected") -> list[str]:
+def _derived_again(config: "Config", result: "Corrected") -> list[str]:
     lines = [f"{name} is derived again." for name in result.derived_again]
     if result.kept:
         lines.append(f"Derived readings that were made with other settings than today's, and stay: {result.kept:,}.")
+    if result.pruned_ms is not None:
+        if result.remainder:
+            outcome = (
+                f"They cannot be derived again, so for that time it stays in force as correction {result.remainder}."
+            )
+        elif result.derived_again:
+            outcome = "They cannot be derived again, so the correction starts there, in the office's copy too."
+        else:
+            outcome = "Their hourly summaries stay as they are. The office's copy follows in full."
+        lines.append(f"Retention has deleted the readings before {iso(result.pruned_ms, config.zone)}. {outcome}")
     return lines

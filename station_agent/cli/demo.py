@@ -9,7 +9,7 @@ from typer import Option
 from station_agent.errors import InputError
 
 # Only the demo's child processes import these, so their absence would otherwise show late.
-_FROM_THE_EXTRA = ("amqtt", "jinja2", "matplotlib", "onnx", "scipy", "sklearn")
+_FROM_THE_EXTRA = ("amqtt", "jinja2", "matplotlib", "onnx", "scipy")
 
 
 def demo(

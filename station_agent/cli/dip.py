@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from station_agent.cli.app import new_app
-from station_agent.cli.config_option import AsJson, ConfigPath, load
+from station_agent.cli.config_option import ConfigPath, load
 from station_agent.cli.field_work import Note, check_finite, instant, print_rows, stored
 from station_agent.errors import InputError
+from station_agent.terminal.app import new_app
+from station_agent.terminal.json_output import AsJson
 from station_agent.times import iso
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def _dip(
     from station_agent.clock import present_ends_ms
     from station_agent.commands.control import submit
     from station_agent.commands.corrections import Dipped, RecordDip
-    from station_agent.station.lineage import named_channel
+    from station_agent.config.lineage import named_channel
     from station_agent.store.corrections import dips
 
     loaded = load(config)
@@ -88,7 +89,7 @@ def _measuring_point(config: "Config", name: str, top: float | None) -> float:
 
 def _verdict(config: "Config", result: "Dipped", config_option: str) -> list[str]:
     from station_agent.quality.derived.kinds import Barometric, Depth, Elevation
-    from station_agent.units import conversion
+    from station_agent.units import conversion, without_zero
 
     taken, zone = result.dip, config.zone
     name, channel, amount = taken.channel, config.channels[taken.channel], taken.difference
@@ -104,7 +105,7 @@ def _verdict(config: "Config", result: "Dipped", config_option: str) -> list[str
         lines.append(f"The water stands {side} than the sensor says.")
     if isinstance(channel.derive, Elevation) and channel.derive.depth:  # correct the depth, and both are right
         name = channel.derive.depth
-        amount = round(-amount * conversion(channel.unit, config.units[name])[0], 6)
+        amount = round(-amount * conversion(without_zero(channel.unit), config.units[name])[0], 6)
     command, since = f"  station-agent correct {shlex.quote(name)}{config_option}", iso(result.compared_ms, zone)
     lines += ["To remove the difference from then on:", f"{command} --offset {amount:g} --from {since}"]
     if result.previous_ms is not None and result.previous_ms < result.compared_ms:

@@ -2,8 +2,9 @@
 
 import sys
 
-from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
-from station_agent.cli.tables import printable
+from station_agent.cli.config_option import ConfigPath, load
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import printable
 
 _MARKS = {"ok": "ok", "warning": "WARN", "failed": "FAIL"}
 

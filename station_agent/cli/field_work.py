@@ -1,4 +1,4 @@
-"""What maintenance, dip and correct share."""
+"""What maintenance, dip, correct and reject share."""
 
 import math
 import sqlite3
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
-from station_agent.cli.config_option import print_json
-from station_agent.cli.tables import print_table
 from station_agent.errors import InputError
+from station_agent.terminal.json_output import print_json
+from station_agent.terminal.tables import print_table
 from station_agent.times import SECOND_MS, now_ms, parse_instant, to_ms
 
 if TYPE_CHECKING:

@@ -1,31 +1,21 @@
-"""station-agent grade, and the options that every command which grades shares."""
+"""station-agent grade"""
 
-import re
 import sys
 from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from station_agent.cli.app import note
-from station_agent.cli.file_options import reads_files
 from station_agent.files.table import ReadOptions
-
-if TYPE_CHECKING:
-    from station_agent.grading.model import Grader
-    from station_agent.grading.samples import Samples
-
-SampleFile = Annotated[Path, Argument(metavar="FILE", help="A laboratory sheet or a logger file.")]
-StandardName = Annotated[
-    str, Option(metavar="S", help="gbt14848 (groundwater), gb3838 (surface), gb3097 (sea), or your own table's path.")
-]
-WaterBody = Annotated[str | None, Option(metavar="B", help="river or lake. gb3838 needs it.")]
-IndicatorKeys = Annotated[
-    str | None,
-    Option(metavar="A,B,C", help="Count only these. Default: all in the file that the official assessment counts."),
-]
-ModelPath = Annotated[Path | None, Option(metavar="BUNDLE", help="A grader, whose answer is shown beside the rule's.")]
+from station_agent.terminal.file_options import reads_files
+from station_agent.terminal.grading_options import (
+    IndicatorKeys,
+    ModelPath,
+    SampleFile,
+    StandardName,
+    WaterBody,
+    load_samples,
+)
 
 
 class Index(StrEnum):
@@ -56,45 +46,7 @@ def grade(
     Example:
       station-agent grade river.xlsx --standard gb3838 --water-body river > grades.csv
     """
-    from station_agent.grading.sheet import write_grades
+    from station_agent.grading.from_files.sheet import write_grades
 
     samples, grader, _ = load_samples(file, options, standard, water_body, indicators, model)
     write_grades(sys.stdout, samples, index or (), grader)
-
-
-def listed(option: str) -> list[str]:
-    """The names in an option such as --indicators, typed on an English or a Chinese keyboard."""
-    return [name.strip() for name in re.split("[,，、;；]", option) if name.strip()]
-
-
-def load_samples(
-    file: Path,
-    options: ReadOptions,
-    standard_name: str,
-    water_body: str | None,
-    indicators: str | None,
-    model: Path | None = None,
-) -> "tuple[Samples, tuple[Grader, Samples] | None, list[str]]":
-    """A file's samples; with a model, the grader and the samples of its indicators; and what the user was told."""
-    from station_agent.files.reader import read_table
-    from station_agent.grading.limit_tables import load_standard
-    from station_agent.grading.samples import read_samples, remarks
-
-    standard = load_standard(standard_name, water_body)
-    keys = None if indicators is None else [chosen.key for chosen in standard.select(listed(indicators))]
-    grader = None
-    if model:
-        from station_agent.grading.model import read_grader
-
-        grader = read_grader(model, standard, "numpy")
-    table = read_table(file, options, need_times=False)
-    samples = read_samples(table, standard, keys)
-    own = read_samples(table, standard, grader.keys) if grader and grader.keys != samples.keys else samples
-    notes = list(remarks(samples, own))
-    if unread := [key for key in samples.keys if key not in own.keys]:
-        notes.append(f"The model does not read {', '.join(unread)}, so model_class can be better than class.")
-    if grader and own.unofficial:
-        notes.append(f"model_class is unofficial: the model reads {', '.join(own.unofficial)}.")
-    for remark in notes:
-        note(remark)
-    return samples, (grader, own) if grader else None, notes

@@ -1,22 +1,17 @@
 """station-agent import"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
-from station_agent.cli.file_options import reads_files
-from station_agent.cli.tables import printable
+from station_agent.cli.config_option import ConfigPath, load
+from station_agent.cli.field_work import stored
 from station_agent.files.table import ReadOptions
-
-Revise = Annotated[bool, Option("--revise", help="Supersede stored figures that differ. They are kept.")]
-OnlySites = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Only this site's rows, of a file with several. Repeatable.")
-]
-Totals = Annotated[
-    Literal["start", "end"] | None, Option(help="Which end of its interval the time of a total, such as rain, is.")
-]
+from station_agent.terminal.app import note
+from station_agent.terminal.file_options import OnlySites, Revise, Totals, reads_files
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import printable
 
 
 @reads_files
@@ -33,7 +28,8 @@ def import_files(
 ) -> None:
     """Add the readings in files to the store. The agent may be running.
 
-    Safe to repeat. Nothing changes if any file is refused, and no alert is raised.
+    Safe to repeat. Nothing changes if any file is refused, and no alert is raised. Exits with 1 if some
+    readings were rejected or conflicting; the others are stored.
 
     \b
     Example:
@@ -41,24 +37,30 @@ def import_files(
     """
     from station_agent.commands.control import submit
     from station_agent.commands.importing import ApplyImport, FinishImports
-    from station_agent.station.importing.report import ImportOptions, describe
-    from station_agent.station.importing.stage import stage
-    from station_agent.store import staging
+    from station_agent.importing import staging_file
+    from station_agent.importing.report import ImportOptions, describe
+    from station_agent.importing.stage import stage
+    from station_agent.store.state import OWNER
 
     loaded = load(config)
     asked = ImportOptions(read=options, revise=revise, only_sites=tuple(only_site or ()), totals=totals)
     if dry_run:
         report = stage(loaded, files, asked, None)
     else:
-        if any(staging.abandoned(loaded.station.data_dir)):
+        # The files are compared with the store, so the writer first takes up a new time zone, as any request makes it.
+        zones = stored(loaded, lambda db: [OWNER.read(db).timezone])
+        if any(staging_file.abandoned(loaded.station.data_dir)) or set(zones) - {loaded.station.timezone}:
             submit(loaded, FinishImports(), type(None))
-        with staging.new_file(loaded.station.data_dir) as staged:
+        with staging_file.new_file(loaded.station.data_dir) as staged:
             report = stage(loaded, files, asked, staged)
-            report.settle(submit(loaded, ApplyImport(name=staged.name), staging.Progress))
+            report.settle(submit(loaded, ApplyImport(name=staged.name), staging_file.Progress))
     if as_json:
         print_json(report)
-        return
-    for line in describe(report):
-        print(printable(line))
-    if dry_run:
-        print("This was a dry run: nothing was changed.")
+    else:
+        for line in describe(report):
+            print(printable(line))
+        if dry_run:
+            print("This was a dry run: nothing was changed.")
+    if (not_taken := report.conflicting + report.rejected) and not dry_run:
+        note(f"Not taken: {not_taken:,} rejected or conflicting. Any others are stored.")
+        raise Exit(1)

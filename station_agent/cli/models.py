@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from station_agent.cli.app import new_app, note
-from station_agent.cli.config_option import AsJson, ConfigPath, inherited, load, print_json
-from station_agent.cli.tables import print_table
+from station_agent.cli.config_option import ConfigPath, inherited, load
+from station_agent.terminal.app import new_app, note
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import print_table
 
 models = new_app(
     """List the installed models, install one, or go back to an earlier version.
@@ -31,6 +32,7 @@ def show(context: Context, config: ConfigPath = None, as_json: AsJson = False) -
     found = [
         {key: getattr(manifest, key) for key in ("name", "version", "kind", "method", "trained_until")}
         | {"inputs": [each.name for each in manifest.inputs], "earlier": registry.history(manifest.name).earlier}
+        | {"set_aside": registry.set_aside(manifest.name)}
         for manifest in map(registry.active, registry.names())
         if manifest
     ]
@@ -40,7 +42,9 @@ def show(context: Context, config: ConfigPath = None, as_json: AsJson = False) -
         rows = (
             [", ".join(cell) if isinstance(cell, list | tuple) else cell for cell in each.values()] for each in found
         )
-        print_table(("Name", "Version", "Kind", "Method", "Trained until", "Inputs", "Earlier versions"), rows)
+        print_table(
+            ("Name", "Version", "Kind", "Method", "Trained until", "Inputs", "Earlier versions", "Set aside"), rows
+        )
     else:
         print("No model is installed.")
 
@@ -59,7 +63,7 @@ def install(context: Context, bundle: Annotated[Path, Argument(metavar="BUNDLE")
     from station_agent.models.archive import read_manifest
     from station_agent.models.manifest import Manifest
     from station_agent.models.registry import Registry
-    from station_agent.station.model_fit import check_fit
+    from station_agent.writer.model_fit import check_fit
 
     loaded, manifest = load(inherited(context, config)), read_manifest(bundle)
     with at(f"{bundle}:"):

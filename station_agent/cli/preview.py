@@ -6,14 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from station_agent.cli.app import note
-from station_agent.cli.file_options import reads_files
 from station_agent.files.table import ReadOptions
+from station_agent.terminal.app import note
+from station_agent.terminal.file_options import reads_files
 
 
 @reads_files
 def preview(
-    file: Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or Excel file, or a logger's own.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A CSV, TSV or Excel file, a logger's own, or a station's database.")
+    ],
     no_times: Annotated[
         bool, Option("--no-times", help="Print the times as written, for a file that is only to be graded.")
     ] = False,

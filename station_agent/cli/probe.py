@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from station_agent.cli.app import note
-from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
-from station_agent.cli.tables import print_table, printable
+from station_agent.cli.config_option import ConfigPath, load
 from station_agent.errors import StationError
+from station_agent.terminal.app import note
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import print_table, printable
 from station_agent.times import Duration
 
 if TYPE_CHECKING:
+    from station_agent.commands.probing import Probed
     from station_agent.config.schema import Config
-    from station_agent.station.probing import Probed
 
 _HEADINGS = ("Channel", "Raw", "Value", "Unit", "Remark")
 
@@ -31,7 +32,7 @@ def probe(
     Example:
       station-agent probe well
     """
-    from station_agent.station.probing import channel_rows
+    from station_agent.commands.probing import channel_rows
 
     loaded = load(config)
     probed = _ask(loaded, source, Duration.parse(wait))
@@ -52,12 +53,12 @@ def probe(
 def _ask(config: "Config", name: str, wait: Duration) -> "Probed":
     from station_agent.commands.control import NotRunning, ask_daemon
     from station_agent.commands.probe import Probe, fingerprint, named_source, poll_once
-    from station_agent.station.probing import Probed, listen_once, read_once
+    from station_agent.commands.probing import Probed, listen_once, read_once
 
     source = named_source(config, name)
-    if source.type == "file":
+    if source.is_watched:
         return read_once(config, name)
-    if source.type == "mqtt":
+    if source.is_subscribed:
         note(f"Listening on {source.settings.topic} for up to {wait}.")
         return listen_once(config, name, wait)
     try:

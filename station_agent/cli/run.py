@@ -12,6 +12,6 @@ def run(config: ConfigPath = None) -> None:
     Example:
       station-agent run -c /etc/station-agent/station.toml
     """
-    from station_agent.agent.start import start
+    from station_agent.daemon.start import start
 
     start(config)

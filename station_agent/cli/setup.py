@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from station_agent.cli.app import note
 from station_agent.cli.config_option import ConfigPath, load
 from station_agent.errors import InputError
+from station_agent.terminal.app import note
 
 
 def init(
@@ -47,7 +47,7 @@ def check(config: ConfigPath = None) -> None:
     Example:
       station-agent check -c station.toml
     """
-    from station_agent.station.preflight import preflight
+    from station_agent.commands.preflight import preflight
 
     loaded = load(config)
     for remark in preflight(loaded):
@@ -58,6 +58,7 @@ def check(config: ConfigPath = None) -> None:
         "alert rule": loaded.alerts,
         "grade": loaded.grading,
         "forecast": loaded.forecasts,
+        **({"event detector": loaded.events} if loaded.events else {}),
     }
     counts = ", ".join(f"{len(items)} {name}{'s' * (len(items) != 1)}" for name, items in parts.items())
     print(f"{loaded.path} is valid: {counts}.")

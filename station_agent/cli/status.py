@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from station_agent.cli.config_option import AsJson, ConfigPath, load, print_json
-from station_agent.cli.tables import print_table, printable
-from station_agent.records import FLAG_WORDS
+from station_agent.cli.config_option import ConfigPath, load
+from station_agent.records import FAIL, FLAG_WORDS, MAINTENANCE, MARKS, REJECTED
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import print_table, printable
 from station_agent.times import SECOND_MS, rough_age
 
 if TYPE_CHECKING:
     from station_agent.config.schema import Config
-    from station_agent.uplink.status import Status
+    from station_agent.uplink.status import ChannelStatus, Status
 
 _ANSWER_WITHIN_S = 20
 _MARK_WORDS = {"<": "below this limit", ">": "above this limit", "ND": "not detected"}
@@ -35,9 +36,9 @@ def current_status(config: "Config") -> "Status":
 
     from station_agent.commands.alerts import ShowStatus
     from station_agent.commands.control import NotRunning, ask_daemon
-    from station_agent.station.health import stored_status
     from station_agent.store.database import connect_memory, snapshot
     from station_agent.uplink.status import Status
+    from station_agent.writer.health import stored_status
 
     try:
         return ask_daemon(config, ShowStatus(), Status, _ANSWER_WITHIN_S)
@@ -58,12 +59,7 @@ def _print(health: "Status") -> None:
                 channel.value,
                 channel.unit,
                 None if channel.age_s is None else _age(channel.age_s),
-                ", ".join(
-                    [FLAG_WORDS[channel.flag] if channel.flag else "no data yet"]
-                    + ["stale"] * channel.stale
-                    + ["in maintenance"] * (channel.maintenance and "maintenance" not in channel.marks)
-                    + [_MARK_WORDS.get(mark, mark.replace("_", " ")) for mark in channel.marks]
-                ),
+                ", ".join(_state_of(channel)),
             )
             for name, channel in health.channels.items()
         ),
@@ -75,6 +71,17 @@ def _print(health: "Status") -> None:
             print(f"{heading if number == 0 else '':<10}{printable(line)}")
 
 
+def _state_of(channel: "ChannelStatus") -> list[str]:
+    words = [FLAG_WORDS[channel.flag] if channel.flag else "no data yet"]
+    if channel.flag == FAIL and not {MARKS[MAINTENANCE], MARKS[REJECTED]}.isdisjoint(channel.marks):
+        words = ["not used"]
+    if channel.stale:
+        words.append("stale")
+    if channel.maintenance and "maintenance" not in channel.marks:
+        words.append("in maintenance")
+    return words + [_MARK_WORDS.get(mark, mark.replace("_", " ")) for mark in channel.marks]
+
+
 def _details(health: "Status") -> dict[str, list[str]]:
     disk, backlog = health.disk, health.backlog
     days = "" if disk.days_left is None else f", enough for about {disk.days_left} days"
@@ -82,7 +89,7 @@ def _details(health: "Status") -> dict[str, list[str]]:
     counted = ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in health.counters.items() if count)
     return {
         "Alerts": [
-            f"{alert.rule} ({alert.severity}{', acknowledged' * alert.acknowledged}): {alert.message}"
+            f"{alert.rule} ({alert.severity}{', acknowledged' if alert.acknowledged else ''}): {alert.message}"
             for alert in health.open_alerts
         ]
         or ["none open"],
@@ -92,13 +99,14 @@ def _details(health: "Status") -> dict[str, list[str]]:
             for name, model in health.models.items()
         ],
         "Broker": [f"{'connected' if health.broker_connected else 'not connected'}; {waiting}"]
-        * (health.broker_connected is not None or backlog.messages > 0),
+        if health.broker_connected is not None or backlog.messages
+        else [],
         "Clock": [f"{health.time}, {'verified' if health.clock_verified else 'not verified by NTP'}"],
         "Disk": [
-            f"{disk.free_mb} MB free{days}; database {disk.database_mb} MB{', NOT WRITABLE' * (not disk.writable)}"
+            f"{disk.free_mb} MB free{days}; database {disk.database_mb} MB{'' if disk.writable else ', NOT WRITABLE'}"
         ],
         "Office": health.from_office,
-        "Counted": [counted] * bool(counted),
+        "Counted": [counted] if counted else [],
         "Problems": health.problems,
     }
 

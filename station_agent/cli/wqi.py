@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from station_agent.cli.app import note
-from station_agent.cli.file_options import reads_files
-from station_agent.cli.grade import IndicatorKeys, SampleFile, WaterBody, load_samples
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
+from station_agent.terminal.app import note
+from station_agent.terminal.file_options import reads_files
+from station_agent.terminal.grading_options import IndicatorKeys, SampleFile, WaterBody, load_samples
 
 _HEADER = ("site", "wqi", "category", "f1", "f2", "f3", "variables", "tests", "failed_tests", "failing", "enough_data")
 
@@ -39,6 +39,8 @@ def wqi(
     """
     from station_agent.files.spreadsheet import write_csv
     from station_agent.grading import ccme
+    from station_agent.grading.from_files.objectives import by_own_objectives
+    from station_agent.grading.from_files.sites import rows_by_site
 
     if standard:
         samples, _, _ = load_samples(file, options, standard, water_body, indicators)
@@ -47,11 +49,11 @@ def wqi(
         if wanted == limits.worst_class:
             raise InputError(f"Class '{limits.label(wanted)}' has no limits to meet. Give --objective a better class.")
         note(f"The objectives are the class {limits.label(wanted)} limits of {limits.title}.")
-        results = list(ccme.by_standard(samples, wanted))
+        results = list(ccme.by_standard(samples, rows_by_site(samples.table), wanted))
     elif objective or water_body or indicators:
         raise InputError("--objective, --water-body and --indicators choose among a standard's limits. Add --standard.")
     else:
-        results = list(ccme.by_own_objectives(file, options.sheet, options.site))
+        results = list(by_own_objectives(file, options))
 
     rows: list[list[object]] = [list(_HEADER)]
     for site, index in results:

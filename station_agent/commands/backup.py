@@ -14,20 +14,22 @@ from station_agent.config.convert import at
 from station_agent.config.schema import Config
 from station_agent.durable import sync_folder
 from station_agent.errors import InputError, StationError
-from station_agent.store import backup, outbox, queries, successor
+from station_agent.remote.pull.messages import PULLED
+from station_agent.store import outbox, queries
 from station_agent.store.database import (
     FolderInUse,
+    cause_of,
     check_pages,
     connect_read_only,
     is_station_database,
     schema_version,
     writers_lock,
 )
-from station_agent.store.pull_format import PULLED
+from station_agent.store.recovery import backup, swap
+from station_agent.store.recovery.memory_store import MemoryStore
 from station_agent.store.schema import VERSION
-from station_agent.store.stand_in import StandIn
 from station_agent.store.state import OWNER
-from station_agent.store.writer import Store, check_units
+from station_agent.store.store import Store, check_units
 from station_agent.times import from_ms, iso, now_ms
 
 _SWAP_WITHIN_S = 120
@@ -40,7 +42,7 @@ class Contents(Struct):
 
 
 def back_up(config: Config, target: Path) -> Contents:
-    """A folder gets a file named by station and time."""
+    """Write a checked copy of the database. A folder gets a file named by station and time."""
     database = config.database
     if not database.is_file():
         raise InputError(f"{database}: there is no database yet. `station-agent run` or `import` makes it.")
@@ -56,7 +58,7 @@ def back_up(config: Config, target: Path) -> Contents:
             check_pages(copy)
         except sqlite3.Error as error:
             raise StationError(
-                f"No backup of {database} was made in {target.parent}: {error}. "
+                f"No backup of {database} was made in {target.parent}: {cause_of(error)}. "
                 "`station-agent doctor` looks for the cause."
             ) from None
         copy.rename(target)
@@ -65,7 +67,7 @@ def back_up(config: Config, target: Path) -> Contents:
 
 
 def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Contents, Path | None]:
-    """What was restored, and where the replaced database now is."""
+    """Put a backup in the database's place. Returns what was restored, and where the replaced database now is."""
     database, data_dir = config.database, config.station.data_dir
     source.open("rb").close()  # names a file that is missing or cannot be read
     if database.exists() and source.samefile(database):
@@ -73,7 +75,7 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
     with at(f"{source}:"):
         _check(source, config, other_station)
     data_dir.mkdir(parents=True, exist_ok=True)
-    kept = data_dir / successor.kept_name(database, "replaced")
+    kept = data_dir / swap.kept_name(database, "replaced")
     try:
         with _scratch(data_dir) as copy:
             backup.copy(source, copy)
@@ -83,10 +85,10 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
                 store.forget(PULLED)
                 store.commit()
             give_to_agent(data_dir)
-            successor.announce(copy, kept.name)
+            swap.announce(copy, kept.name)
         _await_swap(config)
     except sqlite3.Error as error:
-        raise StationError(f"{data_dir}: {error}. `station-agent doctor` looks for the cause.") from None
+        raise StationError(f"{data_dir}: {cause_of(error)}. `station-agent doctor` looks for the cause.") from None
     return _contents(source, config), kept if kept.exists() else None
 
 
@@ -106,16 +108,18 @@ def _check(source: Path, config: Config, other_station: bool) -> None:
                 )
             check_units(db, config.units)
     except sqlite3.Error as error:
-        raise InputError(f"it cannot be restored ({error}), and nothing was changed. Try an earlier backup") from None
+        raise InputError(
+            f"it cannot be restored ({cause_of(error)}), and nothing was changed. Try an earlier backup"
+        ) from None
 
 
 def _await_swap(config: Config) -> None:
-    """A running agent finds the file by itself within a second."""
+    """Swap the restored file in, or wait for a running agent to do so, which takes about a second."""
     database, deadline_s = config.database, time.monotonic() + _SWAP_WITHIN_S
-    while successor.waiting(database):
+    while swap.waiting(database):
         with suppress(FolderInUse), writers_lock(config.station.data_dir):
             # Open alerts, unsent messages and counter totals are about the present, so they are carried over.
-            present = StandIn(database)
+            present = MemoryStore(database)
             with closing(present.store), closing(Store(database)) as store:
                 present.hand_back(store)
             give_to_agent(config.station.data_dir)
@@ -131,7 +135,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
     try:
         yield path
     finally:
-        successor.remove(path)
+        swap.remove(path)
 
 
 def _contents(file: Path, config: Config) -> Contents:

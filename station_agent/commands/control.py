@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,10 +19,11 @@ from station_agent.commands.request import Request
 from station_agent.commands.table import AnyRequest
 from station_agent.config.convert import at
 from station_agent.config.schema import Config
-from station_agent.errors import InputError, StationError
-from station_agent.station.station import Station
-from station_agent.store.database import FolderInUse, writers_lock
-from station_agent.store.writer import Store
+from station_agent.errors import InputError, Interrupted, StationError
+from station_agent.store.database import FolderInUse, cause_of, writers_lock
+from station_agent.store.store import Store
+from station_agent.tasks import run_to_end
+from station_agent.writer.station import Station
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class _Reply(Struct):
     result: Any = None
     error: str | None = None
     bad_input: bool = False
+    interrupted: bool = False
 
 
 def submit(config: Config, request: Request, result: type[T]) -> T:
@@ -48,8 +50,15 @@ def submit(config: Config, request: Request, result: type[T]) -> T:
     deadline_s = time.monotonic() + _WAIT_FOR_WRITER_S
     give_to_agent(config.station.data_dir)
     while True:
-        with suppress(NotRunning):
+        try:
             return ask_daemon(config, request, result)
+        except NotRunning:
+            pass
+        except Interrupted:
+            if not request.resumes:
+                raise
+            deadline_s = time.monotonic() + _WAIT_FOR_WRITER_S
+            continue
         try:
             with writers_lock(config.station.data_dir):
                 return msgspec.convert(msgspec.to_builtins(_run_here(config, request)), result)
@@ -73,9 +82,9 @@ def ask_daemon(config: Config, request: Request, result: type[T], timeout_s: flo
             connection.sendall(msgspec.json.encode(request) + b"\n")
             reply = msgspec.json.decode(connection.makefile("rb").read(), type=_Reply)
         except (OSError, msgspec.DecodeError):
-            raise StationError("The agent did not answer. Look at its log, then run this again.") from None
+            raise Interrupted("The agent did not answer. Look at its log, then run this again.") from None
     if reply.error is not None:
-        raise (InputError if reply.bad_input else StationError)(reply.error)
+        raise (InputError if reply.bad_input else Interrupted if reply.interrupted else StationError)(reply.error)
     return msgspec.convert(reply.result, result)
 
 
@@ -114,10 +123,14 @@ class Listener:
             line = connection.makefile("rb").readline(_LARGEST_REQUEST_BYTES)
             try:
                 reply = _Reply(self._execute(msgspec.json.decode(line, type=AnyRequest)).result())
-            except msgspec.DecodeError as error:
-                reply = _Reply(error=f"The running agent does not know this command ({error}). Restart it.")
+            except msgspec.DecodeError:
+                reply = _Reply(error="The running agent does not know this command. Restart it.")
             except Exception as error:
-                reply = _Reply(error=str(error), bad_input=isinstance(error, InputError))
+                reply = _Reply(
+                    error=str(error),
+                    bad_input=isinstance(error, InputError),
+                    interrupted=isinstance(error, Interrupted),
+                )
             connection.sendall(msgspec.json.encode(reply))
 
 
@@ -126,17 +139,11 @@ def _run_here(config: Config, request: Request) -> Any:
         with closing(Store(config.database)) as store:
             with at(f"{config.path}:"):
                 station = Station(config, store)
-            task = request.as_task(station)
-            while True:
-                try:
-                    if waits_for := next(task):
-                        wait([waits_for])
-                except StopIteration as stop:
-                    station.commit()
-                    return stop.value
-                station.commit()
+            return run_to_end(request.as_task(station), station.commit)
     except sqlite3.Error as error:
-        raise StationError(f"{config.database}: {error}. `station-agent doctor` looks for the cause.") from error
+        raise StationError(
+            f"{config.database}: {cause_of(error)}. `station-agent doctor` looks for the cause."
+        ) from error
     finally:
         give_to_agent(config.station.data_dir)
 

@@ -5,17 +5,17 @@ import math
 from msgspec import Struct
 
 from station_agent.commands.request import Request
+from station_agent.config.lineage import consequences, named_channel
 from station_agent.errors import InputError
 from station_agent.quality.derived.kinds import Elevation
 from station_agent.records import Reading, usable
-from station_agent.station import rederiving
-from station_agent.station.lineage import consequences, named_channel
-from station_agent.station.station import Station
 from station_agent.store import corrections, queries
-from station_agent.store.changes import Span
+from station_agent.store.changes import PRUNED_MS, Span
 from station_agent.store.corrections import Correction, Dip
 from station_agent.tasks import Task
-from station_agent.times import END_OF_TIME_MS, HOUR_MS
+from station_agent.times import BEGINNING_MS, HOUR_MS, iso
+from station_agent.writer import rederiving
+from station_agent.writer.station import Station
 
 
 class Corrected(Struct):
@@ -23,6 +23,8 @@ class Corrected(Struct):
     slopes: dict[str, float]  # of the channels that follow by a correction of their own
     derived_again: list[str]
     kept: int  # readings of those that were derived with other settings, and stay
+    pruned_ms: int | None = None  # if it reached back before this time, up to which retention has deleted the readings
+    remainder: int | None = None  # after an undo: the correction that keeps the part before that time in force
 
 
 class Correct(Request, frozen=True):
@@ -37,15 +39,20 @@ class Correct(Request, frozen=True):
         named_channel(station.config, self.channel)
         self._check()
         yield from rederiving.finish(station)
-        wanted = (self.channel, self.start_ms, self.stop_ms, self.offset, self.drift)
-        for old in corrections.corrections(station.store.db):
-            if not old.undone and (old.channel, old.start_ms, old.stop_ms, old.offset, old.drift) == wanted:
-                raise InputError(f"Correction {old.id} already does this, and corrections add up. Nothing was changed.")
         slopes, again = consequences(station.config, self.channel)
-        correction = Correction(0, *wanted, self.note, undone=False, followers=list(slopes)[1:])
+        asked = Correction(
+            0, self.channel, self.start_ms, self.stop_ms, self.offset, self.drift, self.note, False, list(slopes)[1:]
+        )
+        earliest_ms = _earliest_ms(station, asked, again)
+        correction = asked.since(earliest_ms)
+        for old in corrections.corrections(station.store.db):
+            if not old.undone and old.reaches(earliest_ms) and _same(old.since(earliest_ms), correction):
+                raise InputError(f"Correction {old.id} already does this, and corrections add up. Nothing was changed.")
         by_id = {station.ids[name]: slope for name, slope in slopes.items()}
         correction.id = corrections.add(station.store, correction, by_id)
-        return (yield from _follow(station, correction, slopes, again))
+        kept = yield from rederiving.follow(station, [correction])
+        following = {name: slopes[name] for name in correction.followers}
+        return Corrected(correction, following, again, kept, _pruned_ms(station, self.start_ms))
 
     def _check(self) -> None:
         if not math.isfinite(self.offset + self.drift) or not (self.offset or self.drift):
@@ -65,19 +72,42 @@ class UndoCorrection(Request, frozen=True):
         correction = next((each for each in in_force if each.id == self.id), None)
         if correction is None:
             raise InputError(f"No correction {self.id} is in force. `station-agent correct` lists them.")
+        slopes, again = consequences(station.config, correction.channel)
+        earliest_ms, remainder = _earliest_ms(station, correction, again), None
+        if correction.start_ms < earliest_ms:
+            note = f"what could not be undone of correction {correction.id}"
+            remainder = corrections.copy_until(station.store, correction.id, earliest_ms, note)
         corrections.undo(station.store, correction.id)
         correction.undone = True
-        slopes, again = consequences(station.config, correction.channel)
-        shifted = (correction.channel, *correction.followers)
-        return (yield from _follow(station, correction, {name: -slopes.get(name, 0) for name in shifted}, again))
+        kept = yield from rederiving.follow(station, [correction.since(earliest_ms)])
+        following = {name: -slopes.get(name, 0) for name in correction.followers}
+        return Corrected(correction, following, again, kept, _pruned_ms(station, correction.start_ms), remainder)
 
 
-def _follow(station: Station, correction: Correction, slopes: dict[str, float], again: list[str]) -> Task[Corrected]:
-    stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
-    station.store.note_change(correction.start_ms, stop_ms, [station.ids[name] for name in slopes])
-    station.revised()
-    kept = yield from rederiving.follow(station, [correction])
-    return Corrected(correction, {name: slopes[name] for name in correction.followers}, again, kept)
+def _earliest_ms(station: Station, correction: Correction, again: list[str]) -> int:
+    """How far back a correction can be made or undone. Raises InputError if none of it can.
+
+    What retention has deleted cannot be derived again. The office still has it, and would hold corrected stages beside
+    uncorrected flows.
+    """
+    earliest_ms = PRUNED_MS.read(station.store.db) if again else BEGINNING_MS
+    if not correction.reaches(earliest_ms):
+        raise InputError(
+            f"Retention has deleted the readings before {iso(earliest_ms, station.zone)}, so {', '.join(again)} cannot "
+            f"be derived again for that time. Nothing was changed. `station-agent reject {correction.channel}` marks "
+            "them as wrong in the office's copy."
+        )
+    return earliest_ms
+
+
+def _pruned_ms(station: Station, start_ms: int) -> int | None:
+    pruned_ms = PRUNED_MS.read(station.store.db)
+    return pruned_ms if start_ms < pruned_ms else None
+
+
+def _same(one: Correction, other: Correction) -> bool:
+    alike = math.isclose(one.offset, other.offset) and math.isclose(one.drift, other.drift)
+    return alike and (one.channel, one.start_ms, one.stop_ms) == (other.channel, other.start_ms, other.stop_ms)
 
 
 class Dipped(Struct):

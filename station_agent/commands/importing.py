@@ -1,18 +1,25 @@
 """Imports. The files are read and judged outside the writer, which only applies the staging file."""
 
+from pathlib import Path
+from typing import ClassVar
+
 from station_agent.commands.request import Request
-from station_agent.jobs.imports import apply_staged, finish_abandoned, stage_in_child
-from station_agent.station.importing.report import ImportOptions, Report
-from station_agent.station.station import Station
-from station_agent.store import staging
-from station_agent.store.staging import Progress
+from station_agent.importing import staging_file
+from station_agent.importing.applying import apply_staged, finish_abandoned, in_child
+from station_agent.importing.child_jobs import stage_files
+from station_agent.importing.report import ImportOptions, Report
+from station_agent.importing.staging_file import Progress
+from station_agent.store.event_notes import LAST_IMPORT
 from station_agent.tasks import Task
+from station_agent.writer.station import Station
 
 
 class ApplyImport(Request, frozen=True):
+    resumes: ClassVar[bool] = True
     name: str  # of the staging file
 
     def run(self, station: Station) -> Task[Progress]:
+        station.store.put(LAST_IMPORT, self.name)
         return apply_staged(station, self.name)
 
 
@@ -28,9 +35,7 @@ class ImportFiles(Request, frozen=True):
     options: ImportOptions = ImportOptions()
 
     def run(self, station: Station) -> Task[Report]:
-        with staging.new_file(station.config.station.data_dir) as staged:
-            report = yield from stage_in_child(
-                station, "stage:stage_for_daemon", Report, paths=self.paths, options=self.options, staged=staged
-            )
+        with staging_file.new_file(station.config.station.data_dir) as staged:
+            report = yield from in_child(stage_files, station.config, [*map(Path, self.paths)], self.options, staged)
             report.settle((yield from ApplyImport(name=staged.name).run(station)))
         return report

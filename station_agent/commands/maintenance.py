@@ -1,12 +1,12 @@
 """Marking a probe, or the station, as being serviced. Times are absolute, so a request may arrive late."""
 
 from station_agent.commands.request import Request
+from station_agent.config.lineage import derived_from, named_channel
 from station_agent.errors import InputError
-from station_agent.station.lineage import derived_from, named_channel
-from station_agent.station.station import Station
 from station_agent.store import maintenance
 from station_agent.store.maintenance import Period
 from station_agent.times import DAY_MS, now_ms
+from station_agent.writer.station import Station
 
 _FURTHEST_AHEAD_DAYS = 366
 
@@ -30,9 +30,8 @@ class StartMaintenance(Request, frozen=True):
                 return period
         ids = [station.ids[name] for name in names]
         number = maintenance.add(station.store, self.start_ms, self.stop_ms, ids, self.note)
-        period = Period(number, self.start_ms, self.stop_ms, names, self.note)
-        _changed(station, period, period.start_ms)
-        return period
+        station.stamps.add_period(number, self.start_ms)
+        return Period(number, self.start_ms, self.stop_ms, names, self.note)
 
 
 class EndMaintenance(Request, frozen=True):
@@ -49,7 +48,6 @@ class EndMaintenance(Request, frozen=True):
             raise InputError(f"{', '.join(self.channels) or 'The station'} is not under maintenance.{only}")
         for period in ended:
             maintenance.cut_short(station.store, period.id, self.at_ms)
-            _changed(station, period, self.at_ms)
             period.stop_ms = self.at_ms
         return ended
 
@@ -62,10 +60,4 @@ class UndoMaintenance(Request, frozen=True):
         if period is None:
             raise InputError(f"There is no maintenance period {self.id}. `station-agent maintenance` lists them.")
         maintenance.remove(station.store, period.id)
-        _changed(station, period, period.start_ms)
         return period
-
-
-def _changed(station: Station, period: Period, since_ms: int) -> None:
-    station.store.note_change(since_ms, period.stop_ms, [station.ids[name] for name in period.channels or station.ids])
-    station.revised()

@@ -6,14 +6,13 @@ from typing import ClassVar
 
 from msgspec import structs
 
+from station_agent.commands.probing import Probed
 from station_agent.commands.request import Request
 from station_agent.config.schema import Config, Source
 from station_agent.errors import InputError, suggestion
-from station_agent.sources import source_module
 from station_agent.sources.interface import SourceError
-from station_agent.station.probing import Probed
-from station_agent.station.station import Station
 from station_agent.tasks import Task, awaiting
+from station_agent.writer.station import Station
 
 
 def named_source(config: Config, name: str) -> Source:
@@ -23,7 +22,7 @@ def named_source(config: Config, name: str) -> Source:
 
 
 def fingerprint(source: Source) -> str:
-    """The same wherever the configuration was read from."""
+    """A source's settings as text, which does not depend on the folder from which the configuration was read."""
     tables = [structs.asdict(each) for each in (source.settings, *source.points.values())]
     for key in ("url", "folder"):
         if isinstance(place := tables[0].get(key), str) and "://" not in place:
@@ -32,9 +31,9 @@ def fingerprint(source: Source) -> str:
 
 
 def poll_once(source: Source) -> Probed:
-    """Within one process, pollers on a bus share its connection and take turns."""
+    """Poll with a trace. In the daemon this shares the bus's connection, and takes its turn with the usual polls."""
     probed = Probed()
-    poller = source_module(source.type).open_poller(source.settings, source.points)
+    poller = source.open_poller()
     try:
         probed.values = poller.poll(probed.trace)
     except SourceError as error:

@@ -1,6 +1,5 @@
 """TOML tables to typed structs, with errors that name the key and the cure."""
 
-import re
 import typing
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,19 +9,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from station_agent.config.wording import value_mistake
 from station_agent.errors import InputError, suggestion
 from station_agent.times import Duration
 
 S = TypeVar("S", bound=Struct)
-
-_PLAIN_WORDS = {
-    "float": "a number",
-    "int": "a whole number",
-    "str": "text in quotes",
-    "bool": "true or false",
-    "array": "a list in [brackets]",
-    "object": "a table",
-}
 
 
 @contextmanager
@@ -50,7 +41,7 @@ def refuse_unknown(table: Mapping[str, Any], known: set[str], within: str = "") 
 
 
 def convert(table: Mapping[str, Any], kind: type[S], folder: Path) -> S:
-    """Relative paths start at `folder`."""
+    """Check a table and make a `kind` of it. Relative paths start at `folder`."""
 
     def decode(wanted: type, value: object) -> object:
         try:
@@ -59,7 +50,9 @@ def convert(table: Mapping[str, Any], kind: type[S], folder: Path) -> S:
         except InputError as error:
             raise ValueError(str(error)) from None
         if not isinstance(value, str):
-            raise TypeError("Expected `str`")
+            raise TypeError("a path is text")
+        if "\0" in value:
+            raise ValueError("a path cannot hold the character \\u0000")
         try:
             return folder / Path(value).expanduser()
         except RuntimeError:
@@ -69,7 +62,7 @@ def convert(table: Mapping[str, Any], kind: type[S], folder: Path) -> S:
     try:
         return msgspec.convert(table, kind, dec_hook=decode)
     except msgspec.ValidationError as error:
-        raise InputError(_in_plain_words(str(error), table, kind)) from None
+        raise InputError(value_mistake(error, table, kind)) from None
 
 
 def _check_keys(table: Mapping[str, Any], kind: type[Struct], within: str) -> None:
@@ -99,18 +92,3 @@ def _options(annotation: Any) -> tuple[Any, ...]:
     if typing.get_origin(annotation) in (dict, tuple, list) or not typing.get_args(annotation):
         return (annotation,)
     return tuple(option for argument in typing.get_args(annotation) for option in _options(argument))
-
-
-def _in_plain_words(error: str, table: Mapping[str, Any], kind: type[Struct]) -> str:
-    text, _, key = error.removesuffix("`").partition(" - at `$.") if " - at `$." in error else (error, "", "")
-    if missing := re.match(r"Object missing required field `(.+)`", text):
-        text = f"`{missing[1]}` is missing"
-    elif expected := re.match(r"Expected `([\w |]+)`(?! of| [<>])", text):
-        text = "must be " + " or ".join(_PLAIN_WORDS[word] for word in expected[1].split(" | ") if word in _PLAIN_WORDS)
-    elif longest := re.match(r"Expected `str` of length <= (\d+)", text):
-        text = f"it is longer than {longest[1]} characters"
-    elif text.startswith("Invalid enum value") and key in table:
-        field = next(field for field in structs.fields(kind) if field.encode_name == key)
-        choices = [str(option) for option in _options(field.type) if isinstance(option, str | int)]
-        text = f"{table[key]!r} is not known. {suggestion(str(table[key]), choices)}"
-    return f"{key}: {text}" if key else text

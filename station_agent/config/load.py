@@ -14,15 +14,20 @@ from station_agent.config.convert import at, convert, keys_of, only, refuse_unkn
 from station_agent.config.overlay import Changes, Table, apply_what_fits, overlay_path, read_overlay
 from station_agent.config.schema import Config, ForecastTable, Remote, Source, StationTable
 from station_agent.config.web import Web
+from station_agent.config.wording import toml_mistake
 from station_agent.errors import InputError, suggestion
+from station_agent.events.model import EventsTable
 from station_agent.grading.live import GradingConfig, bind
+from station_agent.languages import Text, zh
 from station_agent.models.manifest import check_name
 from station_agent.mqtt.broker import Broker
+from station_agent.mqtt.filters import overlap, share_prefix
 from station_agent.quality.channel import Channel, InstrumentStatus, status_point
 from station_agent.quality.derived.deriver import Deriver
 from station_agent.sources import presets, source_module
-from station_agent.sources.interface import check_shared_buses
+from station_agent.sources.interface import SubscribedSettings, check_shared_buses
 from station_agent.uplink.settings import Mqtt
+from station_agent.weather.settings import WeatherSettings
 
 S = TypeVar("S", bound=Struct)
 
@@ -33,8 +38,8 @@ _LONGEST_NAME = 100
 _MOST_TABLES = 1000  # in each section
 # tomllib's memory grows with the square of a dotted key's length.
 _TOO_MANY_DOTS = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
-_SINGLE_TABLES = {"station", "mqtt", "web", "remote"}
-_NAMED_TABLES = {"sources", "channels", "alerts", "grading", "forecasts"}
+_SINGLE_TABLES = {"station", "mqtt", "web", "remote", "weather"}
+_NAMED_TABLES = {"sources", "channels", "alerts", "grading", "forecasts", "events"}
 
 
 def find_config(path: Path | None) -> Path:
@@ -56,7 +61,10 @@ def load_config(path: Path | None) -> Config:
     try:
         changes = read_overlay(overlay_path(local.station.data_dir)).changes
     except InputError as error:
-        return structs.replace(local, set_aside=(f"The office's changes are set aside: {error}",))
+        return structs.replace(
+            local,
+            set_aside=(Text(f"The office's changes are set aside: {error}", f"中心下发的配置已暂停使用：{zh(error)}"),),
+        )
     return apply_what_fits(document, changes, partial(build_config, path=path)) if changes else local
 
 
@@ -72,14 +80,14 @@ def parse_toml(content: bytes) -> Table:
     if len(content) > _LARGEST_BYTES:
         raise InputError(f"it is larger than {_LARGEST_BYTES // 1024} KiB, which no configuration is.")
     try:
-        text = content.decode("utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
         if _TOO_MANY_DOTS.search(text):
             raise InputError("it is nested too deeply.")
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8. Save it with that encoding.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'this is not valid TOML: {error}. Text and durations go in quotes, like "15m".') from None
+    except ValueError as error:
+        raise InputError(toml_mistake(error, text)) from None
     except RecursionError:
         raise InputError("it is nested too deeply.") from None
 
@@ -106,6 +114,7 @@ def build_config(document: Table, path: Path) -> Config:
         station=station,
         mqtt=single("mqtt", Mqtt) if "mqtt" in document else None,
         web=single("web", Web) if "web" in document else None,
+        weather=single("weather", WeatherSettings) if "weather" in document else None,
         remote=single("remote", Remote),
         sources=sources,
         channels=channels,
@@ -113,6 +122,7 @@ def build_config(document: Table, path: Path) -> Config:
         grading=named("grading", GradingConfig),
         bindings={},
         forecasts=named("forecasts", ForecastTable),
+        events=named("events", EventsTable),
     )
     for name, grading in config.grading.items():
         with at(f"[grading.{name}]"):
@@ -127,7 +137,12 @@ def build_config(document: Table, path: Path) -> Config:
 
 def check_tables(changes: Changes) -> None:
     """What can be checked of the office's changes without knowing the station."""
-    kinds: dict[str, type[Struct]] = {"alerts": Rule, "grading": GradingConfig, "forecasts": ForecastTable}
+    kinds: dict[str, type[Struct]] = {
+        "alerts": Rule,
+        "grading": GradingConfig,
+        "forecasts": ForecastTable,
+        "events": EventsTable,
+    }
     for key, table in changes.items():
         section = key.partition(".")[0]
         if table is not None:
@@ -153,10 +168,11 @@ def _check_outline(document: Table) -> None:
 
 def _sources_and_channels(document: Table, folder: Path) -> tuple[dict[str, Source], dict[str, Channel]]:
     sources, channels = {}, {}
-    for name, table in document.get("sources", {}).items():
+    for name, table in presets.share_stop_bits(document.get("sources", {})).items():
         with at(f"[sources.{name}]"):
             sources[name] = _source(presets.expand_source(table), folder)
     check_shared_buses({name: each.settings for name, each in sources.items() if each.is_polled})
+    _check_shared_subscriptions(sources)
     for name, table in document.get("channels", {}).items():
         with at(f"[channels.{name}]"):
             if "source" not in table:
@@ -170,10 +186,23 @@ def _sources_and_channels(document: Table, folder: Path) -> tuple[dict[str, Sour
     return sources, channels
 
 
+def _check_shared_subscriptions(sources: Mapping[str, Source]) -> None:
+    """Refuse topics that would bring a message twice: once for a group, and once for another subscription."""
+    subscribed = {name: source for name, source in sources.items() if source.is_subscribed and not source.broker}
+    topics = {name: source.settings.topic for name, source in subscribed.items()}
+    for name, topic in topics.items():
+        for other, other_topic in topics.items() if share_prefix(topic) else ():
+            if share_prefix(topic) != share_prefix(other_topic) and overlap(topic, other_topic):
+                raise InputError(
+                    f"sources '{name}' ({topic}) and '{other}' ({other_topic}) would each bring the same messages. "
+                    f"Begin both topics with {share_prefix(topic)}, or neither"
+                )
+
+
 def _source(table: Table, folder: Path) -> Source:
     kind = str(table.get("type", ""))
     settings = source_module(kind).Settings
-    own_broker = kind == "mqtt" and "url" in table
+    own_broker = issubclass(settings, SubscribedSettings) and "url" in table
     refuse_unknown(table, keys_of(settings) | {"type", "preset"} | (keys_of(Broker) if own_broker else {"url"}))
     broker = convert(only(table, keys_of(Broker)), Broker, folder) if own_broker else None
     own = only({"folder": "."} | table, keys_of(settings))
@@ -185,16 +214,16 @@ def _source(table: Table, folder: Path) -> Source:
 
 
 def _fed_channel(name: str, table: Table, source: Source, folder: Path) -> Channel:
-    """The table mixes the channel's own keys with those that say where in the source its value is."""
+    """Make a channel, and add its points to the source. The table holds the keys of both."""
     point = source_module(source.type).Point
     refuse_unknown(table, keys_of(Channel) | keys_of(point))
     source.points[name] = convert(only(table, keys_of(point)), point, folder)
-    if hasattr(source.settings, "check_point"):
-        source.settings.check_point(source.points[name])
+    source.settings.check_point(source.points[name])
     own = only(table, keys_of(Channel))
     if isinstance(status := table.get("status"), dict):
-        refuse_unknown(status, keys_of(InstrumentStatus) | keys_of(point), "status.")
-        where = only(status, keys_of(point))
+        locating = keys_of(point) - keys_of(Channel) - {"unit_field"}
+        refuse_unknown(status, keys_of(InstrumentStatus) | locating, "status.")
+        where = only(status, locating)
         if not where:
             raise InputError("status: say where the status word is, with the same keys as for the value")
         with at("status:"):
@@ -204,9 +233,11 @@ def _fed_channel(name: str, table: Table, source: Source, folder: Path) -> Chann
 
 
 def _check_references(config: Config) -> None:
+    if config.weather and config.station.latitude is None:
+        raise InputError("[weather] needs `latitude` and `longitude` in [station].")
     for name, source in config.sources.items():
         with at(f"[sources.{name}]"):
-            if source.type == "mqtt" and not (source.broker or config.mqtt):
+            if source.is_subscribed and not (source.broker or config.mqtt):
                 raise InputError("it has no broker. Add an [mqtt] table with a `url`, or a `url` here")
             if not source.points:
                 raise InputError(f'no channel reads from it. Add a [channels.NAME] table with source = "{name}"')
@@ -227,6 +258,8 @@ def _check_subject(rule: Rule, config: Config) -> None:
                 f"this can never fire: readings outside the channel's `valid` span, {low:g} to {high:g}, "
                 "count as a sensor fault. Move the limit or widen the span"
             )
+    elif rule.events is not None:
+        _named(rule.events, config.events, "events", "events table")
     elif rule.forecast is not None:
         _named(rule.forecast, config.forecasts, "forecast")
     elif rule.unfamiliar and config.grading[_named(rule.grade, config.grading, "grade")].model is None:
@@ -237,7 +270,7 @@ def _check_subject(rule: Rule, config: Config) -> None:
             raise InputError(f"worse_than: nothing in {standard.title} is worse than that. Name a better class")
 
 
-def _named(name: object, known: Mapping[str, object], what: str) -> str:
+def _named(name: object, known: Mapping[str, object], what: str, thing: str = "") -> str:
     if not isinstance(name, str) or name not in known:
-        raise InputError(f"{what}: there is no {what} '{name}'. {suggestion(str(name), known)}")
+        raise InputError(f"{what}: there is no {thing or what} '{name}'. {suggestion(str(name), known)}")
     return name

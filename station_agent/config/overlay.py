@@ -1,4 +1,4 @@
-"""What the office has changed in the configuration: alert rules, grades and forecasts, laid over station.toml.
+"""What the office has changed in the configuration: rules, grades, forecasts and detectors, laid over station.toml.
 
 The service cannot write its own configuration, so the changes are a file in the data folder.
 """
@@ -14,11 +14,12 @@ from msgspec import Struct, structs
 from station_agent.config.schema import Config
 from station_agent.errors import InputError
 from station_agent.grading.limit_tables import BUILT_IN
+from station_agent.languages import Text, os_cause, untranslated
 
 Table = dict[str, Any]
 Changes = dict[str, Table | None]  # by "section.name": the table that takes its place, or None to remove it
 
-SECTIONS = ("forecasts", "grading", "alerts")  # each may refer to those before it
+SECTIONS = ("events", "forecasts", "grading", "alerts")  # each may refer to those before it
 MOST_TABLES = 200
 UNDOS_KEPT = 10
 
@@ -42,9 +43,16 @@ def read_overlay(path: Path) -> Overlay:
     except (FileNotFoundError, NotADirectoryError):
         return Overlay()
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}).") from None
+        raise InputError(
+            Text(f"{path} cannot be read ({error.strerror}).", f"无法读取 {path}（{os_cause(error).zh}）。")
+        ) from None
     except (ValueError, RecursionError):
-        raise InputError(f"{path} is damaged. `station-deploy config --reset` replaces it.") from None
+        raise InputError(
+            Text(
+                f"{path} is damaged. `station-deploy config --reset` replaces it.",
+                f"{path} 已损坏。可用 `station-deploy config --reset` 重置。",
+            )
+        ) from None
 
 
 def encode_overlay(overlay: Overlay) -> bytes:
@@ -95,7 +103,13 @@ def apply_what_fits(document: Table, changes: Changes, build: Callable[[Table], 
                 config = build(lay_over(document, fitting | {key: changes[key]}))
                 fitting[key] = changes[key]
             except InputError as error:
-                set_aside.append(f"The office's change to [{key}] is set aside: {error}")
+                set_aside.append(
+                    Text(
+                        f"The office's change to [{key}] is set aside: {error}",
+                        f"中心对 [{key}] 的修改与本站配置不符，已暂停使用。请用 `station-deploy config` 更正或撤销。"
+                        f"{untranslated(error)}",
+                    )
+                )
     in_force = tuple(described(key, fitting[key]) for key in sorted(fitting))
     return structs.replace(config, from_office=in_force, set_aside=tuple(set_aside))
 
@@ -114,8 +128,8 @@ def _order(key: str, table: Table | None) -> tuple[bool, int]:
 def _check_section(section: str) -> None:
     if section not in SECTIONS:
         raise InputError(
-            f"[{section}] cannot be changed from the office, only [alerts.NAME], [grading.NAME] and [forecasts.NAME]. "
-            "Edit station.toml on the station."
+            f"[{section}] cannot be changed from the office, only [alerts.NAME], [grading.NAME], [forecasts.NAME] "
+            "and [events.NAME]. Edit station.toml on the station."
         )
 
 

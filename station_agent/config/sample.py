@@ -12,6 +12,8 @@ _START = """\
 id = "{station}"{padding}# ASCII, used in topics
 # name = "Baotu Spring"        # any text
 timezone = "{zone}"
+# latitude = 36.661            # decimal degrees; south and west are negative
+# longitude = 117.011
 data_dir = {data_dir}{data_padding}# holds station.db and models/
 # language = "zh"              # of alerts and the station page: en or zh
 
@@ -47,6 +49,13 @@ _RULES = """
 # [alerts.bad_water]
 # grade = "quality"
 # worse_than = "III"
+
+# [events.water]
+# model = "water"              # from `station-train events`, then `station-agent models install`
+# alarms_per_month = 4         # more is more sensitive
+
+# [alerts.strange_water]
+# events = "water"
 
 # [forecasts.level]
 # model = "level"              # from `station-train forecast`, then `station-agent models install`

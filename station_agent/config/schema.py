@@ -9,25 +9,30 @@ from typing import Any
 from msgspec import Struct
 
 from station_agent.alerts.rules import Rule
-from station_agent.alerts.sentences import Language
 from station_agent.clock import Trust
 from station_agent.config.web import Web
+from station_agent.events.model import EventsTable
 from station_agent.grading.live import Binding, GradingConfig
+from station_agent.languages import Language, Text
 from station_agent.models.manifest import check_name
 from station_agent.mqtt.broker import Broker
 from station_agent.quality.channel import Channel
 from station_agent.quality.derived.kinds import Model
 from station_agent.records import Aggregate, Words
-from station_agent.sources.interface import PolledSettings
+from station_agent.sources import source_module
+from station_agent.sources.interface import PolledSettings, Poller, SubscribedSettings, WatchedSettings
 from station_agent.times import DAY_MS, Duration, parse_zone
 from station_agent.uplink.settings import Mqtt
 from station_agent.uplink.topics import STATION_ID
+from station_agent.weather.settings import WeatherSettings
 
 
 class StationTable(Struct, frozen=True, kw_only=True):
     id: str
     name: Words | None = None
     timezone: str = "UTC"
+    latitude: float | None = None  # degrees north, WGS 84
+    longitude: float | None = None  # degrees east
     data_dir: Path
     language: Language = "en"
     trust_clock: Trust = "ntp"
@@ -40,6 +45,12 @@ class StationTable(Struct, frozen=True, kw_only=True):
                 "id: topics hold it, so use up to 64 ASCII letters, digits, - _ and . (`name` takes any text)"
             )
         parse_zone(self.timezone)
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("give both `latitude` and `longitude`, or neither")
+        if self.latitude is not None and not -90 <= self.latitude <= 90:
+            raise ValueError("latitude: it must be from -90 to 90, in degrees north. Are the two swapped?")
+        if self.longitude is not None and not -180 <= self.longitude <= 180:
+            raise ValueError("longitude: it must be from -180 to 180, in degrees east. West is negative")
         if self.keep_readings and self.keep_readings.ms < 7 * DAY_MS:
             raise ValueError('keep_readings: it must be "7d" or longer. Leave it out to keep every reading')
 
@@ -73,6 +84,18 @@ class Source(Struct, frozen=True, kw_only=True):
     def is_polled(self) -> bool:
         return isinstance(self.settings, PolledSettings)
 
+    @property
+    def is_subscribed(self) -> bool:
+        return isinstance(self.settings, SubscribedSettings)
+
+    @property
+    def is_watched(self) -> bool:
+        return isinstance(self.settings, WatchedSettings)
+
+    def open_poller(self) -> Poller:
+        poller: Poller = source_module(self.type).open_poller(self.settings, self.points)
+        return poller
+
 
 class Config(Struct, frozen=True, kw_only=True):
     path: Path
@@ -86,8 +109,10 @@ class Config(Struct, frozen=True, kw_only=True):
     grading: dict[str, GradingConfig]
     bindings: dict[str, Binding]  # each grade's standard and channels
     forecasts: dict[str, ForecastTable]
+    events: dict[str, EventsTable]
+    weather: WeatherSettings | None = None
     from_office: tuple[str, ...] = ()  # what `station-deploy config` has changed, in sentences
-    set_aside: tuple[str, ...] = ()  # what it sent that no longer fits this file
+    set_aside: tuple[Text, ...] = ()  # what it sent that no longer fits this file
 
     @property
     def zone(self) -> tzinfo:
@@ -96,6 +121,10 @@ class Config(Struct, frozen=True, kw_only=True):
     @property
     def database(self) -> Path:
         return self.station.data_dir / "station.db"
+
+    @property
+    def weather_folder(self) -> Path:
+        return self.station.data_dir / "weather"
 
     @property
     def models_folder(self) -> Path:
@@ -125,6 +154,7 @@ class Config(Struct, frozen=True, kw_only=True):
     def models_in_use(self) -> Iterator[tuple[str, str]]:
         """Each place that names a model, and that name."""
         yield from ((f"[forecasts.{name}]", table.model) for name, table in self.forecasts.items())
+        yield from ((f"[events.{name}]", table.model) for name, table in self.events.items())
         yield from ((f"[grading.{name}]", table.model) for name, table in self.grading.items() if table.model)
         for name, channel in self.channels.items():
             if isinstance(channel.derive, Model):

@@ -21,7 +21,7 @@ _FLUSHED_SHARE = 0.4  # of the spring's pool, between two readings: hours of a r
 
 class Instruments:
     def __init__(self, water: Water) -> None:
-        self.spilling = False
+        self.spill = 0.0  # the strength that the plume tends to
         self._water = water._replace(rain=0.0)
         self._strength = 0.0
         self._chance = random.Random(2)
@@ -41,7 +41,7 @@ class Instruments:
             await gauge.shutdown()
 
     def _measure(self) -> Water:
-        self._strength += _FLUSHED_SHARE * (self.spilling - self._strength)
+        self._strength += _FLUSHED_SHARE * (self.spill - self._strength)
         return measured(polluted(self._water, self._strength), self._chance)
 
 

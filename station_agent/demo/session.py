@@ -30,6 +30,8 @@ _TOUR_S = 30  # a duration this long promises the whole tour
 _OVERTIME_S = 90
 _BETWEEN_SPILLS_S = 120
 _QUIET_READINGS_S = 20
+_SEEP = 0.2  # of the full plume, which leaves ammonia at about half its limit
+_LONGEST_SEEP_S = 45
 
 
 def run_demo(duration_s: float | None, keep: Path | None) -> None:
@@ -99,7 +101,9 @@ class Demo:
 
     async def _set_up(self) -> spring.Water:
         """Returns the spring's present state."""
-        self._screen.heading(f"1. Load {spring.YEARS} years of simulated history, and train two models (a few seconds)")
+        self._screen.heading(
+            f"1. Load {spring.YEARS} years of simulated history, and train three models (a few seconds)"
+        )
         now = datetime.now(ZoneInfo(_ZONE))
         water = await asyncio.to_thread(self._write_files, now)
         until = now.date() - timedelta(_UNSEEN_DAYS)
@@ -116,13 +120,17 @@ class Demo:
             "Trained a water-quality network, whose starting weights a krill-herd swarm chose.",
             imported,
         )
-        await asyncio.wait([self._tasks.create_task(each) for each in (forecaster, grader)])
+        detector = self._add_model(
+            "water", "events sonde.csv", "Learnt this spring's normal water, with no labels and no limits.", imported
+        )
+        await asyncio.wait([self._tasks.create_task(each) for each in (forecaster, grader, detector)])
         return water
 
     def _write_files(self, now: datetime) -> spring.Water:
         folder, history = self._workspace.folder, spring.simulate(now)
         spring.write_logger_file(folder / "logger.csv", history)
         spring.write_daily_table(folder / "daily.csv", history)
+        spring.write_sonde_table(folder / "sonde.csv", history)
         _, water = history[-1]
         config = Template(files(__package__).joinpath("station.toml").read_text(encoding="utf-8")).substitute(
             timezone=_ZONE,
@@ -199,12 +207,19 @@ class Demo:
 
     async def _spill(self, instruments: Instruments) -> None:
         seen = self._subscriber
-        self._screen.event("(spring)", "A slurry tank leaks into a sinkhole upstream.", "yellow", "yellow")
-        instruments.spilling = True
+        self._screen.event(
+            "(spring)", "A slurry tank starts to seep into a sinkhole. No limit is near.", "yellow", "yellow"
+        )
+        instruments.spill = _SEEP
+        with suppress(TimeoutError):
+            await asyncio.wait_for(_until(lambda: "strange_water" in seen.firing), _LONGEST_SEEP_S)
+        await asyncio.sleep(1)
+        self._screen.event("(spring)", "The crack widens, and the tank empties.", "yellow", "yellow")
+        instruments.spill = 1.0
         await _until(lambda: seen.firing >= _POLLUTION_RULES and (seen.water_class or 0) > _LAST_GOOD_CLASS)
         await asyncio.sleep(1)
         self._screen.event("(spring)", "The leak is stopped, and the plume passes.", "yellow", "yellow")
-        instruments.spilling = False
+        instruments.spill = 0.0
         await _until(lambda: not seen.firing & _POLLUTION_RULES and (seen.water_class or 0) <= _LAST_GOOD_CLASS)
 
     @property

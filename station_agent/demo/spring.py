@@ -138,8 +138,8 @@ def polluted(water: Water, strength: float) -> Water:
     return water._replace(
         nh3n=water.nh3n + 1.15 * strength,
         turbidity=water.turbidity + 1.2 * strength,
-        ph=water.ph - 0.15 * strength,
-        ec=water.ec + 45 * strength,
+        ph=water.ph - 0.4 * strength,
+        ec=water.ec + 180 * strength,
     )
 
 
@@ -155,6 +155,13 @@ def _logged(history: History) -> Iterator[list[object]]:
         if moment.date() >= hourly_from or moment.hour % 6 == 0:
             yield [moment.isoformat(), *water._replace(rain=round(rain_mm, 1))]
             rain_mm = 0.0
+
+
+def write_sonde_table(path: Path, history: History) -> None:
+    """The water's own channels, for the last two months."""
+    names = [name for name in Water._fields if name not in ("pumping", "battery")]
+    rows = ([moment.isoformat(), *(getattr(water, name) for name in names)] for moment, water in history[-60 * 24 :])
+    _write(path, ["time", *names], rows)
 
 
 def write_daily_table(path: Path, history: History) -> None:

@@ -6,7 +6,7 @@ from math import inf
 
 import msgspec
 
-from station_agent.alerts.board import Alert
+from station_agent.alerts.state import Alert
 from station_agent.demo.screen import Screen
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage

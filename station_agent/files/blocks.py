@@ -10,10 +10,11 @@ from itertools import compress
 from msgspec import Struct, field, structs
 
 from station_agent.errors import InputError
-from station_agent.files import headings, long_form, measurements, timing
+from station_agent.files import headings, long_form, measurements, timing, titles
 from station_agent.files.header import Header
 from station_agent.files.sections import Chunk
 from station_agent.files.table import MOST_CELLS, Column, ReadOptions, Table
+from station_agent.files.vendors import TABLE
 
 
 class Conventions(Struct):
@@ -21,6 +22,8 @@ class Conventions(Struct):
 
     numbers: measurements.Numbers
     times: timing.Timing = field(default_factory=timing.Timing)
+    stack: titles.Stack = field(default_factory=titles.Stack)
+    encoding: str | None = None
     timeless: bool = False
     last_sample: dict[str, str] = field(default_factory=dict)  # of a long table: what names it, by heading
 
@@ -44,6 +47,7 @@ def to_table(
         labels={},
         rejected=chunk.rejected,
         file_format=header.vendor,
+        encoding=conventions.encoding,
     )
     if not chunk.lines:
         return table
@@ -54,17 +58,28 @@ def to_table(
         series, table.labels = list(by_index.values()), _labels(header, cells, by_index)
     else:
         long_form.fill_down(header, cells, conventions.last_sample)
+        long_form.set_aside(chunk)
         series, samples = long_form.widen(header, cells, options)
-        of_a_result = {*roles.parameter, roles.value, roles.unit, roles.qualifier, roles.detection_limit}
-        table.labels = _labels(header, [samples.firsts(texts) for texts in cells], of_a_result)
+        table.labels = _labels(header, [samples.firsts(texts) for texts in cells], roles.of_a_result())
         table.lines = samples.firsts(chunk.lines)
     measurements.note_marks(series, numbers)
     table.columns = measurements.read_series(series, table.lines, header, options, numbers)
     table.time_heading = _title(header, roles.date[0]) if roles.date else None
-    table.time_headings = tuple(_title(header, at) for at in roles.time_columns())
+    table.time_headings = tuple(_title(header, at) for at in (*roles.time_columns(), roles.zone) if at is not None)
     table.site_heading = None if roles.site is None else _title(header, roles.site)
+    table.clock_heading = _title(header, roles.clock[0]) if roles.clock else None
+    if header.site and header.named_above:
+        table.site_heading, table.labels["site"] = "site", [header.site] * len(table.lines)
     wall = _wall_times(chunk, options, conventions, whole_file, need_times)
+    if table.site_heading is None and header.vendor == TABLE.name:
+        # A long table may be in parts, such as "Metals" and "Nutrients", which cover the same period.
+        periods = [None] * len(wall) if roles.parameter else wall
+        conventions.stack.follow(chunk.titles, chunk.lines, periods, [column.name for column in table.columns])
     times, table.notes = timing.zoned(wall, header, cells, options, conventions.times)
+    if header.metadata_line:
+        table.notes.append(
+            f"The dated rows from line {header.metadata_line} to the table are metadata, and are not read."
+        )
     table.times = samples.firsts(times) if samples else times
     if need_times and not all(table.times):
         written, sample_of_row = timing.as_written(header, cells), samples.of_row if samples else range(len(times))
@@ -82,6 +97,10 @@ def _check_options(header: Header, options: ReadOptions) -> None:
         raise headings.no_such_column("--time", options.time, header.headings)
     if options.site and header.roles.site is None:
         raise headings.no_such_column("--site", options.site, header.headings)
+    if options.parameter and not header.roles.parameter:
+        raise headings.no_such_column("--parameter", options.parameter, header.headings)
+    if options.parameter and header.roles.value is None:
+        raise InputError("--parameter needs one column of results, and it is not clear which. Head that one 'value'.")
 
 
 def _title(header: Header, at: int) -> str:
@@ -97,7 +116,7 @@ def _labels(header: Header, cells: Sequence[Sequence[str]], others: Container[in
 
 
 def _stripped(texts: Sequence[str]) -> list[str]:
-    """Sites and dates repeat, so equal cells share one string."""
+    """The cells without spaces around them. Sites and dates repeat, so equal cells share one string."""
     shared: dict[str, str] = {}
     return list(map(str.strip, map(shared.setdefault, texts, texts)))
 
@@ -143,7 +162,8 @@ def join(blocks: Iterable[Table]) -> Table:
     columns: dict[object, Column] = {}
     for block in blocks:
         start = len(whole.lines)
-        whole.path, whole.file_format = block.path, block.file_format
+        whole.path, whole.file_format, whole.encoding = block.path, block.file_format, block.encoding
+        whole.clock_heading = whole.clock_heading or block.clock_heading
         whole.time_heading = whole.time_heading or block.time_heading
         whole.time_headings = whole.time_headings or block.time_headings
         whole.site_heading = whole.site_heading or block.site_heading
@@ -182,10 +202,10 @@ def _pad(column: Column, rows: int) -> None:
 
 
 def _settle_as_measured(column: Column, labels: dict[str, list[str]]) -> bool:
-    """A column that held words in one block is a label if it was empty in the others, else a measurement."""
+    """Whether a column is a measurement. One that held words in a block is a label if it had no figure in any other."""
     if column.heading not in labels:
         return True
-    if all(map(math.isnan, column.values)) and not any(column.qualifiers):
+    if column.is_empty():
         return False
     column.unreadable |= {row: text for row, text in enumerate(labels.pop(column.heading)) if text}
     return True

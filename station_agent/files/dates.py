@@ -23,13 +23,16 @@ _HALF_DAY = r"[ap]\.? ?m\.?|[fe]m|上午|下午"
 _CLOCK_START = re.compile(
     r"(?:^|[ T_,]|(?<=日))(?=(?:[上下]午 ?)?\d\d?(?:[:：时点]|h\d\d| ?[APap][Mm]$))|(?<=\d)T(?=\d)"
 )
+_OTHER_STAMP = re.compile(  # 20240305 0830, and the clock time before the date
+    r"(?P<digits>\d{8})[ _](?P<hhmm>\d{4}(?:\d\d)?)|(?P<clock>\d\d?:[\d:]+(?: ?[APap][Mm])?),? +(?P<day>\d+[-/.].+)"
+)
 _CLOCK = re.compile(
     rf"(?P<before>[上下]午)? ?(?P<h>\d\d?)(?:[:时点h]?(?:(?P<m>\d\d)[:分]?(?:(?P<s>\d\d(?:[.,]\d+)?)秒?)?)?)"
     rf" ?(?P<after>{_HALF_DAY})? ?(?P<zone>(?:utc|gmt)?[+-]\d\d?:?(?:\d\d)?|[a-z]{{1,5}})?",
     re.IGNORECASE,
 )
 _YEAR_FIRST = re.compile(r"(\d{4}) ?(?:[-/.年] ?(\d\d?) ?(?:[-/.月] ?(?:(\d\d?) ?[日号.]?)?)?|年|\.0)?")
-_DIGITS_ONLY = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?(\d\d)?")
+_DIGITS_ONLY = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:\.0)?")
 _YEAR_LAST = re.compile(r"\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?\s*")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _WITH_MONTH_NAME = re.compile(
@@ -46,12 +49,22 @@ _LONGEST_STAMP = 60
 def split_stamp(text: str) -> tuple[str, str]:
     """The date and the clock time in a cell; either may be empty."""
     found = _CLOCK_START.search(text)
-    return (text[: found.start()], text[found.end() :]) if found else (text, "")
+    if found and (start := found.start()):
+        return text[:start], text[found.end() :]
+    if other := _OTHER_STAMP.fullmatch(text):
+        return other["digits"] or other["day"], other["hhmm"] or other["clock"]
+    return ("", text[found.end() :]) if found else (text, "")
 
 
 def is_date(text: str) -> bool:
     """Whether a cell can be nothing but a date. A bare number is one only under a heading that says so."""
     return not _BARE_NUMBER.fullmatch(text[:_LONGEST_STAMP]) and could_be_date(text)
+
+
+def is_date_in_digits(text: str) -> bool:
+    """Whether a number reads as a year, month and day, such as 20240305 or 20240305083000."""
+    found = _DIGITS_ONLY.fullmatch(text.strip())
+    return bool(found and found[3] and 1 <= int(found[2]) <= 12 and could_be_date(text))
 
 
 def could_be_date(text: str) -> bool:
@@ -98,16 +111,36 @@ def _read_date(text: str, order: Order | None) -> datetime | None:
 
 
 def _read_number(text: str) -> datetime | None:
-    """20240131, a spreadsheet's count of days, or Unix seconds or milliseconds."""
+    """The time that a number means: 20240131, a spreadsheet's count of days, or Unix seconds or milliseconds."""
     if (found := _DIGITS_ONLY.fullmatch(text)) and 1 <= int(found[2]) <= 12:
         year, month, day, hour, minute, second = (int(part or 0) for part in found.groups())
         return datetime(year, month, day if found[3] else 1) + timedelta(hours=hour, minutes=minute, seconds=second)
+    if text.startswith("0"):  # 031421 is a date without its separators, or a clock time
+        return None
     number = float(text.replace(",", "."))
     if 10_000 <= number < 80_000:
         return _EXCEL_EPOCH + timedelta(seconds=round(number * 86400))
     if 1e8 <= number < 5e9 or 1e11 <= number < 5e12:
         return _UNIX_EPOCH + timedelta(milliseconds=round(number * 1000 if number < 5e9 else number))
     return None
+
+
+def from_digits(text: str, layout: str) -> str:
+    """A date without separators, such as 031421 in the layout "mmddyy", as ISO 8601. Other text is left as it is."""
+    if not (text.isdecimal() and len(layout) - 1 <= len(text) <= len(layout)):
+        return text
+    digits = text.zfill(len(layout))  # a spreadsheet drops a leading zero
+    year, month, day = (digits[layout.index(letter) : layout.rindex(letter) + 1] for letter in "ymd")
+    return f"{_full_year(int(year))}-{month}-{day}"
+
+
+def from_day_of_year(year: str, day: str) -> str:
+    """As ISO 8601, or as they are written if the year has no such day."""
+    if year.isdecimal() and day.isdecimal() and len(year) == 4 and len(day) <= 3 and int(year) in _YEARS:
+        moment = datetime(int(year), 1, 1) + timedelta(days=int(day) - 1)
+        if moment.year == int(year):
+            return moment.date().isoformat()
+    return f"day {day} of {year}"
 
 
 def _full_year(year: int) -> int:
@@ -165,7 +198,7 @@ def last_part_runs_fastest(days: Iterable[str]) -> bool:
 
 
 def read_iso(days: Sequence[str], clocks: Sequence[str] | None) -> list[datetime | None] | None:
-    """The quick way, when every row is ISO 8601."""
+    """Read times the quick way. None unless every row is ISO 8601."""
     stamps = days if clocks is None else map(" ".join, zip(days, clocks, strict=True))
     if days[0][4:5] != "-" or (clocks and ":" not in clocks[0]):
         return None

@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from station_agent.files import blocks, reader, text
 from station_agent.files.measurements import Numbers
-from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, find_start, read_head
+from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, check_spacing, find_start, read_head
 from station_agent.files.table import ReadOptions, Table
 
-_PIECE_CHARACTERS = 1 << 18
+PIECE_CHARACTERS = 1 << 18
 _CHECKED_BYTES = 4096
 _LONGEST_PREAMBLE = 200  # lines; a shorter file with no table is one whose logger has yet to write a reading
 
@@ -37,6 +37,7 @@ class Position(Struct):
     checksum: int = 0  # of the first and last bytes read, to notice that the file is another one
     encoding: str | None = None  # None until a line that is not ASCII has been read
     layout: Layout | None = None
+    told: tuple[str | None, str | None] = (None, None)  # the encoding and parameter options that `layout` rests on
 
 
 def read_new(
@@ -51,13 +52,15 @@ def read_new(
     with reader.naming(file):
         status = file.stat()
         seen = (status.st_size, status.st_mtime_ns, finished)
+        if position.told != (options.encoding, options.parameter):
+            position = Position(told=(options.encoding, options.parameter))
         if seen == position.seen:
             return
         if reader.kind_of(file) == "text" and (yield from _read_text(file, options, deepcopy(position), seen)):
             return
     for table in reader.read_blocks(file, options):
-        yield table, Position()
-    yield _no_rows(file, []), Position(seen)
+        yield table, Position(told=position.told)
+    yield _no_rows(file, []), Position(seen, told=position.told)
 
 
 def _no_rows(path: Path, notes: list[str]) -> Table:
@@ -67,12 +70,12 @@ def _no_rows(path: Path, notes: list[str]) -> Table:
 def _read_text(
     path: Path, options: ReadOptions, position: Position, seen: tuple[int, int, bool]
 ) -> Generator[tuple[Table, Position], None, bool]:
-    """Returns False if the file can only be read whole."""
+    """Yield a text file's new rows. Returns False if the file can only be read whole."""
     size, _, finished = seen
     if _checksum(path, position.offset) != position.checksum:
-        position = Position()
+        position = Position(told=position.told)
     position.seen = None
-    encoding = position.encoding or text.encoding_of(path, position.offset)
+    encoding = options.encoding or position.encoding or text.encoding_of(path, position.offset)
     with path.open("rb") as binary, io.TextIOWrapper(binary, encoding, errors="replace", newline="\n") as stream:
         stream.seek(position.place)
         while piece := _whole_lines(stream, finished=finished):
@@ -90,6 +93,7 @@ def _read_text(
             position.line += len(lines)
             position.checksum = _checksum(path, position.offset)
             position.encoding = position.encoding if piece.isascii() else encoding
+            position.layout.conventions.encoding = encoding
             ends = finished and position.offset >= size
             if table := _to_table(path, rows, options, position.layout, ends=ends):
                 yield table, deepcopy(position)
@@ -106,8 +110,9 @@ def _begin(lines: list[str], options: ReadOptions) -> tuple[Layout, Iterator[tex
     start = find_start(head, options)
     if start is None or not start.certain:
         return None
+    check_spacing(head, start, separator)
     conventions = blocks.Conventions(Numbers(semicolons=separator == ";"))
-    return Layout(separator, Sorter(start.header), conventions), chain(head[start.first_row :], rows)
+    return Layout(separator, Sorter(start.header, start.titles), conventions), chain(head[start.first_row :], rows)
 
 
 def _is_transposed(path: Path, options: ReadOptions) -> bool:
@@ -143,7 +148,7 @@ def _checksum(path: Path, offset: int) -> int:
 def _whole_lines(stream: TextIO, *, finished: bool) -> str:
     """The next piece of the file, up to a line end. One that is too long is left for `read_lines` to refuse."""
     start = stream.tell()
-    piece = stream.read(_PIECE_CHARACTERS)
+    piece = stream.read(PIECE_CHARACTERS)
     rest = stream.readline(text.LONGEST_LINE + 1)
     piece += rest
     length = max(piece.rfind("\n"), piece.rfind("\r", 0, -1 if "\n" in piece else None)) + 1

@@ -6,8 +6,10 @@ from typing import TextIO
 
 from msgspec import Struct, field
 
+from station_agent.files.indicators import indicator_key
 from station_agent.files.spreadsheet import csv_cells
-from station_agent.files.table import Column, Table
+from station_agent.files.table import Column, Table, encoding_hint
+from station_agent.files.values import why_unreadable
 from station_agent.records import QUALIFIERS
 
 _MOST_LISTED = 10
@@ -23,7 +25,7 @@ def write_readings(stream: TextIO, table: Table, *, with_headings: bool, as_writ
             for moment in table.times
         ]
     rows = zip(*(_lines(times, column) for column in table.columns), strict=True)
-    stream.write("time,column,value,unit,qualifier\n" * with_headings + "".join(map("".join, rows)))
+    stream.write(("time,column,value,unit,qualifier\n" if with_headings else "") + "".join(map("".join, rows)))
 
 
 def _lines(times: list[str], column: Column) -> list[str]:
@@ -40,7 +42,9 @@ class Summary(Struct):
     blocks: int = 0
     rows: int = 0
     file_format: str = ""
+    encoding: str | None = None
     zoneless: bool = False
+    unknown: set[str] = field(default_factory=set)  # the names that are no indicator's
     measured: set[str] = field(default_factory=set)
     labels: dict[str, None] = field(default_factory=dict)
     sites: dict[str, None] = field(default_factory=dict)
@@ -51,7 +55,10 @@ class Summary(Struct):
     def add(self, table: Table) -> None:
         self.blocks += 1
         self.rows += len(table.lines)
-        self.file_format = table.file_format
+        self.file_format, self.encoding = table.file_format, table.encoding
+        self.unknown |= {
+            column.heading for column in table.columns if not (column.mapped or indicator_key(column.name))
+        }
         self.zoneless = self.zoneless or any(moment and not moment.tzinfo for moment in table.times[:1])
         self.measured |= {column.heading for column in table.columns}
         self.labels |= dict.fromkeys(heading for heading in table.labels if heading not in table.time_headings)
@@ -62,7 +69,7 @@ class Summary(Struct):
             self._leave_out("row", line, reason)
         for column in table.columns:
             for row, text in column.unreadable.items():
-                self._leave_out("cell", table.lines[row], f"'{text[:60]}' in column '{column.heading}' is not a number")
+                self._leave_out("cell", table.lines[row], why_unreadable(text, column.heading))
 
     def _leave_out(self, what: str, line: int, reason: str) -> None:
         self.left_out[what] += 1
@@ -74,9 +81,10 @@ class Summary(Struct):
         if self.labels:
             yield f"Not read as measurements: {_listed(self.labels)}."
         if len(self.sites) > 1:
-            more = " and others" * (len(self.sites) > _MOST_LISTED)
+            more = " and others" if len(self.sites) > _MOST_LISTED else ""
             yield f"There are several sites: {_listed(list(self.sites)[:_MOST_LISTED])}{more}."
         yield from self.notes
+        yield from encoding_hint(self.encoding, self.unknown)
         if self.zoneless and not any("--timezone" in note for note in self.notes):
             yield "The file states no time zone. Pass --timezone to give one."
         if self.left_out:
@@ -85,7 +93,7 @@ class Summary(Struct):
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(texts: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """A long table, which has a row for each result, made wide."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
@@ -12,17 +13,22 @@ from msgspec import Struct
 
 from station_agent import units
 from station_agent.errors import InputError
-from station_agent.files import headings, values
+from station_agent.files import headings, media, values
 from station_agent.files.header import Header
-from station_agent.files.measurements import Series, rename
+from station_agent.files.measurements import TextColumn, rename, row_media
 from station_agent.files.sections import Chunk
 from station_agent.files.table import MOST_CELLS, Column, ReadOptions
 from station_agent.files.text import MOST_COLUMNS
-from station_agent.files.vendors import BY_NAME
+from station_agent.files.vendors import BY_NAME, EXPORT
+from station_agent.records import MAINTENANCE, MARKS, WORST_USABLE
 
 T = TypeVar("T")
 
-_SIGNS = {"<": "<", ">": ">", "<=": "<", ">=": ">", "＜": "<", "u": "<", "nd": "<", "not detected": "<"}
+_SIGNS = {
+    "<": re.compile(r"[<＜]=?|u|nd|not detected.*|(?:present )?below \w+ .*limit|résultat < .*", re.IGNORECASE),
+    ">": re.compile(r"[>＞]=?|(?:present )?above \w+ .*limit|résultat > (?:au )?seuil de saturation", re.IGNORECASE),
+}
+_NOT_OF_THE_WATER = re.compile(r"rejected|invalid|无效|.*\b(?:blank|spike)(?: duplicate)?|空白样?", re.IGNORECASE)
 
 
 class Samples(Struct):
@@ -46,12 +52,13 @@ def gather(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in alike:
             whole.extend(chunk.lines, [list(map(shared.setdefault, cells, cells)) for cells in chunk.columns])
             whole.rejected += chunk.rejected
+            whole.titles += chunk.titles
         shared.clear()
         yield whole
 
 
 def fill_down(header: Header, columns: Sequence[list[str]], above: dict[str, str]) -> None:
-    """Cells merged beside a sample's results are saved to CSV in its first row only.
+    """Fill in the site, sample and time of rows that leave them empty, as merged cells do when saved to CSV.
 
     `above` holds those of the row before these, by heading, and is left holding the last row's.
     """
@@ -66,7 +73,29 @@ def fill_down(header: Header, columns: Sequence[list[str]], above: dict[str, str
     above |= {heading: cells[-1] for heading, cells in merged.items()}
 
 
-def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions) -> tuple[list[Series], Samples]:
+def set_aside(chunk: Chunk) -> None:
+    """Empty the results that the file marks as rejected or as not of the water, and list them as left out."""
+    header, columns = chunk.header, chunk.columns
+    assert header.roles.value is not None
+    tests: dict[int, Callable[[str], object]] = dict.fromkeys(header.roles.standing, _NOT_OF_THE_WATER.fullmatch)
+    if header.vendor == EXPORT:
+        folded = [heading.lower() for heading in header.headings]
+        tests = {
+            folded.index("remarks"): lambda remarks: MARKS[MAINTENANCE] in remarks,
+            folded.index("flag"): lambda flag: flag[:1] > str(WORST_USABLE),
+        }
+    emptied = [columns[at] for at in (header.roles.value, header.roles.qualifier) if at is not None]
+    for at, test in tests.items():
+        marks = {text for text in set(columns[at]) if test(text.strip())}
+        for row in [row for row, text in enumerate(columns[at]) if text in marks] if marks else ():
+            if any(cells[row].strip() for cells in emptied):
+                chunk.rejected.append((chunk.lines[row], f"its {header.headings[at]} is '{columns[at][row].strip()}'"))
+            for cells in emptied:
+                cells[row] = ""
+    chunk.rejected.sort()
+
+
+def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions) -> tuple[list[TextColumn], Samples]:
     """A column for each parameter and unit, with a cell for each sample."""
     roles, count = header.roles, len(columns[0])
     assert roles.value is not None
@@ -75,8 +104,20 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
         return repeat("", count) if at is None else map(str.strip, columns[at])
 
     parameters = map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True))
+    if roles.variants:
+        parameters = map(
+            ", ".join, map(filter, repeat(None), zip(parameters, *map(stripped, roles.variants), strict=True))
+        )
+    if of_rows := row_media(header, columns):
+        named = (name.strip() or header.headings[roles.value] for name in parameters)
+        parameters = map(cache(media.named), named, of_rows)
     names, results = _one_spelling(parameters, str.casefold), columns[roles.value]
-    row_units = _with_usual_units(names, _one_spelling(stripped(roles.unit), units.canonical), results)
+    written_units = stripped(roles.unit)
+    if roles.limit_unit is not None:
+        written_units = map(cache(_unit_or_limits), results, written_units, stripped(roles.limit_unit))
+    if roles.basis is not None:
+        written_units = map(cache(_with_basis), written_units, stripped(roles.basis))
+    row_units = _with_usual_units(names, _one_spelling(written_units, units.canonical), results)
     kinds = dict.fromkeys(zip(names, row_units, strict=True))
     if len(kinds) > MOST_COLUMNS:
         raise InputError(f"it has {len(kinds):,} parameters, and {MOST_COLUMNS:,} are read. Save only those you need.")
@@ -86,13 +127,12 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
             f"its {len(kinds):,} parameters in {len(samples.first_rows):,} samples make a table of over "
             f"{MOST_CELLS:,} cells. Save only those you need."
         )
-    for at, complete in ((roles.qualifier, _qualified), (roles.detection_limit, values.with_limit)):
-        if at is not None:
-            results = list(map(cache(complete), results, stripped(at)))
+    if any(at is not None and any(columns[at]) for at in (roles.qualifier, roles.detection_limit)):
+        results = list(map(cache(_qualified), results, stripped(roles.qualifier), stripped(roles.detection_limit)))
     texts = {kind: [""] * len(samples.first_rows) for kind in kinds}
     for name, unit, sample, text in zip(names, row_units, samples.of_row, results, strict=True):
         texts[name, unit][sample] = text
-    series = [Series(_column(header, roles.value, *kind), cells) for kind, cells in texts.items()]
+    series = [TextColumn(_column(header, roles.value, *kind), cells) for kind, cells in texts.items()]
     rename([each.column for each in series], options, keep_units=True)
     return series, samples
 
@@ -103,8 +143,17 @@ def _one_spelling(texts: Iterable[str], meaning: Callable[[str], str]) -> list[s
     return list(map(cache(lambda text: first.setdefault(meaning(text), text)), texts))
 
 
+def _unit_or_limits(result: str, unit: str, limit_unit: str) -> str:
+    """A row's unit. A result with no figure will take its detection limit's figure, and so takes its unit."""
+    return unit if any(map(str.isdigit, result)) else limit_unit or unit
+
+
+def _with_basis(unit: str, basis: str) -> str:
+    return f"{unit} {basis}" if unit and basis.startswith("as ") and not units.split_basis(unit)[1] else unit
+
+
 def _with_usual_units(names: Sequence[str], row_units: list[str], results: Sequence[str]) -> list[str]:
-    """A result with no figure, such as ND, often has no unit either."""
+    """Each row's unit. A result with neither figure nor unit, such as ND, takes that of its parameter."""
     if "" not in row_units:
         return row_units
     usual = {name: unit for name, unit in zip(names, row_units, strict=True) if unit}
@@ -115,7 +164,7 @@ def _with_usual_units(names: Sequence[str], row_units: list[str], results: Seque
 
 
 def _group(keys: Iterable[Hashable], names: Sequence[str]) -> Samples:
-    """Rows with one key are one sample, except that a parameter which comes again belongs to another."""
+    """Group rows into samples. Rows with one key are one sample, but a repeated parameter starts another."""
     bits = {name: 1 << at for at, name in enumerate(dict.fromkeys(names))}
     samples = Samples([], [])
     numbers: dict[Hashable, int] = {}
@@ -134,17 +183,19 @@ def _group(keys: Iterable[Hashable], names: Sequence[str]) -> Samples:
     return samples
 
 
-def _qualified(text: str, flag: str) -> str:
-    sign = _SIGNS.get(flag.lower())
-    if sign is None or (cell := values.read_cell(text)) is None or cell.qualifier:
-        return text
-    if math.isnan(cell.value):
-        return "ND" if sign == "<" else text
-    return sign + text
+def _qualified(text: str, flag: str, limit: str) -> str:
+    """A result as one cell, such as <0.01, from its columns of value, qualifier and detection limit."""
+    sign = next((sign for sign, pattern in _SIGNS.items() if pattern.fullmatch(flag)), None) if flag else None
+    if sign and (cell := values.read_cell(text)) and not cell.qualifier:
+        if not math.isnan(cell.value):
+            return sign + text
+        text = "ND" if sign == "<" else sign + limit if limit else flag
+    return values.with_limit(text, limit)
 
 
 def _column(header: Header, value: int, parameter: str, unit: str) -> Column:
     parameter = parameter.strip() or header.headings[value]
+    unit = unit or BY_NAME[header.vendor].parameter_units.get(parameter, "")
     name, own_unit = headings.split_unit(f"{parameter} [{unit}]" if unit.strip("-/") else parameter)
     heading = header.headings[value] if BY_NAME[header.vendor].value else parameter
     return Column.empty(heading, name, own_unit or header.units[value])

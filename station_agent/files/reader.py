@@ -6,17 +6,29 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.files import blocks, headings, long_form, measurements, text, transposed, values, xle
-from station_agent.files.sections import HEAD_CELLS, HEAD_ROWS, Chunk, Sorter, Start, find_start, read_head
-from station_agent.files.table import MOST_CELLS, MOST_ROWS, ReadOptions, Table
+from station_agent.files.sections import (
+    HEAD_CELLS,
+    HEAD_ROWS,
+    Chunk,
+    Sorter,
+    Start,
+    check_spacing,
+    find_start,
+    read_head,
+)
+from station_agent.files.table import MOST_CELLS, MOST_ROWS, ReadOptions, Table, check_encoding, encoding_hint
 from station_agent.files.text import Row
 from station_agent.times import parse_zone
+
+Part = TypeVar("Part", Chunk, Table)
 
 _MARKUP = re.compile(rb"(?is)\W*(?=<).*<(?:html|table|workbook)[\s>]")  # monitoring platforms export these as .xls
 
@@ -24,6 +36,7 @@ _MARKUP = re.compile(rb"(?is)\W*(?=<).*<(?:html|table|workbook)[\s>]")  # monito
 class Source(Struct):
     rows: Callable[[], Iterator[Row]]  # from the top, each time it is called
     separator: str | None = None
+    encoding: str | None = None
 
 
 def read_table(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Table:
@@ -45,7 +58,9 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: it is not in that encoding. Give another with --encoding.") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 
@@ -55,33 +70,51 @@ def _read(path: Path, options: ReadOptions, need_times: bool, *, whole: bool) ->
     if options.timezone:
         parse_zone(options.timezone)
     with naming(path):
-        source = open_source(path, options)
-        conventions = blocks.Conventions(measurements.Numbers(semicolons=source.separator == ";"))
-        chunks = partial(read_chunks, source, options)
         seen: dict[str, None] = {}
-        any_rows, rejected = False, None
-        for chunk in long_form.gather(_limited(chunks())) if whole else chunks():
-            if chunk.lines or chunk.rejected:
-                table = blocks.to_table(str(path), chunk, options, conventions, chunks, need_times=need_times)
-                any_rows, rejected = any_rows or bool(table.lines), rejected or next(iter(table.rejected), None)
-                seen |= dict.fromkeys([*(column.heading for column in table.columns), *table.labels])
-                unmatched &= set(missing_columns(table, options))
-                yield table
+        any_rows, rejected, encoding = False, None, None
+        for table in _tables(path, options, need_times, whole):
+            any_rows, rejected = any_rows or bool(table.lines), rejected or next(iter(table.rejected), None)
+            seen |= dict.fromkeys([*(column.heading for column in table.columns), *table.labels])
+            unmatched &= set(missing_columns(table, options))
+            encoding = table.encoding
+            yield table
         if not any_rows:
-            raise InputError(f"no row can be read. Line {rejected[0]}: {rejected[1]}.") if rejected else _no_rows()
+            if not rejected:
+                raise _no_rows()
+            raise InputError(
+                f"no row can be read. Line {rejected[0]}: {rejected[1]}. Correct the rows, or put a row with a heading "
+                "for each column directly above them."
+            )
         if unmatched:
-            raise headings.no_such_column("--column", min(unmatched), list(seen))
+            error = headings.no_such_column("--column", min(unmatched), list(seen))
+            raise InputError(" ".join([str(error), *encoding_hint(encoding, seen)]))
 
 
-def _limited(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def _tables(path: Path, options: ReadOptions, need_times: bool, whole: bool) -> Iterator[Table]:
+    if kind_of(path) == "database":
+        from station_agent.files import database
+
+        stored = database.read_blocks(path, options)
+        cure = "Write a period with `station-agent export --db FILE --from TIME --out FILE.csv`, and use that."
+        yield from _limited(stored, lambda table: len(table.lines) * len(table.columns), cure) if whole else stored
+        return
+    source = open_source(path, options)
+    conventions = blocks.Conventions(measurements.Numbers(semicolons=source.separator == ";"), encoding=source.encoding)
+    chunks = partial(read_chunks, source, options)
+    for chunk in long_form.gather(_limited(chunks(), attrgetter("size"), "Split it in parts.")) if whole else chunks():
+        if chunk.lines or chunk.rejected:
+            yield blocks.to_table(str(path), chunk, options, conventions, chunks, need_times=need_times)
+
+
+def _limited(parts: Iterable[Part], cells_in: Callable[[Part], int], cure: str) -> Iterator[Part]:
     rows = size = 0
-    for chunk in chunks:
-        rows, size = rows + len(chunk.lines) + len(chunk.rejected), size + chunk.size
+    for part in parts:
+        rows, size = rows + len(part.lines) + len(part.rejected), size + cells_in(part)
         if rows > MOST_ROWS or size > MOST_CELLS:
             raise InputError(
-                f"it has over {MOST_ROWS:,} rows or {MOST_CELLS:,} cells, too many to hold at once. Split it in parts."
+                f"it has over {MOST_ROWS:,} rows or {MOST_CELLS:,} cells, too many to hold at once. {cure}"
             )
-        yield chunk
+        yield part
 
 
 def missing_columns(table: Table, options: ReadOptions) -> list[str]:
@@ -104,11 +137,13 @@ def _no_rows() -> InputError:
     )
 
 
-def kind_of(path: Path) -> Literal["workbook", "xle", "text"]:
+def kind_of(path: Path) -> Literal["database", "workbook", "xle", "text"]:
     if not stat.S_ISREG(path.stat().st_mode):
         raise InputError("it is not a file. Give the path of a saved file.")
     with path.open("rb") as stream:
         start = stream.read(2048)
+    if start.startswith(b"SQLite format 3\0"):
+        return "database"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "workbook"
     if _MARKUP.match(start):
@@ -120,16 +155,20 @@ def open_source(path: Path, options: ReadOptions) -> Source:
     kind = kind_of(path)
     if kind == "workbook":
         return _open_workbook(path, options)
-    encoding = text.encoding_of(path)
+    if kind == "database":
+        raise InputError("it is a database, which holds no such table. Give a CSV file or a workbook.")
+    if options.encoding:
+        check_encoding(options.encoding)
+    encoding = options.encoding or text.encoding_of(path)
     if kind == "xle":
-        return Source(partial(xle.read_rows, path, encoding))
+        return Source(partial(xle.read_rows, path, encoding), encoding=encoding)
 
     def lines() -> Iterator[str]:
         with path.open(encoding=encoding, errors="replace") as stream:
             yield from text.read_lines(stream)
 
     separator = text.detect_separator([line[:2000] for line in islice(lines(), HEAD_ROWS)])
-    return Source(lambda: text.split_rows(lines(), separator), separator)
+    return Source(lambda: text.split_rows(lines(), separator), separator, encoding)
 
 
 def _open_workbook(path: Path, options: ReadOptions) -> Source:
@@ -162,7 +201,7 @@ def on_its_side(head: Sequence[Row], start: Start | None) -> int | None:
 
 
 def _is_long(head: Sequence[Row], start: Start) -> bool:
-    """A heading "Result" that spans several columns stands over samples, not over a long table's values."""
+    """Whether the table has a row for each result. It has not if "Result" spans several columns, which are samples."""
     at, titles = start.header.roles.value, start.header.written
     if at is None:
         return False
@@ -185,4 +224,5 @@ def read_chunks(source: Source, options: ReadOptions) -> Iterator[Chunk]:
         if len(head) == 1:
             raise InputError("it has only one row. It needs a row of headings with rows of values under it.")
         raise _no_rows() if head else InputError("it is empty. Export it again.")
-    yield from Sorter(start.header).sort(chain(head[start.first_row :], rows), options, ends=True)
+    check_spacing(head, start, source.separator)
+    yield from Sorter(start.header, start.titles).sort(chain(head[start.first_row :], rows), options, ends=True)

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, groupby, islice, pairwise, repeat, takewhile
 
 from msgspec import Struct, field
 
-from station_agent.files import dates, headings, values
-from station_agent.files.header import Header, is_data, known_headings, read_header
-from station_agent.files.table import ReadOptions
+from station_agent.errors import InputError
+from station_agent.files import dates, headings, preamble, titles, values
+from station_agent.files.header import Header, is_data, known_headings, read_header, unit_for_bare_column
+from station_agent.files.table import ReadOptions, column_option
 from station_agent.files.text import BATCH_ROWS, COMMENT, Row
+from station_agent.files.titles import Title
 from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
@@ -27,6 +29,13 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"#|```|注|备注|说明|notes?\b|end of|.*[:：]|.{40}", re.IGNORECASE)
+_ASSIGNMENT = re.compile(r'=(?!")')  # ="007" is how a spreadsheet is made to keep a leading zero
+# Headings of a block that says where a gauge stood, or how long each datum or instrument was in use.
+_VALIDITY = re.compile(
+    r"valid|gültig|geldig|since|latitud|co.?rdina|\b(?:end|eind|stop)[ _]?(?:dat|time)|(?:终止|结束)(?:日期|时间)",
+    re.IGNORECASE,
+)
+_FEW_ROWS = 5
 
 
 class Chunk(Struct):
@@ -36,6 +45,7 @@ class Chunk(Struct):
     columns: list[list[str]]
     lines: list[int] = field(default_factory=list)
     rejected: list[tuple[int, str]] = field(default_factory=list)
+    titles: list[Title] = field(default_factory=list)
     size: int = 0  # in cells, as `size_of` counts them
 
     @classmethod
@@ -53,7 +63,7 @@ class Chunk(Struct):
         width = len(self.columns)
         if COMMENT.match(cells[0]) and not any(map(dates.is_date, cells)):
             return
-        if not is_blank(cells[width:]):
+        if not (is_blank(cells[width:]) or _ends_in_a_note(cells, self.header)):
             self.rejected.append((line, f"it has {len(cells)} cells, but there are {width} headings"))
         elif _is_summary(cells):
             self.rejected.append((line, "it sums up other rows"))
@@ -68,6 +78,7 @@ class Start(Struct):
     header: Header
     first_row: int  # index of the first row after the header
     certain: bool  # dates and values stand under it
+    titles: list[str] = field(default_factory=list)
 
 
 def is_blank(cells: Sequence[str]) -> bool:
@@ -92,27 +103,80 @@ def read_head(rows: Iterable[Row]) -> list[Row]:
 
 
 def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
-    """The first header over dates and values, or else the one over the most values."""
+    """The first header over dates and values that are not metadata, or else the header over the most values."""
     best, most, seen = None, 0, 0
+    doubtful: Start | None = None  # dates and values that are metadata if a table of readings follows
     opens_data = is_data if all(len(cells) == 1 for _, cells in head) else _opens_data
     for data, group in islice(groupby(head, key=lambda row: opens_data(row[1])), _MOST_RUNS):
         if not data:
             seen += len(list(group))
             continue
         samples = [cells for _, cells in islice(group, _SAMPLE_ROWS)]
-        if seen and (found := read_header(head[:seen], samples, options)):
+        facts = _dated_facts(samples)
+        seen, samples = seen + facts, samples[facts:]
+        if found := read_header(head[:seen], samples, options):
             header, rows = found
             roles, taken = header.roles, header.roles.taken()
             count = sum(values.is_value(cell) for row in samples for at, cell in enumerate(row) if at not in taken)
             fits = any(is_blank(cells[len(header.headings) :]) for cells in samples)
             empty = any(header.units) or any(map(headings.is_indicator, header.names))
             start = Start(header, min(rows.stop, seen), roles.dated and fits and (count > 0 or empty))
-            if start.certain:
+            start.titles = titles.among(head[: rows.start])
+            if start.certain and _may_be_metadata(header, len(samples)):
+                doubtful = doubtful if doubtful and not _follows_settings(doubtful.header, header) else start
+            elif start.certain:
+                if doubtful and _continues(doubtful.header, header):
+                    return doubtful
+                header.metadata_line = head[doubtful.first_row][0] if doubtful else None
                 return start
             if (merit := (count + empty) * (1 + fits) * (1 + known_headings(header.written))) > most:
                 best, most = start, merit
         seen += len(samples) + len(list(group))
-    return best or _start_without_results(head, options)
+    return doubtful or best or _start_without_results(head, options)
+
+
+def check_spacing(head: Sequence[Row], start: Start, separator: str | None) -> None:
+    """Refuse headings of several words between spaces, which would stand over the wrong columns."""
+    names = start.header.headings
+    widest = max((len(cells) for _, cells in head[start.first_row :]), default=len(names))
+    if separator == " " and not all(re.match(r"(?i)remark|comment|note|flag|备注", name) for name in names[widest:]):
+        raise InputError(
+            f"its cells are parted by spaces, and it has {len(names)} headings over {widest} columns. "
+            "Write each heading as one word, such as Water_level, or save the file as CSV."
+        )
+
+
+def _dated_facts(rows: Sequence[list[str]]) -> int:
+    """How many of the first rows are facts such as "data,first,1953-10-01", above rows that begin with a date."""
+    facts = list(takewhile(lambda cells: not (dates.is_date(cells[0]) or any(map(values.is_value, cells))), rows))
+    return len(facts) if len(facts) < len(rows) and dates.is_date(rows[len(facts)][0]) else 0
+
+
+def _may_be_metadata(header: Header, rows: int) -> bool:
+    if any(map(headings.is_indicator, header.names)):
+        return False
+    if header.headless:
+        return rows < _SAMPLE_ROWS and not any(header.units)
+    return (_lists_settings(header) and rows < _SAMPLE_ROWS) or (
+        rows < _FEW_ROWS and not any(map(headings.is_time, header.written))
+    )
+
+
+def _lists_settings(header: Header) -> bool:
+    written = list(filter(None, header.written))
+    return all(title.endswith((":", "：")) for title in written) or bool(_VALIDITY.search(" ".join(written)))
+
+
+def _follows_settings(earlier: Header, later: Header) -> bool:
+    """Of two blocks that may both be metadata, whether the later is the better guess at the table."""
+    return _lists_settings(earlier) and later.written != earlier.written and not _continues(earlier, later)
+
+
+def _continues(earlier: Header, later: Header) -> bool:
+    """Whether rows with no headings of their own are more of an earlier table, after a remark."""
+    alike = (len(earlier.headings), earlier.roles.date) == (len(later.headings), later.roles.date)
+    newly_described = earlier.headless and (earlier.names, earlier.units) != (later.names, later.units)
+    return later.headless and alike and not (newly_described or earlier.written[0].endswith((":", "：")))
 
 
 def _start_without_results(head: Sequence[Row], options: ReadOptions) -> Start | None:
@@ -125,17 +189,21 @@ def _start_without_results(head: Sequence[Row], options: ReadOptions) -> Start |
 
 
 def _opens_data(cells: Sequence[str]) -> bool:
-    """A lone cell, a comment, or a name and a colon before a figure belongs to the preamble."""
+    """Whether a row could be a sample. A lone cell, a comment, or a name before ":" or "=" belongs to the preamble."""
     written = [cell.strip() for cell in cells if cell.strip()]
     if len(written) == 1:
         return dates.is_date(written[0])
-    return not COMMENT.match(written[0]) and not written[0].endswith((":", "：")) and is_data(written)
+    first = written[0]
+    commented = COMMENT.match(first) or (first[0] == "#" and first[1].isalpha() and len(written) == 2)
+    assigned = first.isalpha() and any(map(_ASSIGNMENT.match, written[1:5]))
+    return not (commented or assigned or first.endswith((":", "："))) and is_data(written)
 
 
 class Sorter(Struct):
     """Holds back rows that are not plainly samples until it is clear whether they begin a new header."""
 
     header: Header
+    titles: list[str] = field(default_factory=list)  # that the next sample will come under
     held: list[Row] = field(default_factory=list)
     held_size: int = 0
     new_header: bool = False  # among the rows held
@@ -149,6 +217,8 @@ class Sorter(Struct):
                 if header := self._release(chunk, row[1], options):
                     yield chunk
                     self.header, chunk = header, Chunk.under(header)
+                self.titles += titles.among([each for each in self.held if _is_title(each[1], self.header)])
+                self._note_titles(chunk, row[0])
                 for sample in [*self.held, row]:
                     chunk.add(sample)
                 self.held, self.held_size, self.new_header = [], 0, False
@@ -159,11 +229,16 @@ class Sorter(Struct):
             for row in self.held:
                 if not _is_footer(row[1], self.header):
                     chunk.add(row)
+                if not options.columns and (found := unit_for_bare_column(self.header, " ".join(row[1])[:500])):
+                    raise InputError(
+                        f"line {row[0]}: the unit of '{found[0]}' may be the {found[1]} that is named under the table. "
+                        f"Give it in the heading, or as in {column_option(found[0], ':'.join(found))}."
+                    )
             self.held, self.held_size = [], 0
         yield chunk
 
     def _take_dated(self, chunk: Chunk, batch: Sequence[Row]) -> bool:
-        """The quick way, when every row is as wide as the header and has a figure where its date belongs."""
+        """Add a batch the quick way, if every row is as wide as the header and has a figure where its date belongs."""
         roles = self.header.roles
         lines, rows = zip(*batch, strict=True)
         if self.held or not roles.dated or set(map(len, rows)) != {len(chunk.columns)}:
@@ -172,8 +247,16 @@ class Sorter(Struct):
         days = columns[roles.date[0]]
         if min(days) < "0" or max(days)[0] > "9":
             return False
+        if "" in columns[-1] and any(row.count("") == len(row) - 1 and _is_title(row, self.header) for row in rows):
+            return False
+        self._note_titles(chunk, lines[0])
         chunk.extend(lines, columns)
         return True
+
+    def _note_titles(self, chunk: Chunk, line: int) -> None:
+        if self.titles:
+            chunk.titles.append((line, self.titles))
+            self.titles = []
 
     def _hold(self, row: Row) -> bool:
         cells = row[1]
@@ -189,6 +272,8 @@ class Sorter(Struct):
         if written == [cell for cell in self.header.written if cell] or written[0].lower() == "[data]":
             return True
         written = written[:_TELLING_CELLS]
+        if self.header.headless and preamble.opens_a_series(" ".join(written)):
+            return True
         if len(written) < 2 or is_data(written):
             return False
         known = known_headings(written) + len(set(written) & set(self.header.written))
@@ -199,27 +284,57 @@ class Sorter(Struct):
         roles = self.header.roles
         if self.new_header:
             return _opens_data(cells)
+        if _is_title(cells, self.header):
+            return False
         if roles.dated:
-            return roles.date[0] < len(cells) and dates.could_be_date(cells[roles.date[0]])
+            return roles.date[0] < len(cells) and roles.is_day(cells[roles.date[0]])
         return any(map(values.is_value, reversed(cells))) and not _is_summary(cells) and not COMMENT.match(cells[0])
 
     def _release(self, chunk: Chunk, sample: list[str], options: ReadOptions) -> Header | None:
         """Take a header and its preamble out of the rows held. Returns it if it differs from the last."""
-        if not (self.new_header and (found := read_header(self.held, [sample], options))):
+        samples = [sample, sample] if self.header.headless else [sample]  # one dated row alone is no table
+        if not (self.new_header and (found := read_header(self.held, samples, options))):
             return None
         header, rows = found
+        sites = {header.site, self.header.site} - {None}
+        if len(sites) > 1 and header.vendor == TABLE.name and not (header.named_above and self.header.named_above):
+            raise InputError(
+                f"line {self.held[0][0]}: the table of '{self.header.site}' is followed by one of '{header.site}'. "
+                "Save each in a file of its own."
+            )
         for row in self.held[: rows.start]:
             from_logger = header.vendor != TABLE.name and not row[1][0].lstrip('"')[:1].isdigit()
             if _opens_data(row[1]) and not (from_logger or _is_footer(row[1], self.header)):
                 chunk.add(row)
+        self.titles += titles.among([row for row in self.held[: rows.start] if not _opens_data(row[1])])
         self.held = self.held[rows.stop :]
-        if header.written == self.header.written:  # perhaps without the preamble and units that it first had
+        if (
+            header.written == self.header.written and not header.named_above
+        ):  # perhaps without the preamble and units that it first had
             header.units = [new or old for new, old in zip(header.units, self.header.units, strict=False)]
             header.headings, header.roles = self.header.headings, self.header.roles
             header.units += self.header.units[len(header.units) :]
             header.names, header.vendor = self.header.names, self.header.vendor
+            header.codes, header.site, header.named_above = self.header.codes, self.header.site, self.header.named_above
+            header.metadata_line = self.header.metadata_line
+            header.no_value = header.no_value or self.header.no_value
             header.zone, header.order = header.zone or self.header.zone, header.order or self.header.order
         return header if header != self.header else None
+
+
+def _is_title(cells: Sequence[str], header: Header) -> bool:
+    """Whether a row is one cell of words, such as "Well B"."""
+    text, *others = [text for cell in cells if (text := cell.strip())] or [""]
+    return not others and any(map(str.isalpha, text)) and not (header.roles.is_day(text) or values.is_value(text))
+
+
+def _ends_in_a_note(cells: Sequence[str], header: Header) -> bool:
+    """Whether the cells beyond the headings are words after a whole row, and not what a stray comma has pushed out."""
+    width, last = len(header.headings), header.names[-1]
+    if any(values.read_cell(cell) for cell in cells[width:] if cell.strip()) or not values.read_cell(cells[width - 1]):
+        return False
+    split_number = any(a.strip("+- ").isdecimal() and b[:1].isdecimal() for a, b in pairwise(cells[:width]))
+    return last.startswith("Qual") or (bool(header.units[-1] or headings.is_indicator(last)) and not split_number)
 
 
 def _is_summary(cells: Sequence[str]) -> bool:

@@ -1,9 +1,14 @@
-"""CSV output in which users' text stays text when a spreadsheet opens it."""
+"""CSV and workbook output in which users' text stays text when a spreadsheet opens it."""
 
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TextIO
+
+from station_agent.errors import InputError
+
+MOST_SHEET_ROWS = 1_048_576  # Excel's limit
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -28,3 +33,28 @@ def write_csv(stream: TextIO, rows: Iterable[Sequence[object]]) -> None:
     """None becomes an empty cell."""
     safe_rows = ([safe_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(stream, lineterminator="\n").writerows(safe_rows)
+
+
+def write_workbook(path: Path, title: str, rows: Iterable[Sequence[str | float | None]]) -> None:
+    """An .xlsx file of one sheet, whose first row is its headings. Nothing is written if there are too many rows."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes, sheet.column_dimensions["A"].width = "A2", 28
+
+    def as_text(text: str) -> object:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
+        cell.data_type = "s"  # the library takes "=..." for a formula, and "#N/A" for an error
+        return cell
+
+    try:
+        for count, row in enumerate(rows, 1):
+            if count > MOST_SHEET_ROWS:
+                raise InputError(f"{path}: a sheet holds {MOST_SHEET_ROWS:,} rows. Write less, or write a .csv file.")
+            sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in row])
+        book.save(path)
+    finally:
+        if not sheet.closed:
+            sheet.close()

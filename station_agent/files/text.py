@@ -14,7 +14,7 @@ from station_agent.files import dates, headings, values
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
-COMMENT = re.compile(r"#(?:[ #]|$)")  # "#1" is a well, and "#,Date" a row of headings
+COMMENT = re.compile(r"#(?:[ #]|$|\w.*\|\*\|)")  # "#1" is a well, and "#,Date" a row of headings. |*| is ZRXP's
 LONGEST_LINE = 100_000
 MOST_COLUMNS = 5000
 BATCH_ROWS = 128  # handled together, which is quicker than one by one
@@ -26,11 +26,12 @@ _SAMPLE_BLOCK_BYTES = 4096
 _SAMPLE_BLOCKS = 16
 _BATCH_CHARACTERS = 1 << 16
 _SPACES = " "
-_DATE_THEN_CLOCK = re.compile(r"(?<=\d) (?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
+# Between spaces, a cell keeps the AM or PM, or the unit in brackets, that follows it.
+_SPACED_CELL = re.compile(r"(?:[^\W\d]\S* )?[(\[][^()\[\]]{1,30}[)\]](?!\S)|\S+(?: [AP]M\b(?<=:\d\d ..))?")
 
 
 def encoding_of(path: Path, ascii_bytes: int = 0) -> str:
-    """Judged by the file's start and its first stretch beyond ASCII, which is sought after `ascii_bytes`."""
+    """A file's encoding, judged by its start and its first stretch beyond ASCII after `ascii_bytes`."""
     with path.open("rb") as stream:
         start = stream.read(_SAMPLE_BLOCK_BYTES)
         stream.seek(max(len(start), ascii_bytes))
@@ -59,7 +60,7 @@ def _read_line_batches(stream: TextIO) -> Iterator[list[str]]:
 
 
 def detect_separator(lines: Sequence[str]) -> str:
-    """The one that cuts the lines into the most numbers, dates and known headings."""
+    """The separator that cuts the lines into the most numbers, dates and known headings."""
     written = [line[:2000] for line in lines if line.strip() and not COMMENT.match(line)]
     sample = written[:: len(written) // 25 + 1] + written[-1:]
 
@@ -69,7 +70,13 @@ def detect_separator(lines: Sequence[str]) -> str:
         return known / 1.5 if separator == _SPACES else known
 
     marks = [mark for mark in "\t;|,，" if any(mark in line for line in sample)]
-    if not any(all(mark in line for line in sample) for mark in marks):
+    # A long preamble in prose must not outvote a short table.
+    ends_as_table = any(
+        len(cells) > 2 and all(_is_known(text) for cell in cells if (text := cell.strip()))
+        for mark in marks
+        for _, cells in split_rows(sample[-1:], mark)
+    )
+    if not (ends_as_table or any(all(mark in line for line in sample) for mark in marks)):
         marks += [",", _SPACES]
     return max(dict.fromkeys(marks or ","), key=score)
 
@@ -99,7 +106,7 @@ def _split_batches(lines: Iterator[str], separator: str, number: int) -> Iterato
 
 
 def _split_whole_lines(lines: Sequence[str], separator: str) -> list[list[str]] | None:
-    """The quick way, when each line is a row of ordinary length."""
+    """Split lines the quick way. None unless each is one row of ordinary length."""
     if separator == _SPACES or max(map(len, lines)) >= MOST_COLUMNS:
         return None
     if '"' not in "".join(lines):
@@ -115,7 +122,7 @@ def _split_next(ahead: deque[str], later: Iterator[str], separator: str) -> tupl
     """Take a row out of `ahead`. Returns its cells and the number of its lines."""
     line = ahead.popleft()
     if separator == _SPACES:
-        return [cell.replace("\0", " ") for cell in _DATE_THEN_CLOCK.sub("\0", line).split()], 1
+        return _SPACED_CELL.findall(line), 1
     if '"' not in line:
         return line.split(separator), 1
     if line.count('"') % 2 == 0:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache
+from itertools import repeat
 
 from msgspec import Struct, field
 
 from station_agent.errors import InputError
 from station_agent.files import dates, values, zones
 from station_agent.files.header import Header
+from station_agent.files.roles import DAY_OF_YEAR, UNKNOWN_LAYOUT, Roles
 from station_agent.files.sections import Chunk
 from station_agent.files.table import ReadOptions, Table
 from station_agent.files.vendors import BY_NAME
@@ -18,7 +20,7 @@ from station_agent.times import parse_zone
 Columns = Sequence[Sequence[str]]
 
 _ORDER_IN_HEADING: dict[dates.Order, re.Pattern[str]] = {
-    "day first": re.compile(r"\b(?:dd?|tt)([-/.])m+[-/.][yj]", re.IGNORECASE),
+    "day first": re.compile(r"\b(?:dd?|tt|gg|jj)([-/.])m+[-/.][yja]", re.IGNORECASE),
     "month first": re.compile(r"\bmm?([-/.])dd?[-/.]y", re.IGNORECASE),
     "year first": re.compile(r"\byy([-/.])mm[-/.]d", re.IGNORECASE),
 }
@@ -32,6 +34,7 @@ class Timing(Struct):
     order: dates.Order | None = None
     row_order: zones.RowOrder = field(default_factory=zones.RowOrder)
     any_read: bool = False
+    clock_digits: int = 0  # the most in a clock time without separators: 15 is a quarter past midnight beside 1030
     zoneless: bool | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -49,11 +52,33 @@ def _joined(indexes: Sequence[int], columns: Columns, mark: str) -> list[str]:
     return [mark.join(cell.strip().zfill(2) for cell in cells) for cells in parts]
 
 
-def _days_and_clocks(header: Header, columns: Columns) -> tuple[Sequence[str], Sequence[str]]:
-    stamps = _joined(header.roles.date, columns, "-")
+def _days(roles: Roles, columns: Columns) -> list[str]:
+    """Each row's date, with any time of day that is in the same cell."""
+    if roles.date_layout == DAY_OF_YEAR:
+        return list(map(cache(dates.from_day_of_year), *(map(str.strip, columns[at]) for at in roles.date)))
+    days = _joined(roles.date, columns, "-")
+    if roles.date_layout in (None, UNKNOWN_LAYOUT):
+        return days
+    return list(map(cache(dates.from_digits), days, repeat(roles.date_layout)))
+
+
+def _clocks(roles: Roles, columns: Columns, timing: Timing) -> list[str]:
+    """The column of clock times, if there is one, with the leading zeros that numbers have lost."""
+    clocks = _joined(roles.clock, columns, ":")
+    if roles.half_day is not None:
+        clocks = list(map(" ".join, zip(clocks, columns[roles.half_day], strict=True)))
+    wholes = ((text, text.removesuffix(".0")) for text in set(clocks))
+    if not (numbers := {text: digits for text, digits in wholes if digits.isdecimal() and len(digits) <= 6}):
+        return clocks
+    longest = max(map(len, numbers.values()))
+    timing.clock_digits = max(timing.clock_digits, roles.clock_digits, longest + longest % 2)
+    padded = {text: digits.zfill(timing.clock_digits) for text, digits in numbers.items()}
+    return list(map(padded.get, clocks, clocks))
+
+
+def _split(stamps: Sequence[str]) -> tuple[list[str], list[str]]:
     parts = list(map(cache(dates.split_stamp), stamps))
-    days, clocks = [day for day, _ in parts], [clock for _, clock in parts]
-    return days, _joined(header.roles.clock, columns, ":") or clocks
+    return [day for day, _ in parts], [clock for _, clock in parts]
 
 
 def wall_times(
@@ -62,11 +87,23 @@ def wall_times(
     """Times as the cells give them. `whole_file` is read only if this chunk leaves day and month unproved."""
     header, roles, columns = chunk.header, chunk.header.roles, chunk.columns
     if not roles.date:
-        raise InputError("no column holds dates. Name the one that holds the time with --time COLUMN.")
-    clocks = _joined(roles.clock, columns, ":") or None
-    times = dates.read_iso(_joined(roles.date, columns, "-"), clocks)
+        raise InputError(
+            "no column holds dates. Name the one that holds the time with --time COLUMN. If none does, as when the "
+            "days run across the page, save the table with a row for each time and a column headed 'date'."
+        )
+    if roles.clock and len(roles.date) == 2 and not roles.date_layout:
+        raise InputError("there are columns for the year, the month and the hour, but none for the day. Head it 'day'.")
+    _check_one_date(header, columns, options)
+    stamps, clocks = _days(roles, columns), _clocks(roles, columns, timing)
+    if roles.date_layout == UNKNOWN_LAYOUT:
+        raise InputError(
+            f"line {chunk.lines[0]}: '{stamps[0]}' does not show which digits are the day. Pass --dayfirst or "
+            "--monthfirst or, if the year is first, head the column YYMMDD."
+        )
+    times = dates.read_iso(stamps, clocks or None)
     if times is None:
-        days, clock_texts = _days_and_clocks(header, columns)
+        days, own_clocks = _split(stamps)
+        clock_texts = clocks or own_clocks
         if example := dates.needs_order(dict.fromkeys(days)):
             timing.order = timing.order or _told_order(header, example, options)
             timing.order = timing.order or _year_first(days, clock_texts, chunk)
@@ -86,6 +123,18 @@ def wall_times(
         raise _not_times(chunk, as_written(header, columns)[0])
     timing.any_read = True
     return _with_fractions(times, columns[roles.fraction[0]], roles.fraction[1]) if roles.fraction else times
+
+
+def _check_one_date(header: Header, columns: Columns, options: ReadOptions) -> None:
+    """Refuse tables that stand side by side with times of their own."""
+    for at in () if options.time else header.roles.time_columns():
+        if (again := f"{header.headings[at]} #2") in header.headings[at + 2 : -1]:
+            other = columns[header.headings.index(again)]
+            if any(second.strip() not in ("", first.strip()) for first, second in zip(columns[at], other, strict=True)):
+                raise InputError(
+                    f"it has two tables side by side, and '{again}' differs from '{header.headings[at]}'. Read each "
+                    "with its own --time COLUMN, leaving out the other's columns with --column 'HEADING=-'."
+                )
 
 
 def _told_order(header: Header, example: str, options: ReadOptions) -> dates.Order | None:
@@ -121,7 +170,7 @@ def _settle_order(chunk: Chunk, days: Sequence[str], timing: Timing, whole_file:
     proved = dates.proofs(days)
     for other in whole_file() if not (proved or timing.order) else ():
         if other.lines and other.header.roles.date:
-            more = _days_and_clocks(other.header, other.columns)[0]
+            more = _split(_days(other.header.roles, other.columns))[0]
             if found := dates.proofs(more):
                 timing.order = next(iter(found))
                 break
@@ -157,17 +206,24 @@ def zoned(
     times: list[datetime | None], header: Header, columns: Columns, options: ReadOptions, timing: Timing
 ) -> tuple[list[datetime | None], list[str]]:
     """The times in their zone, where one is known, and what the user should be told about it."""
-    roles, names = header.roles, BY_NAME[header.vendor].zone_names
-    if roles.zone is not None:
-        by_name = {name: zones.known_zone(names.get(name, name)) for name in set(columns[roles.zone])}
-        times = [
-            moment.replace(tzinfo=by_name[name]) if moment and not moment.tzinfo else moment
-            for moment, name in zip(times, columns[roles.zone], strict=True)
-        ]
-    stated = zones.known_zone(header.zone) if header.zone else None
+    roles = header.roles
     fallback = parse_zone(options.default_zone) if options.default_zone else None
-    zone = parse_zone(options.timezone) if options.timezone else stated or fallback
+    asked = parse_zone(options.timezone) if options.timezone else None
+    stated = _named_zone(header.zone, header, asked or fallback) if header.zone else None
+    zone = asked or stated or fallback
     notes = list(timing.notes)
+    if roles.zone is not None:
+        by_name = {name: _named_zone(name, header, zone) for name in set(columns[roles.zone])}
+        pairs = list(zip(times, columns[roles.zone], strict=True))
+        unsettled = (name for moment, name in pairs if moment and not (moment.tzinfo or by_name[name]))
+        if not asked and (name := next((name for name in unsettled if not values.is_blank(name)), None)):
+            doubt = f"'{name[:40]}' in column '{header.headings[roles.zone]}' does not settle the offset."
+            if zone is not None:
+                raise InputError(f"{doubt} Give the zone of such rows with --timezone.")
+            notes.append(f"{doubt} Pass --timezone to give it.")
+        times = [
+            moment.replace(tzinfo=by_name[name]) if moment and not moment.tzinfo else moment for moment, name in pairs
+        ]
     if header.zone and not stated and not options.timezone:
         notes.append(f"The file's zone, '{header.zone}', does not settle the offset. Pass --timezone to give it.")
     elif stated and stated != zone:
@@ -178,8 +234,17 @@ def zoned(
     return zones.place(times, zone, naming, timing.row_order), notes
 
 
+def _named_zone(name: str, header: Header, near: tzinfo | None) -> tzinfo | None:
+    """The zone that a file means by a name or a number of hours. `near` is the zone that it is thought to be from."""
+    name = name.strip()
+    if re.fullmatch(r"[+-]?(?:\d|1[0-4])(?:\.(?:0+|50?|75))?", name):
+        return timezone(timedelta(hours=float(name)))
+    zone = zones.zone_among(BY_NAME[header.vendor].zone_names.get(name, name))
+    return zone or (zones.meaning_near(name, near) if near else None)
+
+
 def check_one_kind(table: Table, timing: Timing) -> None:
-    """Times with a zone and times without one cannot be put in order."""
+    """Refuse a file in which some times have a zone and some have none, for they cannot be put in order."""
     zoneless = [moment is None or moment.tzinfo is None for moment in table.times]
     if timing.zoneless is None and zoneless:
         timing.zoneless = zoneless[0]

@@ -11,14 +11,15 @@ from msgspec import Struct
 
 from station_agent import units
 from station_agent.errors import InputError
+from station_agent.files import gap_codes
 from station_agent.files.table import Column
 from station_agent.records import ABOVE, BELOW, NOT_DETECTED
 
 _MISSING = re.compile(
-    r"[-—–_/\\*?.]*|[+-]?nan|#?n[/.]?a\.?|n/?[msrt]|null|none|missing|no data"
+    r"[-—–_/\\*?.]*|[+-]?nan|#?n[/.]?a\.?|n/?[msrt]|null|none|missing|no data|unavailable|unknown|lücke"
     r"|not (?:measured|sampled|tested|analy[sz]ed)|未测|未检|未监测|未检测|缺测|缺失|无数据"
 )
-_NONE_FOUND = r"n[./]?d\.?|bdl|bql|not detected|non-?detect|未检出|低于检出限|불검출|정량한계미만"
+_NONE_FOUND = r"n[./]?d\.?|bdl|bql|not detected|\*?non-?detect|未检出|低于检出限|불검출|정량한계미만"
 _NOT_DETECTED = re.compile(rf"{_NONE_FOUND}|< ?(?:lo[dqr]|m?dl|rl|检出限)")
 _NUMBER = r"[+-]?(?:\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?"
 _VALUE = re.compile(
@@ -28,7 +29,7 @@ _VALUE = re.compile(
 _BARE_NUMBER = {mark: re.compile(rf" *[+-]?(?:\d{{1,20}}|\d{{0,20}}[{mark}]\d{{1,20}}) *") for mark in ".,"}
 # A superscript that was pasted as plain text leaves 2.4×104.
 _POWER_OF_TEN = re.compile(r"(?<=\d) ?[×x*] ?10 ?\^? ?([+-]?[1-9]\d?)(?![\d.,])")
-# Laboratories mark a result that is over its limit or is an estimate (J), and give pH with its temperature.
+# Laboratories mark a result that is over its limit or is an estimate (J or E), and give pH with its temperature.
 _ANNOTATION = re.compile(r"(?<=\d) ?(?:\*+|[↑↓▲△]|j|\(?超标\)?|\((?:水温:?)? ?[\d.]+ ?°c\))$")
 # Odour and visible matter are reported in words, and graded as 0 or 1.
 _ABSENT = re.compile(r"[无無](?!数据|法).*|未见.*|none|nil|absent|no")
@@ -36,7 +37,6 @@ _PRESENT = re.compile(
     r"(?:有|[少微大]量|微?弱|明显|很?强).*|[^无未]*(?:沉淀|悬浮|泥沙|颗粒|[臭腥异]味?)物?|present|yes"
 )
 _LONGEST_VALUE = 60
-SENTINELS = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0, -999999999.0, 999999999.0)
 
 # These search a whole column, joined by NUL. 1,234 and 1.234 are the only forms that do not show their own mark.
 _SHOWS = {
@@ -64,11 +64,13 @@ _UNDETECTED = Cell(qualifier=NOT_DETECTED)
 
 
 def read_cell(text: str, mark: str = ".") -> Cell | None:
-    """None when the text is neither a value nor a way of leaving one out. `mark` settles 1,234 and 1.234."""
+    """A cell's value or gap, or None if it is neither. `mark`, the decimal mark, settles 1,234 and 1.234."""
     plain = " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'").split())
     if len(plain) > _LONGEST_VALUE:
         return None
-    if found := _VALUE.fullmatch(_ANNOTATION.sub("", _POWER_OF_TEN.sub(r"e\1", plain.removeprefix("'")))):
+    if found := _VALUE.fullmatch(
+        _ANNOTATION.sub("", _POWER_OF_TEN.sub(r"e\1", plain.removeprefix("'").removeprefix("e ")))
+    ):
         number = _read_number(found["number"], mark)
         if number is None or (found["unit"] and not units.is_known(found["unit"])):
             return None
@@ -86,6 +88,24 @@ def _read_presence(text: str, mark: str) -> Cell | None:
 
 def is_value(text: str) -> bool:
     return text.replace(".", "", 1).isdecimal() or ((cell := read_cell(text)) is not None and cell is not _BLANK)
+
+
+def why_unreadable(text: str, heading: str) -> str:
+    """What to say of a cell that is neither a value nor a gap."""
+    cell = f"'{text[:60]}' in column '{heading}'"
+    if gap_codes.suspected(text):
+        return (
+            f"{cell} looks like a code for a gap. If it is, list it in the channel's `missing` or empty the cell; "
+            f"if it is true, give the channel a `valid` span or write it as {text}*"
+        )
+    if found := re.fullmatch(r"\( ?([\d.,]+) ?\)|([\d.,]+) ?-", text):
+        return f"{cell} may be negative, or only marked. Write it as -{found[1] or found[2]} or without the mark"
+    return f"{cell} is not a number"
+
+
+def is_blank(text: str) -> bool:
+    """Whether a cell is empty, or is one of the ways of writing that there is nothing."""
+    return read_cell(text) is _BLANK
 
 
 def _read_number(text: str, mark: str) -> float | None:
@@ -130,13 +150,11 @@ def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolo
     return joined.count("\0", 0, unclear.start())
 
 
-def fill(column: Column, cells: Sequence[str], mark: str, sentinels: Sequence[float], *, presence: bool) -> None:
+def fill(column: Column, cells: Sequence[str], mark: str, *, presence: bool) -> None:
     """Read cells into an empty column. With `presence`, words for "none" and "some" are 0 and 1."""
     column.qualifiers = bytearray(len(cells))
     plain = _plain_numbers(cells, mark)
     column.values = _mixed_cells(column, cells, mark, presence) if plain is None else plain
-    if not (codes := frozenset(sentinels)).isdisjoint(column.values):
-        column.values = array("d", [math.nan if value in codes else value for value in column.values])
 
 
 def with_limit(text: str, limit: str) -> str:
@@ -148,7 +166,7 @@ def with_limit(text: str, limit: str) -> str:
 
 
 def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
-    """The quick way, for a column of bare numbers and empty cells."""
+    """Read a column the quick way. None unless it has only bare numbers and empty cells."""
     if mark == ",":
         if "." in (joined := "\0".join(cells)):
             return None

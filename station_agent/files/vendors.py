@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from station_agent.files.headings import is_unit
+EXPORT = "station-agent export"
 
 Channels = list[tuple[str, str | None]]
 
@@ -23,12 +23,17 @@ class Vendor(Struct, frozen=True, kw_only=True):
     units_under_headings: bool = False  # in the first of those rows
     units_in_brackets: bool = False
     channels: Callable[[str], Channels] | None = None  # the names and units that the preamble gives
+    in_plain_words: Callable[[str], str] | None = None  # rewrites the preamble as lines such as "unit: cm"
+    names_from_legend: bool = False  # its headings are codes, which the comments above explain
     sentinels: tuple[float, ...] = ()
     # Folded headings of the columns of a long table.
     parameter: tuple[str, ...] = ()
     value: tuple[str, ...] = ()
     unit: tuple[str, ...] = ()
     qualifier: tuple[str, ...] = ()
+    parameter_units: dict[str, str] = field(
+        default_factory=dict
+    )  # that the maker's documents give, and the file does not
 
 
 def _solinst_channels(preamble: str) -> Channels:
@@ -49,18 +54,14 @@ def _channel_blocks(preamble: str) -> Channels:
     return list(channels.values())
 
 
-def _usgs_channels(preamble: str) -> Channels:
-    """Comment lines such as "# 01 00060 00003 Discharge, cubic feet per second (Mean)"."""
-    channels: Channels = []
-    for codes, description in re.findall(r"(?m)^# *(\d+(?: +\d{5}){1,2}) +(\D.*)$", preamble):
-        parts = [
-            re.sub(r" (?:at 25|above|below|as) .*", "", part).strip() for part in re.split(r"[,(\[\])]", description)
-        ]
-        unit = next((part for part in reversed(parts[1:]) if is_unit(part)), None)
-        basis = re.search(r"liter as (nitrogen|phosphorus)", description)
-        channels.append(("_".join(codes.split()), f"{unit} as {basis[1][0].upper()}" if unit and basis else unit))
-    return channels
+def _zrxp_facts(preamble: str) -> str:
+    """Keys are written against their values and parted by |*|, as in "#TZUTC+1|*|CUNITcm|*|"."""
+    keys = {"TZ": "time zone", "CUNIT": "unit", "CNAME": "parameter", "SANR": "station", "RINVAL": "missing value"}
+    found = re.findall(rf"(?m)(?:^#|\|\*\|)({'|'.join(keys)})([^|]+)", preamble)
+    return "\n".join(f"{keys[key]}: {value}" for key, value in found)
 
+
+_AMERICAN_ZONES = {"CST": "-06:00", "AST": "-04:00", "GST": "+10:00"}
 
 TABLE = Vendor(name="table", signature="")
 VENDORS = (
@@ -99,10 +100,20 @@ VENDORS = (
     Vendor(
         name="USGS RDB",
         signature=r"^agency_cd\b",
-        zone_names={"CST": "-06:00", "AST": "-04:00", "GST": "+10:00"},
+        zone_names=_AMERICAN_ZONES,
         rows_under_headings=1,
-        channels=_usgs_channels,
+        names_from_legend=True,
     ),
+    Vendor(name="ZRXP", signature=r"^#\w.*\|\*\|", in_plain_words=_zrxp_facts),
+    Vendor(name="WQX", signature=r"\bactivity_?start_?date\b", zone_names=_AMERICAN_ZONES),
+    Vendor(
+        name="Hub'Eau",
+        signature=r"\bgrandeur_hydro\b",
+        parameter=("grandeurhydro",),
+        value=("resultatobs",),
+        parameter_units={"H": "mm", "Q": "L/s"},
+    ),
+    Vendor(name=EXPORT, signature=r"^time channel value unit flag qualifier remarks\b"),
     Vendor(
         name="Waterinfo",
         signature=r"\bnumeriekewaarde\b",
@@ -113,6 +124,7 @@ VENDORS = (
     ),
     TABLE,
 )
+LOGGERS = ("Campbell TOA5", "Solinst", "HOBO", "In-Situ", "Diver or Levelogger", "YSI KOR")  # not agencies
 BY_NAME = {vendor.name: vendor for vendor in VENDORS}
 
 

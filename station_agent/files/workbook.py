@@ -23,7 +23,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from station_agent.child import ChildFailed, ChildStopped, run_child
+from station_agent.child import Child, ChildFailed, ChildStopped
 from station_agent.errors import InputError, suggestion
 from station_agent.files.text import BATCH_ROWS, LONGEST_LINE, Row, within_columns
 
@@ -48,18 +48,15 @@ def read_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     try:
         if _unpacked_bytes(path) > LARGEST_UNPACKED_MB << 20:
             raise InputError(f"it is over {LARGEST_UNPACKED_MB} MB when unpacked. Save the sheet as CSV.")
-        name = os.fsencode(path)  # one out of a Windows archive may not be UTF-8, which JSON cannot carry
-        return run_child(
-            f"{__name__}:unpack", list[Sheet], limit_s=_LIMIT_S, memory_mb=MOST_MEMORY_MB, path=name, wanted=wanted
-        )
+        return Child(_LIMIT_S, MOST_MEMORY_MB).run(unpack, os.fsencode(path), wanted)
     except ChildStopped:
         raise _too_large() from None
-    except (ChildFailed, zipfile.BadZipFile) as error:
-        raise _damaged(error) from None
+    except (ChildFailed, zipfile.BadZipFile):
+        raise _damaged() from None
 
 
 def unpack(path: bytes, wanted: str | None) -> list[Sheet]:
-    """Runs in the child process."""
+    """Read the sheets. This runs in the child process."""
     try:
         # Opened by content: instruments often give a workbook the wrong extension.
         with Path(os.fsdecode(path)).open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
@@ -67,7 +64,7 @@ def unpack(path: bytes, wanted: str | None) -> list[Sheet]:
     except MemoryError:
         raise _too_large() from None
     except CalamineError as error:
-        raise _too_large() if "limit exceeded" in str(error) else _damaged(error) from None
+        raise _too_large() if "limit exceeded" in str(error) else _damaged() from None
 
 
 def _too_large() -> InputError:
@@ -77,8 +74,11 @@ def _too_large() -> InputError:
     )
 
 
-def _damaged(error: Exception) -> InputError:
-    return InputError(f"it cannot be opened as a workbook ({error}). Save it again as .xlsx or CSV.")
+def _damaged() -> InputError:
+    return InputError(
+        "it cannot be opened as a workbook: it is damaged, has a password, or is some other archive. "
+        "Save it again as .xlsx or CSV."
+    )
 
 
 def _unpacked_bytes(path: Path) -> int:
@@ -108,7 +108,7 @@ def _read_sheet(book: CalamineWorkbook, name: str) -> Sheet:
 
 
 def _rows(sheet: CalamineSheet, merged_ranges: Iterable[tuple[_Place, _Place]]) -> Iterator[Row]:
-    """A cell merged down several rows, such as a site beside its samples, is repeated in each."""
+    """A sheet's rows as text. A cell merged down several rows, such as a site's name, is repeated in each."""
     if sheet.start is None:
         return
     left = sheet.start[1]

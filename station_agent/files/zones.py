@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from itertools import pairwise
 
 from msgspec import Struct, field
@@ -10,9 +10,11 @@ from msgspec import Struct, field
 from station_agent.errors import InputError
 from station_agent.times import parse_zone
 
-# CST, IST and AST each name several zones, so they are left out.
+# Abbreviations that name several zones, and the offsets that each may mean.
+_AMBIGUOUS = {"cst": (-6, 8), "ist": (5.5, 1, 2), "ast": (-4, 3)}
 _ABBREVIATIONS = {
-    "utc": 0, "gmt": 0, "z": 0, "wet": 0, "bst": 1, "cet": 1, "met": 1, "mez": 1, "met/cet": 1, "cest": 2, "mesz": 2,
+    "utc": 0, "ut": 0, "gmt": 0, "z": 0, "awst": 8, "acst": 9.5, "acdt": 10.5, "sast": 2, "hkt": 8, "sgt": 8,
+    "wet": 0, "bst": 1, "cet": 1, "met": 1, "mez": 1, "met/cet": 1, "cest": 2, "mesz": 2,
     "eet": 2, "eest": 3, "北京时间": 8, "bjt": 8, "china standard time": 8, "中国标准时间": 8, "jst": 9, "kst": 9,
     "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "adt": -3, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7,
     "pdt": -7, "pst": -8, "akdt": -8, "akst": -9, "hst": -10,
@@ -37,7 +39,7 @@ class RowOrder(Struct):
 
 
 def known_zone(name: str) -> tzinfo | None:
-    """None unless the name settles the offset."""
+    """The zone of an abbreviation, an offset or a region's name. None unless the name settles the offset."""
     plain = name.strip().lower()
     if plain in _ABBREVIATIONS:
         return timezone(timedelta(hours=_ABBREVIATIONS[plain]))
@@ -49,6 +51,27 @@ def known_zone(name: str) -> tzinfo | None:
         return parse_zone(region) if re.fullmatch(r"[A-Z][a-z]+(?:/[\w+-]+)+", region) else None
     except InputError:
         return None
+
+
+def zone_among(text: str) -> tzinfo | None:
+    """The zone in a phrase such as "Eastern Standard Time (EST)". None unless all that it names agree."""
+    if zone := known_zone(text):
+        return zone
+    if re.match(r"\((?:UTC|GMT)[^)]*\) *\w", text):  # Windows' name, which does not say whether summer time applied
+        return None
+    names = re.findall(
+        r"(?:UTC|GMT) ?[+-] ?\d[\d:]*|[A-Z][a-z]+(?:/[\w+-]+)+|\b[A-Z]{2,4}(?:/[A-Z]{3,4})?\b|北京时间", text
+    )
+    found = {zone for name in names if (zone := known_zone(name))}
+    local = re.search(r"(?i)\b(?:local|daylight|summer|dst)\b", text) and found == {UTC}
+    return found.pop() if len(found) == 1 and not local else None
+
+
+def meaning_near(name: str, near: tzinfo) -> tzinfo | None:
+    """What an ambiguous abbreviation such as CST means at a place whose own zone is `near`."""
+    own = {near.utcoffset(datetime(2024, month, 1)) for month in (1, 7)}
+    offsets = (timedelta(hours=hours) for hours in _AMBIGUOUS.get(name.strip().lower(), ()))
+    return next((timezone(offset) for offset in offsets if offset in own), None)
 
 
 def place(

@@ -13,9 +13,9 @@ from station_agent.records import Aggregate
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, from_ms, to_ms
 
 # The share of a day that readings must cover. One storm can be the whole of a day's rain, so a total needs nearly all.
-_ENOUGH_FOR_A_TOTAL, _ENOUGH_FOR_A_MEAN = 0.9, 0.25
+ENOUGH_FOR_A_TOTAL, _ENOUGH_FOR_A_MEAN = 0.9, 0.25
 # A reading with no neighbour this near is a day's value in itself.
-_ALONE_MS = 20 * HOUR_MS
+ALONE_MS = 20 * HOUR_MS
 # A total may be stamped when it arrives, a little after its interval ended: by a tenth of the interval, up to this.
 LATEST_STAMP_MS = 10 * MINUTE_MS
 _ONE_DAY = timedelta(days=1)
@@ -32,7 +32,7 @@ def parse_day_starts(text: str) -> time:
 
 
 def day_bounds(day: date, zone: tzinfo, day_starts: str = "00:00") -> tuple[int, int]:
-    """A day is named for the date on which it starts. It has 23 or 25 hours when the clocks change."""
+    """The start and end of the day that starts on this date. It has 23 or 25 hours when the clocks change."""
     boundary = parse_day_starts(day_starts)
     return to_ms(datetime.combine(day, boundary, zone)), to_ms(datetime.combine(day + _ONE_DAY, boundary, zone))
 
@@ -87,25 +87,25 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo, whole_days_ms: Container[
             at += 1
         else:
             at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
-    gaps_ms = _gaps_ms(times_ms)
+    gaps_ms = intervals_ms(times_ms)
     marked = {at for at in midnights if times_ms[at] in whole_days_ms}
-    alone = {at for at in midnights.keys() - marked if gaps_ms[at] >= _ALONE_MS and gaps_ms[at + 1] >= _ALONE_MS}
+    alone = {at for at in midnights.keys() - marked if gaps_ms[at] >= ALONE_MS and gaps_ms[at + 1] >= ALONE_MS}
 
     def ends_a_table(at: int) -> bool:
-        """Its first or last row may have the sensor's readings close on the other side."""
+        """Whether it is a table's first or last row, which may have a sensor's readings close on the other side."""
         return any(at + step in alone and (midnights[at + step] - midnights[at]).days == step for step in (-1, 1))
 
     return {at: day for at, day in midnights.items() if at in marked or at in alone or ends_a_table(at)}
 
 
-def _gaps_ms(times_ms: Sequence[int]) -> list[int]:
+def intervals_ms(times_ms: Sequence[int]) -> list[int]:
     """The interval before each reading, and the one after the last. None is taken as longer than a day."""
     return [DAY_MS, *(gap_ms if gap_ms < DAY_MS else DAY_MS for gap_ms in map(sub, times_ms[1:], times_ms)), DAY_MS]
 
 
 def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str) -> dict[date, float]:
     times_ms, values = [time_ms for time_ms, _ in points], [value for _, value in points]
-    gaps_ms = _gaps_ms(times_ms)
+    gaps_ms = intervals_ms(times_ms)
     counted_ms = list(map(counted_at_ms, times_ms, gaps_ms)) if aggregate == "sum" else times_ms
     days: dict[date, float] = {}
     first, previous = 0, (date.min, range(0))
@@ -129,26 +129,26 @@ def _is_enough(
     aggregate: Aggregate,
     bounds: tuple[int, int],
 ) -> bool:
-    """`today` and `yesterday` are the positions of those days' readings."""
+    """Whether the readings cover enough of the day. `today` and `yesterday` are the positions of those days' ones."""
     if aggregate == "last":
         return True
-    if min(gaps_ms[today.start : today.start + 2]) >= _ALONE_MS:
+    if min(gaps_ms[today.start : today.start + 2]) >= ALONE_MS:
         return len(today) == 1 or aggregate == "mean"  # two such totals are two days' rain
     if aggregate == "mean" and 0 < len(yesterday) <= 2 * len(today):
         return True  # the sensor's usual day, however short
     start_ms, end_ms = bounds
     recent_ms = [gap_ms for gap_ms in gaps_ms[today.start - len(yesterday) : today.stop] if gap_ms < DAY_MS]
-    step_ms = _usual_step_ms(recent_ms or [gaps_ms[today.start + 1]])
+    step_ms = usual_step_ms(recent_ms or [gaps_ms[today.start + 1]])
     # An interval of nearly two steps has lost a reading, and so has a day that ends a whole step after its last.
     lost_ms = sum(
         max(0, min(gaps_ms[at], times_ms[at] - start_ms) - step_ms) for at in today if gaps_ms[at] > 1.9 * step_ms
     )
     if (tail_ms := end_ms - times_ms[today[-1]]) > 0.95 * step_ms:
         lost_ms += tail_ms if aggregate == "sum" else tail_ms - step_ms
-    return 1 - lost_ms / (end_ms - start_ms) >= (_ENOUGH_FOR_A_TOTAL if aggregate == "sum" else _ENOUGH_FOR_A_MEAN)
+    return 1 - lost_ms / (end_ms - start_ms) >= (ENOUGH_FOR_A_TOTAL if aggregate == "sum" else _ENOUGH_FOR_A_MEAN)
 
 
-def _usual_step_ms(gaps_ms: list[int]) -> int:
+def usual_step_ms(gaps_ms: list[int]) -> int:
     """The interval at which a sensor spends most of its time, which a burst of reports in a storm does not change."""
     outages = min(2, (len(gaps_ms) + 1) // 3)
     gaps_ms = sorted(gaps_ms)[: len(gaps_ms) - outages]

@@ -21,7 +21,7 @@ METHODS = {
 
 
 class Forecaster(Struct, frozen=True):
-    """Row t of every result may depend on rows up to t only."""
+    """The functions that run one method. Row t of every result may depend on rows up to t only."""
 
     # (rows, horizon) levels from the trained weights; NaN where the method cannot say.
     predict: Callable[[Model, Known], Floats]

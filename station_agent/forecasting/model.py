@@ -1,20 +1,20 @@
-"""A forecaster's bundle, opened."""
+"""A forecaster's bundle in memory, and what follows from its training data."""
 
-from datetime import date
+from datetime import datetime
 from math import floor, log10
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
+from station_agent.forecasting import plausible
+from station_agent.forecasting.archive import Archive, Expected
 from station_agent.forecasting.known import Climate, Known, know
-from station_agent.forecasting.periods import LONGEST_HORIZON, PER_YEAR, ordinal
-from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.periods import LONGEST_HORIZON, ordinal
+from station_agent.forecasting.plausible import Limits
+from station_agent.forecasting.series import Floats, PeriodSeries
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Manifest, Period
-
-# A station's first day or month is only part of one, so it alone cannot show another datum.
-_FEWEST_SHARED = 3
 
 
 class Details(Struct, frozen=True, kw_only=True):
@@ -29,6 +29,11 @@ class Details(Struct, frozen=True, kw_only=True):
     dries_up: bool  # the target is a flow or the like, which stops at zero
     rain: dict[str, float]  # the mean of each driver that is rain; intervals widen after it
     method: dict[str, Any]  # whatever the method needs beside its programs and arrays
+    zone: str | None = None  # of a model of hours, if its training data had one; see hours.HourClock
+    dip_days: int | None = None  # the usual days between levels, if they are not daily; see between_dips
+    expected: Expected | None = None  # if it was trained on an archive of weather forecasts
+    long_range: dict[str, Any] | None = None  # the hydrological model; see long_range.fitted
+    no_long_range: str | None = None  # why training could not give it one
 
 
 class Model(Struct, frozen=True):
@@ -53,41 +58,76 @@ class Model(Struct, frozen=True):
         return self.warm_up.end
 
     @property
-    def warm_up(self) -> Series:
-        """The end of the training data."""
-        start = ordinal(date.fromisoformat(self.details.warm_up_from), self.period)
+    def warm_up(self) -> PeriodSeries:
+        """The end of the training data, which the bundle carries and every replay starts from."""
+        start = ordinal(datetime.fromisoformat(self.details.warm_up_from), self.period)
         names = tuple(each.name for each in self.manifest.inputs)
-        return Series(self.period, start, names, self.bundle.arrays["history"])
+        forecasts = {name: Archive(start, self.bundle.arrays["forecasts"][at]) for at, name in enumerate(self.archived)}
+        return PeriodSeries(self.period, start, names, self.bundle.arrays["history"], forecasts)
 
-    def datum_offset(self, series: Series) -> float:
-        """How far a series' datum lies from that of the training data, as when a sensor was hung anew. Usually 0.
+    @property
+    def archived(self) -> list[str]:
+        """The drivers that it takes weather forecasts of."""
+        return sorted(self.details.expected.reach) if self.details.expected else []
 
-        The days that both have decide. Failing those, only a first level far from any in training shows an offset.
-        """
-        if self.details.dries_up:
-            return 0.0
-        trained, level = self.warm_up.values[:, 0], series.between(self.warm_up.start, series.end).values[:, 0]
-        differences = level[: len(trained)] - trained[: len(level)]
-        if (~np.isnan(differences)).sum() >= _FEWEST_SHARED:
-            offset = float(np.nanmedian(differences))
-            return offset if abs(offset) > self.details.usual_change else 0.0
-        first = next((float(value) for value in level if not np.isnan(value)), trained[-1])
-        lowest, highest = self.details.level_range
-        # A few months may not have shown what the level can do.
-        reach = (highest - lowest) * (1 if len(trained) >= PER_YEAR[self.period] else 10)
-        return 0.0 if lowest - reach < first < highest + reach else float(first - trained[-1])
+    def widening(self, known: Known) -> Floats:
+        """How many times wider each (rows, horizon) interval is for the weather forecasts that are missing."""
+        expected, steps = self.details.expected, np.arange(1, self.horizon + 1)
+        if not expected:
+            return np.ones((len(known), self.horizon))
+        shares = []
+        for column, given in known.forecast.items():
+            usual = steps <= expected.reach[known.names[column]]
+            shares.append(np.cumsum(usual & ~given, axis=1) / np.maximum(np.cumsum(usual), 1))
+        return np.asarray(1 + np.max(shares, axis=0) * (np.array(expected.widening) - 1))
 
-    def over_warm_up(self, series: Series) -> Series:
-        """The series, with the end of the training data on its datum for the days that it lacks."""
-        return series.over(self.warm_up.raised(self.datum_offset(series)))
+    def level_limits(self) -> Limits:
+        """The lowest and highest plausible level, on the training data's datum."""
+        level = self.warm_up.values[:, 0]
+        found = plausible.level_limits(level, plausible.doubt_of(level, self.period))
+        return _holding(found, *self.details.level_range)
+
+    def driver_limits(self) -> list[Limits]:
+        """The lowest and highest plausible value of each driver."""
+        limits = []
+        columns = self.warm_up.values[:, 1:].T
+        for driver, climate, values in zip(self.manifest.inputs[1:], self.details.climates, columns, strict=True):
+            if len(np.unique(values[~np.isnan(values)])) < 2:  # it was dead or idle at the end of training
+                values = np.array([climate.lowest, climate.highest])
+            found = plausible.driver_limits(values, driver.name, driver.unit, self.period)
+            limits.append(_holding(found, climate.lowest, climate.highest))
+        return limits
 
     def floor(self, level: Floats) -> Floats:
-        """The lowest that a forecast from each level can be."""
+        """The lowest that a forecast from each level can be: zero for a flow, and otherwise no limit."""
         return np.where(self.details.dries_up & (level >= 0), 0, -np.inf)
 
     def rounded(self, levels: Floats) -> Floats:
-        """Without the digits that differ between runtimes and machines, and mean nothing."""
-        return levels.round(4 - floor(log10(self.details.usual_change))) + 0.0
+        """Levels rounded to about a ten-thousandth of a usual change. Further digits differ between machines."""
+        return levels.round(4 - floor(log10(self.details.usual_change))) + 0.0  # adding zero turns -0.0 into 0.0
 
-    def know(self, series: Series) -> Known:
-        return know(series, self.manifest.inputs, self.details.climates, self.horizon, self.details.foreseen)
+    def know(self, series: PeriodSeries) -> Known:
+        return know(
+            series,
+            self.manifest.inputs,
+            self.details.climates,
+            self.horizon,
+            self.details.foreseen,
+            self.last_issue(series),
+            self.archived,
+        )
+
+    def last_issue(self, series: PeriodSeries) -> int:
+        """The last period to forecast from: that of the last level or, between dips, of the last measured driver."""
+        last = int(series.observed()[-1])
+        if not self.details.dip_days:
+            return last
+        if len(series.names) == 1:
+            return series.end - 1
+        measured = [name not in self.details.foreseen for name in series.names]
+        return series.start + int(np.flatnonzero(~np.isnan(series.values[:, measured]).all(axis=1))[-1])
+
+
+def _holding(limits: Limits, lowest: float, highest: float) -> Limits:
+    """Limits drawn from the warm-up, widened to hold the range of the whole training period."""
+    return min(limits[0], lowest), max(limits[1], highest)

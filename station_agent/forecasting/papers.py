@@ -1,4 +1,7 @@
-"""Runs every model of the two forecasting papers: each is a list of inputs and one program."""
+"""Runs the models of the two forecasting papers on a station. Each is a list of inputs and one program.
+
+The equations are where the programs are made, in station_training/forecasting/papers.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -16,7 +19,14 @@ PROGRAM = "levels"
 
 
 class Predictor(Struct, frozen=True, omit_defaults=True):
-    """One input of a model. `anomaly` is the value less its `mean`; `period` counts as periods.ordinal does."""
+    """One input of a model, taken from the target or a driver v at period s = t + offset.
+
+    value          v[s]
+    change         v[s] - v[s - span]
+    mean, anomaly  the mean of the last `span` values up to t; v[t] less that mean
+    sine, cosine   of the time of year
+    period         s itself, as periods.ordinal counts
+    """
 
     kind: Literal["value", "change", "mean", "anomaly", "sine", "cosine", "period"] = "value"
     driver: int | None = None  # None: the target
@@ -34,7 +44,7 @@ class Wiring(Struct, frozen=True):
 
 
 def forecast_levels(wiring: Wiring, run: Callable[[Floats], Floats], known: Known) -> Floats:
-    """(rows, horizon)."""
+    """Every row's forecast levels, as (rows, horizon). `run` is the model's program."""
     if not wiring.stepwise:
         return known.held[:, None] + run(predictor_values(wiring.predictors, known))
     levels = np.empty((len(known), known.horizon))
@@ -45,7 +55,7 @@ def forecast_levels(wiring: Wiring, run: Callable[[Floats], Floats], known: Know
 
 
 def predictor_values(predictors: Sequence[Predictor], known: Known, forecast: Floats | None = None) -> Floats:
-    """(rows, predictors): as they stand at each row, or after the steps already `forecast` from it."""
+    """The predictors' values as (rows, predictors): at each row, or after the steps already `forecast` from it."""
     forecast = np.empty((len(known), 0)) if forecast is None else forecast
     return np.column_stack([_values(predictor, known, forecast) for predictor in predictors])
 
@@ -78,6 +88,7 @@ def _values(predictor: Predictor, known: Known, forecast: Floats) -> Floats:
 
 
 def _running_mean(values: Floats, span: int) -> Floats:
+    """The mean of the last `span` values, or of all so far."""
     totals = np.cumsum(values - values[0])
     counts = np.minimum(np.arange(1, len(values) + 1), span)
     return np.asarray(values[0] + (totals - lagged(totals, span, 0.0)) / counts)

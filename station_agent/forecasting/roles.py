@@ -13,9 +13,10 @@ from station_agent.forecasting.series import Floats
 Role = Literal["rain", "evaporation", "temperature", "pumping", "river", "other"]
 WEATHER: tuple[Role, ...] = ("rain", "evaporation", "temperature")
 
+_RECHARGE = r"recharge|inject|infiltrat|回灌|补源"
 # Short words must stand alone, so that "drain" is not rain and "net" is not ET.
 _NAMES: dict[Role, str] = {
-    "other": r"recharge|inject|infiltrat|回灌|补源|water temp|水温",
+    "other": rf"{_RECHARGE}|water temp|水温",
     "evaporation": r"evap|verdamp|verdunst|makkink|penman|蒸发|蒸散|\b(p?et[0opra]?|ev|pe)\b",
     "rain": r"\brain|precip|neerslag|niederschlag|pluie|lluvia|chuva|pioggia|雨|降水|\b(prcp|prec|ppt|pcp|rr)\b",
     "temperature": r"\b(air)?temp|气温|温度|\b(ta|tg|tas|tair|tavg|tmean|tmax|tmin)\b",
@@ -26,34 +27,71 @@ _UNITS: dict[str, Role] = {"degC": "temperature", "degF": "temperature"}
 
 
 def named_role(name: str) -> Role | None:
+    """The role that a word in the name gives, if any."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\W]+|(?<=[a-z]{3})(?=\d)", " ", name).lower()
     return next((role for role, pattern in _NAMES.items() if re.search(pattern, words)), None)
 
 
+def is_recharge(name: str) -> bool:
+    """Whether the name says that water is put into the ground."""
+    return bool(re.search(_RECHARGE, name.lower()))
+
+
+def is_operated(name: str, role: Role | None) -> bool:
+    """Whether the driver is water that someone pumps out or puts in."""
+    return role == "pumping" or is_recharge(name)
+
+
+def stated_role(name: str, unit: str | None) -> Role | None:
+    """The role that a driver's name gives it, or else its unit."""
+    return named_role(name) or _UNITS.get(unit or "")
+
+
+def is_net_amount(values: Floats) -> bool:
+    """Whether negative values are in a driver's nature, as in rain less evaporation, rather than a logger's errors.
+
+    Real ones are common and take many values. Errors are rare, or repeat a few codes.
+    """
+    negative = values[values < 0]
+    return len(negative) > 0.05 * len(values) and len(np.unique(negative)) >= min(5, 0.15 * len(values) + 1)
+
+
 def looks_like_rain(values: Floats) -> bool:
-    """Daily values that are never negative, often nearly nothing even in the tropics, and soon forget yesterday."""
-    if len(values) < 20 or values.min() < 0 or values.std() == 0:
+    """Whether daily values behave as rain: often nearly nothing, very uneven, and little like the day before's."""
+    if is_net_amount(values):
         return False
+    values = values[values >= 0]
+    if len(values) < 20:
+        return False
+    # The highest value is capped at the next, so that one error code cannot make any driver look uneven.
+    values = np.minimum(values, np.unique(values)[-2:][0] or np.inf)
     dry = np.mean(values < 0.1 * values.mean())
     return bool(dry > 0.12 and values.std() > values.mean() and _memory(values) < 0.6)
 
 
 def infer_roles(known: Known) -> list[Role]:
+    """Each driver's role: by its name, else its unit, else (for daily and hourly data) how its values behave."""
     roles: list[Role] = []
     for column, name in enumerate(known.names):
         measured = ~known.filled[:, column]
         values = known.drivers[measured, column]
-        role = named_role(name) or _UNITS.get(known.units[column] or "")
+        role = stated_role(name, known.units[column])
         if role == "rain" and len(values) and (values.min() < -values.std() or _memory(values) > 0.95):
             role = "other"  # net of evaporation, or a running total
         if role is None and known.period == "day":
             role = "rain" if looks_like_rain(values) else _weather_role(values, known, measured)
+        elif role is None and known.period == "hour":
+            role = "rain" if looks_like_rain(values[: len(values) // 24 * 24].reshape(-1, 24).sum(axis=1)) else None
         roles.append(role or "other")
     return roles
 
 
 def _weather_role(values: Floats, known: Known, measured: NDArray[np.bool_]) -> Role | None:
-    """Temperature and evaporation follow the year and vary from day to day, evaporation far more so in summer."""
+    """Recognises temperature and evaporation by their values, given a year of them.
+
+    Both follow the season, which explains half their variance or more, and their anomalies do not last as a river's do.
+    Evaporation is hardly ever negative and varies far more in summer. Temperature has a range that fits a degree scale.
+    """
     if len(values) < PER_YEAR["day"] or values.std() == 0:
         return None
     terms = seasonal_terms(known.index[measured], "day", 1)
@@ -68,5 +106,6 @@ def _weather_role(values: Floats, known: Known, measured: NDArray[np.bool_]) -> 
 
 
 def _memory(values: Floats) -> float:
+    """The correlation between each value and the next."""
     centred = values - values.mean()
     return float(centred[1:] @ centred[:-1] / max(centred @ centred, 1e-300))

@@ -1,11 +1,11 @@
-"""The rule applied to every row of a file."""
+"""The rule applied to every row of results."""
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.grading import rule
-from station_agent.grading.samples import Samples
+from station_agent.grading.results import Results
 
 
 class Grades(Struct, kw_only=True):
@@ -19,7 +19,7 @@ class Grades(Struct, kw_only=True):
         return self.verdicts[int(self.verdict_of_row[row])]
 
 
-def grade_samples(samples: Samples) -> Grades:
+def grade_samples(samples: Results) -> Grades:
     # Rows repeat a few patterns of classes, so the rule is asked once for each pattern.
     classes = np.ascontiguousarray(classes_at(samples.positions), np.uint8)
     patterns, verdict_of_row = np.unique(classes.view(f"V{classes.shape[1]}").ravel(), return_inverse=True)

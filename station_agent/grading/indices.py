@@ -5,7 +5,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.grading.grades import classes_at
-from station_agent.grading.samples import Samples
+from station_agent.grading.results import Results
 from station_agent.grading.standards import Indicator
 
 NEMEROW_GRADES = ("excellent", "good", "fair", "poor", "very poor")
@@ -27,7 +27,7 @@ class Nemerow(Struct):
     bacterial_classes: NDArray[np.int64]  # reported after the grade; 0 where no bacteria were counted
 
 
-def fuzzy(samples: Samples) -> Fuzzy:
+def fuzzy(samples: Results) -> Fuzzy:
     """Fuzzy comprehensive evaluation: triangular memberships that peak on the class limits, weighted by exceedance."""
     measured = ~np.isnan(samples.values)
     exceedance = np.column_stack(
@@ -46,7 +46,7 @@ def fuzzy(samples: Samples) -> Fuzzy:
     return Fuzzy(np.where(graded, likeliest, 0), np.where(graded, membership @ classes, np.nan), weights)
 
 
-def nemerow(samples: Samples) -> Nemerow:
+def nemerow(samples: Results) -> Nemerow:
     """The F value of GB/T 14848-93: the root mean square of the mean and the largest of the indicators' points."""
     classes = classes_at(samples.positions)
     bacterial = np.array([indicator.key in _BACTERIAL for indicator in samples.indicators])

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os.path
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,8 @@ from unicodedata import normalize
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, suggestion
-from station_agent.grading.saved_rows import decimal_marks, parse_cell, saved_rows
-from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard
+from station_agent.grading.from_files.saved_rows import decimal_marks, parse_cell, saved_rows
+from station_agent.grading.standards import NUMERALS, Indicator, Limits, Standard, worse_than
 from station_agent.records import NOT_DETECTED
 from station_agent.units import same_unit
 
@@ -48,7 +49,7 @@ def load_standard(name: str, water_body: str | None = None, folder: Path = Path(
             rows = list(enumerate(csv.reader(file), 1))
     else:
         path = folder / name
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if the name is too long)
             raise InputError(f"'{name}' is neither a standard nor a file of limits. {suggestion(name, BUILT_IN)}")
         if path.stat().st_size > _LARGEST_BYTES:
             raise InputError(f"{path}: a limit table may be up to {_LARGEST_BYTES >> 20} MiB. Save only the limits.")
@@ -59,7 +60,7 @@ def load_standard(name: str, water_body: str | None = None, folder: Path = Path(
         name=path.stem,
         title=about.title,
         water_body=water_body,
-        labels=(*classes, about.last_label or f"worse than {classes[-1]}"),
+        labels=(*classes, about.last_label or worse_than(classes[-1])),
         acceptable=min(about.acceptable, len(classes)),
         indicators=_for_water_body(about.title, indicators, water_body),
     )

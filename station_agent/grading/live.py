@@ -1,7 +1,8 @@
 """A station's grade from its channels' recent readings. Pure and without NumPy, so the resident process runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, tzinfo
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,14 +13,14 @@ from station_agent.grading import rule
 from station_agent.grading.limit_tables import load_standard
 from station_agent.grading.message import GradeMessage, IndicatorState, summarise
 from station_agent.grading.standards import Indicator, Standard
-from station_agent.records import ESTIMATED, QUALIFIER_BITS, QUALIFIERS, Reading, usable
-from station_agent.times import HOUR_MS, MINUTE_MS, SECOND_MS, Duration, iso
+from station_agent.languages import Language, worded
+from station_agent.records import ESTIMATED, NOT_DETECTED, QUALIFIER_BITS, QUALIFIERS, Reading, usable
+from station_agent.times import HOUR_MS, SECOND_MS, Duration, iso
 
 if TYPE_CHECKING:
     from station_agent.grading.model import Grader
 
 RECENT_READINGS = 7  # a dead sensor's estimate is the median of this many
-_CLOCK_LEAD_MS = 5 * MINUTE_MS  # a reading dated later than this would hide the true ones until its time came
 _QUALIFIER_CODES = {text: code for code, text in QUALIFIERS.items()}
 
 
@@ -41,6 +42,15 @@ class Feed(Struct, frozen=True, kw_only=True):
     factor: float
     offset: float
     counted: bool  # False: the official assessment leaves it out, and only the model may read it
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        """What can be graded, zero drift included, in the channel's unit."""
+        lowest, highest = self.indicator.possible
+        return (lowest - self.indicator.zero_drift - self.offset) / self.factor, (highest - self.offset) / self.factor
+
+    def in_standard_unit(self, value: float) -> float:
+        return rule.without_drift(self.indicator, _rounded(value * self.factor + self.offset))
 
 
 class Binding(Struct, frozen=True):
@@ -76,18 +86,52 @@ def bind(config: GradingConfig, channel_units: Mapping[str, str | None], folder:
     return Binding(standard, tuple(feeds))
 
 
+class Classifier:
+    """The class of one indicator's readings, quickly enough for every reading."""
+
+    def __init__(self, standard: Standard, feed: Feed) -> None:
+        self._feed = feed
+        self._worst_class = standard.worst_class
+        # Between two values of one class on one side of the ideal, all are of that class.
+        self._known: tuple[tuple[int, int], bool] = (0, 0), False
+        self._lowest, self._highest = inf, -inf
+
+    def classes(self, value: float, qualifier: int) -> tuple[int, int]:
+        """The class and the class at worst of a value in the channel's unit; 0 for one that cannot be graded."""
+        if self._lowest <= value <= self._highest and not qualifier:
+            return self._known[0]
+        indicator, converted = (
+            self._feed.indicator,
+            0.0 if qualifier == NOT_DETECTED else self._feed.in_standard_unit(value),
+        )
+        if not rule.gradable(indicator, converted, qualifier):
+            return 0, 0
+        best, worst = rule.position_range(indicator, converted, qualifier, self._worst_class)
+        classes = int(rule.class_at(best)), int(rule.class_at(worst))
+        if not qualifier:
+            if self._known != (known := (classes, converted > indicator.sides[0].ideal)):
+                self._known, self._lowest, self._highest = known, value, value
+            self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
+        return classes
+
+    def position(self, value: float) -> float:
+        return rule.position(self._feed.indicator, self._feed.in_standard_unit(value))
+
+
 def assess(
     binding: Binding,
     readings: Mapping[str, Sequence[Reading]],
-    fresh_for_ms: Mapping[str, float],
+    fresh: Container[str],
     now_ms: int,
     zone: tzinfo = UTC,
     previous: GradeMessage | None = None,
+    language: Language = "en",
 ) -> GradeMessage:
-    """The grade at `now_ms`. `readings` are by channel, corrected, in the channel's unit and in any order.
+    """The grade at `now_ms`. `readings` are by channel, corrected, in the channel's unit and oldest first.
 
-    A stale indicator keeps counting at its last valid value, so a sensor cannot improve the class by dying. `previous`
-    carries that value on once the readings no longer reach back to it.
+    `fresh` names the channels whose last valid reading is recent. A stale indicator keeps counting at its last valid
+    value, so a sensor cannot improve the class by dying. `previous` carries that value on once the readings no longer
+    reach back to it.
     """
     standard = binding.standard
     before = previous.indicators if previous else {}
@@ -98,7 +142,7 @@ def assess(
             readings.get(feed.channel, ()),
             before.get(feed.indicator.key),
             now_ms,
-            fresh_for_ms[feed.channel],
+            feed.channel in fresh,
         )
         for feed in binding.feeds
     }
@@ -124,7 +168,7 @@ def assess(
         unofficial=not all(standard.indicators[key].official for key in counted),
         indicators=states,
     )
-    return structs.replace(message, summary=summarise(message, standard))
+    return structs.replace(message, summary=worded(summarise(message, standard), language))
 
 
 def with_model(message: GradeMessage, grader: "Grader", name: str) -> GradeMessage:
@@ -167,11 +211,11 @@ def _state(
     readings: Sequence[Reading],
     before: IndicatorState | None,
     now_ms: int,
-    fresh_for_ms: float,
+    fresh: bool,
 ) -> IndicatorState:
     indicator = feed.indicator
     state = IndicatorState(channel=feed.channel, unit=indicator.unit, counted=feed.counted)
-    if recent := _recent_valid(feed, readings, now_ms):
+    if recent := _recent_valid(feed, readings):
         latest = recent[0]
         values = sorted(rule.best_value(indicator, each.value or 0.0, each.status & QUALIFIER_BITS) for each in recent)
         state.time_ms, state.value = latest.time_ms, latest.value
@@ -191,22 +235,22 @@ def _state(
     state.water_class, state.class_at_worst = int(rule.class_at(best)), int(rule.class_at(worst))
     state.position = round(best, 4)
     state.age_s = max(0, round((now_ms - state.time_ms) / SECOND_MS))
-    state.fresh = -_CLOCK_LEAD_MS <= now_ms - state.time_ms <= fresh_for_ms
+    state.fresh = fresh
     state.estimate_class = int(rule.class_at(rule.position(indicator, state.estimate or 0.0)))
     return state
 
 
-def _recent_valid(feed: Feed, readings: Sequence[Reading], now_ms: int) -> list[Reading]:
+def _recent_valid(feed: Feed, readings: Sequence[Reading]) -> list[Reading]:
     """The newest readings that say something about the water, newest first, in the standard's unit."""
     recent = []
-    for reading in sorted(readings, key=lambda reading: reading.time_ms, reverse=True):
+    for reading in reversed(readings):
         qualifier = reading.status & QUALIFIER_BITS
         undetected = QUALIFIERS[qualifier] == "ND"
-        if not usable(reading.status) or reading.time_ms > now_ms + _CLOCK_LEAD_MS:
+        if not usable(reading.status):
             continue
         if reading.value is None and not undetected:
             continue
-        value = 0.0 if undetected else _rounded((reading.value or 0.0) * feed.factor + feed.offset)
+        value = 0.0 if undetected else feed.in_standard_unit(reading.value or 0.0)
         if rule.gradable(feed.indicator, value, qualifier):
             recent.append(Reading(reading.time_ms, None if undetected else value, reading.status))
             if len(recent) == RECENT_READINGS:

@@ -1,9 +1,14 @@
 """The grade that a station publishes on grades/<name>."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct, field
 
 from station_agent.grading.standards import Standard
+from station_agent.languages import NOTHING, Text, joined, zh_span, zh_unit
 from station_agent.times import SECOND_MS, rough_age
+
+_COMMA = Text(", ", "、")
 
 
 class IndicatorState(Struct, kw_only=True):
@@ -26,7 +31,7 @@ class IndicatorState(Struct, kw_only=True):
 
 
 class GradeMessage(Struct, kw_only=True):
-    """Alert rules compare `water_class` with `Standard.class_of(worse_than)`, and resolve only when `complete`."""
+    """The class of the water, by the standard, and each indicator's part in it."""
 
     time: str
     standard: str
@@ -52,28 +57,72 @@ class GradeMessage(Struct, kw_only=True):
     unfamiliar: bool | None = None
 
 
-def summarise(message: GradeMessage, standard: Standard) -> str:
-    """The grade in sentences, for alerts and the station page."""
+def summarise(message: GradeMessage, standard: Standard) -> Text:
+    """The grade in sentences."""
     if message.water_class is None:
-        return f"No class yet: there is no valid reading of {', '.join(message.missing)}."
-    last = message.water_class == standard.worst_class
-    sentence = f"Class {message.label}".replace("Class worse than", "Worse than class")
-    sentence += "" if message.complete or last else " or worse"
-    sentence += " (unofficial)" if message.unofficial else ""
-    if message.water_class > 1:
-        sentence += ", decided by " + ", ".join(_reading(key, message.indicators[key]) for key in message.decided_by)
-    sentences = [sentence]
-    for key in message.missing:
-        age_s = message.indicators[key].age_s
-        since = "yet" if age_s is None else f"for {rough_age(age_s * SECOND_MS)}, so its last one still counts"
-        sentences.append(f"No valid reading of {key} {since}")
-    if message.stale:
-        sentences.append(
-            f"Estimated class, from the recent median of {', '.join(message.stale)}: {message.estimated_label}"
+        missing = _named(message.missing, standard)
+        return Text(
+            f"No class yet: there is no valid reading of {missing}.", f"暂无水质类别：{missing.zh}尚无有效读数。"
         )
-    return ". ".join(sentences) + "."
+    sentences = [_verdict(message, message.water_class, standard)]
+    sentences += [_lack(_named([key], standard), message.indicators[key].age_s) for key in message.missing]
+    if message.stale:
+        stale, estimate = (
+            _named(message.stale, standard),
+            _class(message.estimated_class, message.estimated_label, standard),
+        )
+        sentences.append(
+            Text(
+                f"Estimated class, from the recent median of {stale}: {message.estimated_label}.",
+                f"按{stale.zh}的近期中位数估计，水质为{estimate.zh}。",
+            )
+        )
+    return joined(sentences, Text(" ", ""))
 
 
-def _reading(key: str, state: IndicatorState) -> str:
-    amount = "not detected" if state.value is None else f"{state.qualifier}{state.value:g} {state.unit}".rstrip()
-    return f"{key} {amount}{' (modelled)' if state.modelled else ''}"
+def _verdict(message: GradeMessage, water_class: int, standard: Standard) -> Text:
+    name = _class(water_class, message.label, standard)
+    parts = [Text(name, f"水质为{name.zh}")]
+    may_be_bad = (message.class_at_worst or 0) > max(water_class, standard.acceptable)
+    if water_class != standard.worst_class and (may_be_bad or not message.complete):
+        parts.append(Text(" or worse", "或更差"))
+    if message.unofficial:
+        parts.append(Text(" (unofficial)", "（非正式评价）"))
+    if water_class > 1:
+        readings = joined(
+            (_reading(_named([key], standard), message.indicators[key]) for key in message.decided_by), _COMMA
+        )
+        parts.append(Text(f", decided by {readings}", f"，定类指标：{readings.zh}"))
+    return joined([*parts, Text(".", "。")], NOTHING)
+
+
+def _class(water_class: int | None, label: str | None, standard: Standard) -> Text:
+    if water_class and standard.is_unnamed(water_class):
+        last = standard.label(water_class - 1)
+        return Text(f"Worse than class {last}", f"劣 {last} 类")
+    return Text(f"Class {label}", f" {label} 类")
+
+
+def _named(keys: Iterable[str], standard: Standard) -> Text:
+    """Indicators by their keys, and in Chinese by the standard's names for them."""
+    known = standard.indicators
+    return joined((Text(key, (known[key].name_zh if key in known else "") or key) for key in keys), _COMMA)
+
+
+def _lack(name: Text, age_s: int | None) -> Text:
+    if age_s is None:
+        return Text(f"No valid reading of {name} yet.", f"{name.zh}尚无有效读数。")
+    age = rough_age(age_s * SECOND_MS)
+    return Text(
+        f"No valid reading of {name} for {age}, so its last one still counts.",
+        f"{name.zh}已有 {zh_span(age)}没有有效读数，仍按最后一次读数评价。",
+    )
+
+
+def _reading(name: Text, state: IndicatorState) -> Text:
+    if state.value is None:
+        reading = Text(f"{name} not detected", f"{name.zh}未检出")
+    else:
+        measured = f"{state.qualifier}{state.value:g} {state.unit}".rstrip()
+        reading = Text(f"{name} {measured}", f"{name.zh} {zh_unit(measured)}")
+    return Text(f"{reading} (modelled)", f"{reading.zh}（模型估算）") if state.modelled else reading

@@ -13,6 +13,7 @@ from station_agent.grading.model_details import PROGRAM, GraderDetails, Sphere, 
 from station_agent.grading.model_features import feature_count, features
 from station_agent.grading.rule import SCORE_STEP, possible
 from station_agent.grading.standards import Indicator, Standard
+from station_agent.languages import Text, zh
 from station_agent.models.bundle import Bundle, Runtime, load
 from station_agent.models.program import Floats
 
@@ -20,7 +21,7 @@ Integers = NDArray[np.int64]
 Booleans = NDArray[np.bool_]
 
 TENDENCIES = {-1: "tending better", 0: "", 1: "tending worse"}
-NEAR_AN_END = 0.3  # of a class's interval
+NEAR_AN_END = 0.3  # a score within this share of an end of its class's interval is tending to the next class
 
 # Placing values among their limits makes many temporary arrays; blocks keep them small on a station.
 _BLOCK_ROWS = 4096
@@ -32,7 +33,7 @@ class ModelGrades(Struct, frozen=True):
     model_class: Integers  # 0 where none of the model's indicators was measured
     model_score: Floats  # higher when the water is worse; NaN where the class is 0
     tendency: Integers  # a key of TENDENCIES
-    unfamiliar: Booleans  # outside every sphere; a network never says so
+    unfamiliar: Booleans  # outside every sphere, or with an input far from all it learnt from; never, for a network
 
 
 class Grader(Struct, frozen=True):
@@ -53,7 +54,7 @@ class Grader(Struct, frozen=True):
         return all(indicator.official for indicator in self.indicators)
 
     def grade(self, values: Mapping[str, ArrayLike]) -> ModelGrades:
-        """Values by key, in the standard's units. NaN, or a key left out, is an indicator that was not measured."""
+        """Grade values given by key, in the standard's units. NaN, or a key left out, means not measured."""
         rows = max((np.size(column) for column in values.values()), default=1)
         matrix = np.empty((rows, len(self.keys)), order="F")
         for at, key in enumerate(self.keys):
@@ -61,7 +62,7 @@ class Grader(Struct, frozen=True):
         return self.grade_rows(matrix)
 
     def grade_rows(self, values: Floats) -> ModelGrades:
-        """A row a sample, a column for each of `keys`."""
+        """Grade a matrix with a row for each sample and a column for each of `keys`."""
         count = len(values)
         grades = ModelGrades(
             np.zeros(count, np.int64), np.full(count, np.nan), np.zeros(count, np.int64), np.zeros(count, np.bool_)
@@ -78,7 +79,8 @@ class Grader(Struct, frozen=True):
         inputs = features(details.features, self.indicators, values, details.typical_positions)
         outputs = self.bundle.run(PROGRAM, inputs)
         if details.spheres:
-            chosen, scores, grades.unfamiliar[rows] = _by_spheres(details.spheres, outputs[:, :-1], outputs[:, -1])
+            chosen, scores, outside = _by_spheres(details.spheres, outputs[:, :-1], outputs[:, -1])
+            grades.unfamiliar[rows] = outside | self._far_from_seen(values)
         else:
             scores = outputs[:, 0]
             cuts = [(better.high + worse.low) / 2 for better, worse in pairwise(details.intervals)]
@@ -91,23 +93,32 @@ class Grader(Struct, frozen=True):
         grades.model_score[rows] = scores
         grades.tendency[rows] = worsening.astype(np.int64) - improving
 
+    def _far_from_seen(self, values: Floats) -> Booleans:
+        """Which samples have a measured input outside all of its familiar spans."""
+        far = np.zeros(len(values), np.bool_)
+        for key, column in zip(self.keys, values.T, strict=True):
+            if familiar := self.details.familiar.get(key):
+                low, high = np.array(familiar.spans).T
+                far |= ((column[:, None] < low) | (column[:, None] > high)).all(axis=1)
+        return far
+
 
 def load_grader(bundle: Bundle, standard: Standard | None = None) -> Grader:
-    """Refuses a bundle that is not a grader, or that was made for another standard, water body or limits."""
+    """Open a bundle as a grader. Refuses another kind, and one made for another standard, water body or limits."""
     details = grader_details(bundle.manifest, standard)
     width = feature_count(details.features, len(details.standard.indicators))
     if not bundle.has_program(PROGRAM, width, len(details.spheres) + 1):
-        raise damaged(bundle.manifest.name, "its program does not match its manifest")
+        raise damaged(bundle.manifest.name, Text("its program does not match its manifest", "程序与清单不符"))
     return Grader(bundle, details)
 
 
 def read_grader(path: Path, standard: Standard | None = None, runtime: Runtime | None = None) -> Grader:
-    """The same from a file, which a refusal names."""
+    """Open a bundle's file as a grader. A refusal names the file."""
     bundle = load(path, runtime)
     try:
         return load_grader(bundle, standard)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(Text(f"{path}: {error}", f"{path}：{zh(error)}")) from None
 
 
 def indicator_weights(grader: Grader, values: Mapping[str, ArrayLike]) -> dict[str, float]:
@@ -136,6 +147,11 @@ def deepest_sphere(similarity: Floats, centre_norm: Floats, surface: Floats) -> 
 
 
 def _by_spheres(spheres: Sequence[Sphere], similarity: Floats, trend: Floats) -> tuple[Integers, Floats, Booleans]:
+    """Each sample's sphere, its score, and whether it is outside them all.
+
+    In class k the score is k - 0.5 + arctan(z) / pi, where z is the sample's trend in standard deviations from the
+    mean trend of that class's training samples.
+    """
     classes, centre_norm, surface, mean, spread = np.array(
         [(each.water_class, each.centre_norm, each.surface, each.trend_mean, each.trend_spread) for each in spheres]
     ).T

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.grading.standards import Standard
+from station_agent.languages import Text, zh
 from station_agent.models.manifest import Manifest
 
 PROGRAM = "grader"
@@ -30,8 +31,18 @@ class Sphere(Struct, frozen=True, kw_only=True):
     water_class: int
     centre_norm: float  # the centre's dot product with itself
     surface: float  # the similarity of a sample on the surface
-    trend_mean: float  # of the class's training samples; they place a sample within its class
-    trend_spread: float
+    trend_mean: (
+        float  # the mean composite of the class's training samples; with the spread, it places a sample in its class
+    )
+    trend_spread: float  # their standard deviation
+
+
+class FamiliarValues(Struct, frozen=True, kw_only=True):
+    """The values of one input that are near some sample that the grader learnt from, in the standard's unit."""
+
+    spans: tuple[tuple[float, float], ...]  # each from its lowest to its highest value
+    middle: float  # the first samples' median; an update widens the spans by this and `reach`
+    reach: float  # how far from a sample a value is still near it, at least
 
 
 class GraderDetails(Struct, frozen=True, kw_only=True):
@@ -40,15 +51,19 @@ class GraderDetails(Struct, frozen=True, kw_only=True):
     typical_positions: tuple[float, ...] = ()  # each_position: what stands in for an indicator that was not measured
     intervals: tuple[ClassInterval, ...]
     spheres: tuple[Sphere, ...] = ()  # none for a network
-    weights: dict[str, float] = {}
+    familiar: dict[str, FamiliarValues] = {}  # by key, for spheres that learnt from the user's samples
+    weights: dict[str, float] = {}  # each indicator's share of the score
 
 
 def grader_details(manifest: Manifest, standard: Standard | None = None) -> GraderDetails:
-    """Refuses a model of another kind, and one that was not made for `standard` if that is given."""
+    """Read a grader's details. Refuses another kind of model, and one not made for `standard` if that is given."""
     if manifest.kind != "grader":
         raise InputError(
-            f"The model '{manifest.name}' is a {manifest.kind.replace('_', ' ')}, not a grader. "
-            "Make one with `station-train grader`."
+            Text(
+                f"The model '{manifest.name}' is a {manifest.kind.replace('_', ' ')}, not a grader. "
+                "Make one with `station-train grader`.",
+                f"模型“{manifest.name}”不是水质评价模型。请用 `station-train grader` 训练一个。",
+            )
         )
     try:
         details = msgspec.convert(manifest.details, GraderDetails)
@@ -62,7 +77,12 @@ def grader_details(manifest: Manifest, standard: Standard | None = None) -> Grad
 
 
 def damaged(name: str, flaw: object) -> InputError:
-    return InputError(f"The grader '{name}' is damaged ({flaw}). Train it again.")
+    return InputError(
+        Text(
+            f"The grader '{name}' is damaged ({flaw}). Train it again.",
+            f"评价模型“{name}”已损坏（{zh(flaw)}）。请重新训练。",
+        )
+    )
 
 
 def _flaw(details: GraderDetails) -> str | None:
@@ -75,18 +95,28 @@ def _flaw(details: GraderDetails) -> str | None:
         return "its spheres do not match its intervals"
     if details.features == "each_position" and len(details.typical_positions) != len(indicators):
         return "its typical positions do not match its indicators"
+    if not all(familiar.spans for familiar in details.familiar.values()):
+        return "an input has no familiar values"
     return None
 
 
 def _check_made_for(name: str, own: Standard, wanted: Standard) -> None:
     if (own.name, own.water_body) != (wanted.name, wanted.water_body):
         raise InputError(
-            f"The grader '{name}' was made for {own.full_title}, not {wanted.full_title}. "
-            "Name the standard and water body it was made for, or train another with `station-train grader`."
+            Text(
+                f"The grader '{name}' was made for {own.full_title}, not {wanted.full_title}. "
+                "Name the standard and water body it was made for, or train another with `station-train grader`.",
+                f"评价模型“{name}”适用于 {own.full_title}，而不是 {wanted.full_title}。"
+                "请改用它适用的标准和水体类型，或用 `station-train grader` 重新训练。",
+            )
         )
     for key, indicator in own.indicators.items():
         now = wanted.indicators.get(key)
         if now is None or (now.sides, now.unit, wanted.labels) != (indicator.sides, indicator.unit, own.labels):
             raise InputError(
-                f"The grader '{name}' was made for other limits of '{key}' than {wanted.title} now has. Train it again."
+                Text(
+                    f"The grader '{name}' was made for other limits of '{key}' than {wanted.title} now has. "
+                    "Train it again.",
+                    f"评价模型“{name}”训练时“{key}”的限值与 {wanted.title} 现在的限值不同。请重新训练。",
+                )
             )

@@ -1,5 +1,12 @@
 """What a grader reads: values turned into numbers that mean the same for every indicator.
 
+A class position is a value's place among its limits: class k covers k - 1 to k. There are three sets of features:
+
+    worst_first      the worst position, the second worst, the mean, and how far the sample is past the last limit
+    each_position    those four, then each indicator's own position
+    concentrations   each value scaled from 0 at its ideal to 1 at the end of the table, as in the papers
+
+The first feature of the first two sets holds the rule's class, so a model that reads them is given the rule's answer.
 The trainer and the station both call these. Values are a matrix with a column per indicator, NaN where not measured.
 """
 
@@ -12,7 +19,7 @@ from station_agent.grading.rule import class_spans, position
 from station_agent.grading.standards import Indicator
 from station_agent.models.program import Floats
 
-# The first and the last of the columns of worst_first, with which each_position begins too.
+# The columns that hold the worst position and the distance past the last limit.
 WORST, OVERSHOOT = 0, 3
 
 # The worst indicator fills this much of its class. The rest is left for the other indicators to add, and it keeps a
@@ -45,12 +52,16 @@ def positions(indicators: Sequence[Indicator], values: Floats) -> Floats:
 
 
 def _worst_first(indicators: Sequence[Indicator], places: Floats) -> Floats:
-    """The worst class position; the second worst and the mean as shares of its class; how far off the table it is."""
+    """Compute the four summary features of samples whose worst position lies a share f of the way through class k.
+
+    They are k - 1 + WORST_SHARE f; the second worst position / k; the mean position / k; and the number of doublings
+    by which the sample is more than FAMILIAR_WIDTHS / 2 class widths past the last limit.
+    """
     ordered = np.sort(places, axis=1)
     worst = ordered[:, -1]
     second = ordered[:, -2] if len(indicators) > 1 else worst
     water_class = np.maximum(np.ceil(worst), 1)
-    # Past the last limit a position only creeps on, so that part is unfolded into class widths again.
+    # A value w class widths past the last limit has a position w / (1 + w) past it. This recovers w.
     past = np.minimum((places - [indicator.limit_count for indicator in indicators]).max(axis=1), 1 - 1e-9)
     widths_past = past / (1 - past)
     return np.column_stack(

@@ -59,6 +59,14 @@ def possible(indicator: Indicator, value: Any) -> Any:
     return (value >= lowest) & (value <= highest)
 
 
+def without_drift(indicator: Indicator, value: Values) -> Values:
+    """Zero for a value that is a little under zero; any other as it is."""
+    number: Any = value
+    drifted = (number < 0) & (number >= -indicator.zero_drift)
+    result: Values = number * (1 - drifted) + 0.0
+    return result
+
+
 def gradable(indicator: Indicator, value: Any, qualifier: Any) -> Any:
     """Whether a result can be true. A pH cannot go undetected."""
     return possible(indicator, value) & ((qualifier != NOT_DETECTED) | (len(indicator.sides) == 1))

@@ -12,6 +12,8 @@ NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X")
 PRESENCE = "0/1"  # the unit of what is either there or not, such as an odour
 _UNSTATED_BASES = {"so4": "SO4", "sulfide": "S"}  # the standards take these for granted
 
+_DRIFT_SHARE = 0.1
+
 
 class Limits(Struct, frozen=True):
     """The maxima (sign 1) or the minima (sign -1) of one indicator, best class first."""
@@ -37,6 +39,12 @@ class Indicator(Struct, frozen=True, kw_only=True):
         return len(self.sides[0].values)
 
     @property
+    def zero_drift(self) -> float:
+        """How far under zero a sound probe may read: a tenth of the largest limit. Such a value grades as zero."""
+        from_zero = self.possible[0] == 0 and len(self.sides) == 1 and self.needs_unit
+        return _DRIFT_SHARE * max(self.sides[0].values, default=0.0) if from_zero else 0.0
+
+    @property
     def needs_unit(self) -> bool:
         return self.unit not in ("", PRESENCE)
 
@@ -47,6 +55,11 @@ class Indicator(Struct, frozen=True, kw_only=True):
         own, basis = units.split_basis(self.unit)
         basis = basis or _UNSTATED_BASES.get(self.key)
         return units.conversion(unit, f"{own} as {basis}" if basis else own)
+
+
+def worse_than(label: str) -> str:
+    """The label of water that does not meet the last class."""
+    return f"worse than {label}"
 
 
 class Standard(Struct, frozen=True, kw_only=True):
@@ -67,6 +80,10 @@ class Standard(Struct, frozen=True, kw_only=True):
 
     def label(self, water_class: int) -> str:
         return self.labels[water_class - 1]
+
+    def is_unnamed(self, water_class: int) -> bool:
+        """Whether this is water that meets no limit, in a standard that gives such water no class of its own."""
+        return water_class == self.worst_class and self.label(water_class) == worse_than(self.label(water_class - 1))
 
     def class_of(self, label: str | int) -> int:
         """The class that people write as III, iii, Ⅲ类, 3 or 第三类."""

@@ -1,8 +1,8 @@
-"""A time of day in the station's zone."""
+"""A time of day, or a minute of each hour, in the station's zone."""
 
 from datetime import datetime, time, timedelta, tzinfo
 
-from station_agent.times import from_ms, to_ms
+from station_agent.times import HOUR_MS, MINUTE_MS, from_ms, to_ms
 
 
 class DailyTime:
@@ -23,3 +23,14 @@ class DailyTime:
             self._last_ms = max(each for each in times if each <= now_ms)
             self._next_ms = min(each for each in times if each > now_ms)
         return self._last_ms
+
+
+class HourlyTime:
+    """A minute past each hour, on a clock that is `offset_ms` ahead of UTC."""
+
+    def __init__(self, minute: int, offset_ms: int) -> None:
+        self._phase_ms = minute * MINUTE_MS - offset_ms
+
+    def last_ms(self, now_ms: int) -> int:
+        """When it last came round."""
+        return now_ms - (now_ms - self._phase_ms) % HOUR_MS

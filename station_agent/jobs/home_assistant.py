@@ -6,11 +6,8 @@ from collections.abc import Iterator
 import msgspec
 
 from station_agent.config.schema import Config
-from station_agent.forecasting.message import Forecast
-from station_agent.grading.message import GradeMessage
+from station_agent.jobs.standing import Standing, running_skill, standing
 from station_agent.records import FLAG_WORDS
-from station_agent.station import health
-from station_agent.station.station import Station
 from station_agent.store import outbox
 from station_agent.uplink.home_assistant import (
     DISCOVERY,
@@ -24,9 +21,13 @@ from station_agent.uplink.home_assistant import (
     safe_id,
 )
 from station_agent.uplink.status import OpenAlert, Status
+from station_agent.writer import health
+from station_agent.writer.station import Station
 
 _NAMES = {
     "alerts": ("Any alert", "任一告警"),
+    "attention": ("Needs attention", "需要处理"),
+    "or_worse": ("{} or worse", "{} 或更差"),
     "alert": ("Alert {}", "告警 {}"),
     "grade": ("Class {}", "水质类别 {}"),
     "forecast": ("Forecast {}", "预报 {}"),
@@ -35,12 +36,13 @@ _NAMES = {
 
 
 class HomeAssistantJob:
-    """States go out as often as readings do, and at once when there is news."""
+    """Sends the states as often as readings are sent, and at once when an alert, a grade or a forecast changes."""
 
     def __init__(self, station: Station) -> None:
         self._station = station
         self._due_s = 0.0
         self._news: object = None
+        self._announced: object = None
         self._cleared = False
 
     def tick(self) -> None:
@@ -55,26 +57,27 @@ class HomeAssistantJob:
             self._replace({})
 
     def _headlines(self) -> object:
+        """What must not wait for the next routine message. It is cheap, because it is looked at every second."""
         station = self._station
         config, db = station.config, station.store.db
         return (
-            {rule: station.board.current[rule].id for rule in station.board.firing},
+            {rule: station.alerts.current[rule].id for rule in station.alerts.firing},
             station.revision,
-            [track.last_ms > 0 for track in station.tracks.values()],
-            [(grade.water_class, grade.complete) for grade in health.grades(config, db).values()],
+            station.store.in_memory,
+            [state.last_ms > 0 for state in station.channels.values()],
+            [(grade.water_class, grade.class_at_worst, grade.complete) for grade in health.grades(config, db).values()],
             health.forecasts(config, db),
         )
 
     def _publish(self) -> None:
         station = self._station
-        config, db = station.config, station.store.db
-        station.store.flush()
-        status = health.live_status(station)
+        config, present = station.config, standing(station)
+        status = present.status
         entities = [
             *_channels(config, status),
-            *_alerts(station),
-            *_grades(config, health.grades(config, db)),
-            *_forecasts(config, health.forecasts(config, db)),
+            *_alerts(station, present),
+            *_grades(config, present),
+            *_forecasts(config, present),
             Entity(
                 key="disk_free",
                 name=_name(config, "disk_free"),
@@ -82,12 +85,17 @@ class HomeAssistantJob:
                 options={"unit_of_measurement": "MB", "device_class": "data_size", "entity_category": "diagnostic"},
             ),
         ]
-        states = States(status.time, {entity.key: entity.state for entity in entities})
-        wanted = {STATES: states, **announcements(config.station.id, config.station.name, entities)}
-        self._replace({topic: msgspec.json.encode(message) for topic, message in wanted.items()})
+        states = msgspec.json.encode(States(status.time, {entity.key: entity.state for entity in entities}))
+        announced = station.revision, [(entity.key, entity.options) for entity in entities]
+        if announced == self._announced:
+            station.publish(STATES, states)
+            return
+        self._announced = announced
+        discovery = announcements(config.station.id, config.station.name, entities)
+        self._replace({STATES: states} | {topic: msgspec.json.encode(each) for topic, each in discovery.items()})
 
     def _replace(self, wanted: dict[str, bytes]) -> None:
-        """Removals, then the states, then announcements, so that no entity shows as unknown in passing."""
+        """Retain just these. Removals go first and announcements last, so that no entity is briefly unknown."""
         db = self._station.store.db
         saved = outbox.retained(db, DISCOVERY) | outbox.retained(db, STATES)
         for topic, payload in ({topic: b"" for topic in saved if topic not in wanted} | wanted).items():
@@ -110,36 +118,47 @@ def _channels(config: Config, status: Status) -> Iterator[Entity]:
         )
 
 
-def _alerts(station: Station) -> Iterator[Entity]:
-    """From the board: an alert that was raised in this turn is not in the store yet."""
-    config, board = station.config, station.board
-    firing = {rule: msgspec.convert(board.current[rule], OpenAlert, from_attributes=True) for rule in board.firing}
+def _alerts(station: Station, present: Standing) -> Iterator[Entity]:
+    """Read from the writer's memory, because an alert that was raised in this turn is not in the store yet."""
+    config, alerts = station.config, station.alerts
+    firing = {rule: msgspec.convert(alerts.current[rule], OpenAlert, from_attributes=True) for rule in alerts.firing}
 
     def problem(key: str, name: str, state: State) -> Entity:
         return Entity(key=key, name=name, state=state, component="binary_sensor", options={"device_class": "problem"})
 
     open_alerts = {"alerts": [firing[rule] for rule in sorted(firing)]}
     yield problem("alerts", _name(config, "alerts"), State("ON" if firing else "OFF", open_alerts))
+    reasons = {"problems": present.status.problems, "blind": present.blind}
+    yield problem(
+        "attention", _name(config, "attention"), State("ON" if firing or present.needs_attention else "OFF", reasons)
+    )
+    blind = set(present.blind)
     for rule in config.alerts:
-        state = State("ON", msgspec.structs.asdict(firing[rule])) if rule in firing else State("OFF")
+        state = State(None if rule in blind else "OFF")
+        if rule in firing:
+            state = State("ON", msgspec.structs.asdict(firing[rule]))
         yield problem(f"alert_{safe_id(rule)}", _name(config, "alert", rule), state)
 
 
-def _grades(config: Config, grades: dict[str, GradeMessage]) -> Iterator[Entity]:
+def _grades(config: Config, present: Standing) -> Iterator[Entity]:
     for name in config.grading:
         state = State(None)
-        if grade := grades.get(name):
-            details = {key: getattr(grade, key) for key in ("time", "score", "decided_by", "complete", "missing")}
-            state = State(grade.label, {"class": grade.water_class, **details})
+        if grade := present.grades.get(name):
+            verdict = present.verdicts[name]
+            keys = ("time", "class_at_worst", "score", "decided_by", "complete", "missing")
+            details = {key: getattr(grade, key) for key in keys} | msgspec.structs.asdict(verdict)
+            may_be_worse = verdict.doubt and grade.water_class != config.bindings[name].standard.worst_class
+            label = _name(config, "or_worse", grade.label) if grade.label and may_be_worse else grade.label
+            state = State(label, {"class": grade.water_class, **details})
         options = {"icon": "mdi:water-check"}
         yield Entity(key=f"grade_{safe_id(name)}", name=_name(config, "grade", name), state=state, options=options)
 
 
-def _forecasts(config: Config, issued: dict[str, Forecast]) -> Iterator[Entity]:
-    """Only once it has been issued: its unit is not known before."""
-    for name, forecast in issued.items():
+def _forecasts(config: Config, present: Standing) -> Iterator[Entity]:
+    """A forecast has an entity once it has been issued, because its unit is not known before."""
+    for name, forecast in present.forecasts.items():
         steps = [{key: getattr(step, key) for key in ("target", "value", "lower", "upper")} for step in forecast.steps]
-        attributes = {"issued": forecast.issued, "skill": forecast.skill and forecast.skill.value, "steps": steps}
+        attributes = {"issued": forecast.issued, "skill": running_skill(forecast), "steps": steps}
         yield Entity(
             key=f"forecast_{safe_id(name)}",
             name=_name(config, "forecast", name),

@@ -2,10 +2,10 @@
 
 import time
 
-from station_agent.jobs.imports import finish_abandoned
-from station_agent.station import rederiving
-from station_agent.station.station import Station
+from station_agent.importing.applying import finish_abandoned
 from station_agent.tasks import OneAtATime, Task, Tasks
+from station_agent.writer import rederiving
+from station_agent.writer.station import Station
 
 _LOOK_EVERY_S = 60
 
@@ -17,7 +17,7 @@ class UnfinishedWork:
         self._due_s = 0.0
 
     def tick(self) -> None:
-        if not self._work.busy and time.monotonic() >= self._due_s and self._station.store.path:
+        if not self._work.busy and time.monotonic() >= self._due_s and not self._station.store.in_memory:
             self._due_s = time.monotonic() + _LOOK_EVERY_S
             self._work.start(self._finish())
 

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from station_agent.errors import InputError
+from station_agent.languages import Text, os_cause, zh
 from station_agent.models.manifest import FORMAT, Manifest, check_name
 
 MAX_BYTES = 16 * 2**20  # of the file, and of its members together
@@ -78,7 +79,10 @@ def unpack(content: bytes, origin: Path) -> tuple[Manifest, dict[str, bytes]]:
 
 def refusal(origin: Path, reason: object) -> InputError:
     return InputError(
-        f"{origin}: not a usable model bundle: {reason}. Copy it again, or make a new one with station-train."
+        Text(
+            f"{origin}: not a usable model bundle: {reason}. Copy it again, or make a new one with station-train.",
+            f"{origin} 不是可用的模型包：{zh(reason)}。请重新复制，或用 station-train 重新生成。",
+        )
     )
 
 
@@ -88,7 +92,12 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         with path.open("rb") as file:
             yield file
     except OSError as error:
-        raise InputError(f"{path}: cannot read the model bundle: {error.strerror}. Check the path.") from error
+        raise InputError(
+            Text(
+                f"{path}: cannot read the model bundle: {error.strerror}. Check the path.",
+                f"无法读取模型包 {path}：{os_cause(error).zh}。请检查路径。",
+            )
+        ) from error
 
 
 def _unpack(file: BinaryIO, origin: Path, *, only_manifest: bool) -> tuple[Manifest, dict[str, bytes]]:
@@ -98,17 +107,21 @@ def _unpack(file: BinaryIO, origin: Path, *, only_manifest: bool) -> tuple[Manif
         described = _decode_manifest(members.pop(MANIFEST))
         if (found := msgspec.convert(described, _Format).format) > FORMAT:
             raise InputError(
-                f"the bundle has format {found} and this station-agent reads format {FORMAT}. "
-                "Upgrade station-agent here, or train with the version installed here."
+                Text(
+                    f"the bundle has format {found} and this station-agent reads format {FORMAT}. "
+                    "Upgrade station-agent here, or train with the version installed here.",
+                    f"模型包的格式为 {found}，而本站的 station-agent 只能读取格式 {FORMAT}。请升级本站程序，"
+                    "或用与本站相同的版本训练。",
+                )
             )
         if not intact:
-            raise ValueError("it was changed after it was written")
+            raise ValueError(Text("it was changed after it was written", "文件在生成后被改动过"))
         if found != FORMAT:
-            raise ValueError(f"there is no format {found}")
+            raise ValueError(Text(f"there is no format {found}", f"不存在格式 {found}"))
         manifest = msgspec.convert(described, Manifest)
         check_name(manifest.name)
     except InputError as error:
-        raise InputError(f"{origin}: {error}") from error
+        raise InputError(Text(f"{origin}: {error}", f"{origin}：{zh(error)}")) from error
     except (ValueError, msgspec.DecodeError) as error:
         raise refusal(origin, error) from error
     return msgspec.structs.replace(manifest, version=checksum[:VERSION_LENGTH]), members
@@ -123,7 +136,9 @@ def _decode_manifest(content: bytes) -> Any:
             level = [value for inside in insides for value in inside if isinstance(value, _NESTED)]
         if not level:
             return described
-    raise ValueError(f"its manifest is nested more than {MAX_NESTING} levels deep")
+    raise ValueError(
+        Text(f"its manifest is nested more than {MAX_NESTING} levels deep", f"清单的嵌套超过 {MAX_NESTING} 层")
+    )
 
 
 def _scan(file: BinaryIO) -> tuple[str, bool]:
@@ -131,14 +146,14 @@ def _scan(file: BinaryIO) -> tuple[str, bool]:
     digest, size, entries, tail = hashlib.sha256(), 0, 0, b""
     while block := file.read(_BLOCK_BYTES):
         if (size := size + len(block)) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+            raise ValueError(Text(f"it is larger than {MAX_BYTES >> 20} MiB", f"文件超过 {MAX_BYTES >> 20} MiB"))
         # Counted in the raw bytes, because zipfile builds an object for every entry before anything can be checked.
         entries += (tail[1 - len(_DIRECTORY_ENTRY) :] + block).count(_DIRECTORY_ENTRY)
         held = tail + block
         digest.update(held[:-CHECKSUM_LENGTH])
         tail = held[-CHECKSUM_LENGTH:]
     if entries > MAX_MEMBERS:
-        raise ValueError(f"it has more than {MAX_MEMBERS:,} members")
+        raise ValueError(Text(f"it has more than {MAX_MEMBERS:,} members", f"包内文件超过 {MAX_MEMBERS:,} 个"))
     return digest.hexdigest(), tail == digest.hexdigest().encode()
 
 
@@ -150,21 +165,35 @@ def _read_members(file: BinaryIO, only_manifest: bool) -> dict[str, bytes]:
             # read() without a size would inflate all that is there, whatever size the entry declares.
             return {entry.filename: archive.open(entry).read(entry.file_size) for entry in wanted}
     except _ZIP_ERRORS as error:
-        raise ValueError("it is cut short, damaged or another kind of file") from error
+        raise ValueError(
+            Text("it is cut short, damaged or another kind of file", "文件不完整、已损坏或类型不对")
+        ) from error
 
 
 def _check_entries(entries: list[zipfile.ZipInfo]) -> None:
     names = {entry.filename for entry in entries}
     if MANIFEST not in names:
-        raise ValueError(f"it has no {MANIFEST}")
+        raise ValueError(Text(f"it has no {MANIFEST}", f"缺少 {MANIFEST}"))
     if len(names) < len(entries):
-        raise ValueError("two members have the same name")
+        raise ValueError(Text("two members have the same name", "包内有重名文件"))
     if sum(entry.file_size for entry in entries) > MAX_BYTES:
-        raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
+        raise ValueError(Text(f"it unpacks to more than {MAX_BYTES >> 20} MiB", f"解压后超过 {MAX_BYTES >> 20} MiB"))
     for entry in entries:
         if not MEMBER_NAME.fullmatch(entry.filename):
-            raise ValueError(f"a member has the unsafe name {entry.filename[:80]!r}")
+            raise ValueError(
+                Text(
+                    f"a member has the unsafe name {entry.filename[:80]!r}",
+                    f"包内文件名 {entry.filename[:80]!r} 不安全",
+                )
+            )
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError(f"{entry.filename} is compressed by an unsupported method")
+            raise ValueError(
+                Text(f"{entry.filename} is compressed by an unsupported method", f"不支持 {entry.filename} 的压缩方式")
+            )
         if entry.filename.endswith(".json") and entry.file_size > MAX_JSON_BYTES:
-            raise ValueError(f"{entry.filename} is larger than {MAX_JSON_BYTES >> 20} MiB")
+            raise ValueError(
+                Text(
+                    f"{entry.filename} is larger than {MAX_JSON_BYTES >> 20} MiB",
+                    f"{entry.filename} 超过 {MAX_JSON_BYTES >> 20} MiB",
+                )
+            )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from station_agent.languages import Text
 from station_agent.models import archive
 from station_agent.models.manifest import Manifest
 
@@ -74,7 +75,12 @@ def check_answers(content: bytes, origin: Path) -> Manifest:
             for name, program in bundle.programs.items():
                 inputs, expected = read_test_vectors(members, name, program)
                 if not _agree(bundle.run(name, inputs), expected):
-                    raise ValueError(f"its program '{name}' fails the self-test on {runtime}")
+                    raise ValueError(
+                        Text(
+                            f"its program '{name}' fails the self-test on {runtime}",
+                            f"其程序“{name}”未通过 {runtime} 上的自检",
+                        )
+                    )
     except (ValueError, msgspec.DecodeError) as error:
         raise archive.refusal(origin, error) from error
     return manifest

@@ -11,8 +11,8 @@ FORMAT = 1
 MAX_INPUTS = 200
 MAX_NAME_LENGTH = 60  # at four bytes a character, still a legal file name
 
-Kind = Literal["forecaster", "grader", "soft_sensor"]
-Period = Literal["day", "month", "year"]
+Kind = Literal["forecaster", "grader", "soft_sensor", "detector"]
+Period = Literal["hour", "day", "month", "year"]
 
 
 class Input(Struct, frozen=True, kw_only=True):
@@ -33,7 +33,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     inputs: Annotated[tuple[Input, ...], Meta(max_length=MAX_INPUTS)]  # a forecaster's first input is its target
     period: Period | None = None
     day_starts: str = "00:00"  # station time at which a day's values begin
-    trained_until: str | None = None  # ISO date of the first day that training did not see
+    trained_until: str | None = None  # the first day or hour that training did not see, in ISO 8601
     settings: dict[str, Any] = field(default_factory=dict)  # enough to train it again
     backtest: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # what this kind needs to run, as its own struct

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from station_agent.models.archive import MAX_BYTES
-from station_agent.models.program import MAX_STEPS, Floats, Program, Step
+from station_agent.models.program import MAX_STEPS, Floats, Operation, Program
 
 MAX_PROGRAMS = 8
 MAX_TEST_ROWS = 16
@@ -31,7 +31,7 @@ _NPY_HEADER = re.compile(
 class _Listing(msgspec.Struct, forbid_unknown_fields=True):
     width: int
     constants: int
-    steps: list[Step]
+    steps: list[Operation]
 
 
 def array_members(arrays: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:

@@ -41,7 +41,7 @@ BINARY: dict[str, Callable[[Floats, Floats], Any]] = {
 REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": np.sum, "max": np.max, "min": np.min}
 
 
-class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Operation(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """One operation. Value 0 is the program's input and value n is the result of step n."""
 
     op: str
@@ -52,7 +52,7 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 class Program:
     """Steps whose shapes are known to fit together. Building one that does not raises ValueError."""
 
-    def __init__(self, width: int, steps: Sequence[Step], constants: Sequence[Floats]) -> None:
+    def __init__(self, width: int, steps: Sequence[Operation], constants: Sequence[Floats]) -> None:
         if width < 1 or len(steps) > MAX_STEPS:
             raise ValueError(f"a program needs an input and at most {MAX_STEPS:,} steps")
         if any(c.ndim != 2 or c.dtype != np.float64 or not c.size or np.isnan(c).any() for c in constants):
@@ -97,7 +97,7 @@ class Program:
             if count > most:
                 raise ValueError(f"a program may have at most {most:,} {what}")
 
-    def _check_has_rows(self, step: Step) -> None:
+    def _check_has_rows(self, step: Operation) -> None:
         fixed = sum(number > 0 and self.steps[number - 1].op == "constant" for number in step.operands)
         if fixed > (step.op in BINARY):
             raise ValueError(f"'{step.op}' is applied to a constant")
@@ -112,7 +112,7 @@ class Program:
                         values.pop(number, None)
         return values[len(self.steps)]
 
-    def _apply(self, step: Step, operands: list[Floats]) -> Any:
+    def _apply(self, step: Operation, operands: list[Floats]) -> Any:
         if step.op in BINARY:
             return BINARY[step.op](*operands)
         if step.op in UNARY:
@@ -131,7 +131,7 @@ class Program:
         return np.concatenate(operands, axis=1)
 
 
-def result_width(step: Step, widths: Sequence[int], constants: Sequence[Floats]) -> int:
+def result_width(step: Operation, widths: Sequence[int], constants: Sequence[Floats]) -> int:
     """`widths` are those of the values before this step. Raises ValueError for a step that does not fit them."""
     if not all(0 <= number < len(widths) for number in step.operands) or any(n < 0 for n in step.integers):
         raise ValueError(f"step {len(widths)} refers to a value that does not exist")

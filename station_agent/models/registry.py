@@ -17,6 +17,7 @@ import msgspec
 
 from station_agent.durable import PARTIAL_SUFFIX, sync_folder, write_durably
 from station_agent.errors import InputError, StationError, suggestion
+from station_agent.languages import Text, os_cause
 from station_agent.models import archive
 from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import Manifest, check_name
@@ -31,11 +32,12 @@ _HISTORY = "history.json"
 class History(msgspec.Struct, frozen=True):
     active: str | None = None
     earlier: tuple[str, ...] = ()  # newest first
-    failed: tuple[str, ...] = ()  # at run time; never rolled back to
+    failed: tuple[str, ...] = ()  # at run time. One comes back only by name, and after a new self-test
 
 
 class Registry:
     def __init__(self, folder: Path) -> None:
+        self.revision = 0  # grows whenever this object changes a model's history
         self.folder = folder
 
     def names(self) -> list[str]:
@@ -49,11 +51,20 @@ class Registry:
         except FileNotFoundError:
             return History()
         except (msgspec.DecodeError, UnicodeError) as error:
-            raise StationError(f"{path} is damaged. Install the model '{name}' again.") from error
+            raise StationError(
+                Text(
+                    f"{path} is damaged. Install the model '{name}' again.", f"{path} 已损坏。请重新安装模型“{name}”。"
+                )
+            ) from error
 
     def path(self, name: str, version: str) -> Path:
         if not version.isalnum() or len(version) != archive.VERSION_LENGTH:
-            raise InputError(f"{version[:40]!r} is not a model version. `station-agent models` lists them.")
+            raise InputError(
+                Text(
+                    f"{version[:40]!r} is not a model version. `station-agent models` lists them.",
+                    f"{version[:40]!r} 不是模型版本号。可用 `station-agent models` 查看各版本。",
+                )
+            )
         return self._folder_of(name) / f"{version}.bundle"
 
     def active_path(self, name: str) -> Path | None:
@@ -63,6 +74,12 @@ class Registry:
     def active(self, name: str) -> Manifest | None:
         path = self.active_path(name)
         return read_manifest(path) if path else None
+
+    def set_aside(self, name: str) -> list[str]:
+        """The versions still on disk that are neither active nor earlier: failed, left by a rollback, or untested."""
+        history = self.history(name)
+        found = (path.stem for path in self._folder_of(name).glob("*.bundle"))
+        return sorted(version for version in found if version not in (history.active, *history.earlier))
 
     def add(self, source: Path) -> Manifest:
         """Verify a bundle and keep a copy, without changing which version is active."""
@@ -80,7 +97,7 @@ class Registry:
         with self._locked():
             manifest = read_manifest(self.path(name, version))
             old = self._history_or_empty(name)
-            earlier = [v for v in (old.active, *old.earlier) if v and v != version and v not in old.failed]
+            earlier = [v for v in (old.active, *old.earlier) if v and v != version]
             failed = tuple(v for v in old.failed if v != version)
             self._save(name, History(version, tuple(earlier[:EARLIER_KEPT]), failed))
         return manifest
@@ -101,7 +118,9 @@ class Registry:
             if version is None:
                 if manifest := self._step_back(name, history):
                     return manifest
-                raise InputError(f"Model '{name}' has no earlier version to go back to. Install another bundle.")
+                aside = ", ".join(self.set_aside(name))
+                cure = f", or name one that was set aside with --to: {aside}" if aside else ""
+                raise InputError(f"Model '{name}' has no earlier version to go back to. Install another bundle{cure}.")
             if version == history.active:
                 return read_manifest(self.path(name, version))
             if version not in history.earlier:
@@ -110,10 +129,10 @@ class Registry:
                 raise InputError(f"Version {version[:40]!r} of model '{name}' {why}. Earlier versions: {kept}.")
             return self._return_to(name, version, history)
 
-    def mark_failed(self, name: str, version: str) -> Manifest | None:
-        """Record a failure at run time, and return the earlier version that took over, if one did.
+    def mark_failed(self, name: str, version: str, to: str | None = None) -> Manifest | None:
+        """Record a failure at run time, and return the earlier version that took over: `to`, or else the one before.
 
-        With nothing to go back to, the version stays active: its next run may work.
+        With nothing to go back to, the version stays active and unmarked: its next run may work.
         """
         with self._locked():
             old = self.history(name)
@@ -121,11 +140,22 @@ class Registry:
                 return None
             failed = (version, *(v for v in old.failed if v != version))[:FAILURES_REMEMBERED]
             history = History(old.active, tuple(v for v in old.earlier if v != version), failed)
-            if version == old.active and (manifest := self._step_back(name, history)):
-                return manifest
+            if version == old.active:
+                return (
+                    self._return_to(name, to, history)
+                    if to and to in history.earlier
+                    else self._step_back(name, history)
+                )
             if history != old:
                 self._save(name, history)
         return None
+
+    def clear_failure(self, name: str, version: str) -> None:
+        """Take back the mark of a version that has just worked."""
+        if version in self.history(name).failed:
+            with self._locked():
+                old = self.history(name)
+                self._save(name, History(old.active, old.earlier, tuple(v for v in old.failed if v != version)))
 
     def _step_back(self, name: str, history: History) -> Manifest | None:
         for version in history.earlier:
@@ -140,7 +170,7 @@ class Registry:
         return manifest
 
     def _history_or_empty(self, name: str) -> History:
-        """Installing is the cure for a damaged history, so it must not depend on one."""
+        """The history, or an empty one if it is damaged, since installing a model is the cure for that."""
         try:
             return self.history(name)
         except StationError:
@@ -148,6 +178,7 @@ class Registry:
 
     def _save(self, name: str, history: History) -> None:
         write_durably(self._folder_of(name) / _HISTORY, msgspec.json.encode(history))
+        self.revision += 1
         self._prune(name, history)
 
     def _prune(self, name: str, history: History) -> None:
@@ -174,4 +205,9 @@ class Registry:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            raise StationError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+            raise StationError(
+                Text(
+                    f"Cannot write to {self.folder}: {error.strerror}.",
+                    f"无法写入 {self.folder}：{os_cause(error).zh}。",
+                )
+            ) from error

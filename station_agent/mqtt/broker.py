@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from station_agent.errors import InputError
+from station_agent.languages import Text, os_cause
 from station_agent.times import Duration
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -25,13 +26,18 @@ class Broker(Struct, frozen=True, kw_only=True):
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     client_id: str | None = None
     keepalive: Duration = Duration(60_000)
+    accept_loss: bool = False  # it cannot keep sensors' messages, and the operator need not be told of each gap
 
     def __post_init__(self) -> None:
         # No message repeats the url: it may hold a password.
         if "@" in self.url:
             raise ValueError("`url` must not hold a login. Use `username` and `password_file`")
-        parts = urlsplit(self.url)
-        if parts.scheme not in _PORTS or not parts.hostname or parts.path.strip("/") or parts.port == 0:
+        try:
+            parts = urlsplit(self.url)
+            sound = parts.scheme in _PORTS and parts.hostname and not parts.path.strip("/") and parts.port != 0
+        except ValueError:
+            sound = False
+        if not sound:
             raise ValueError("write `url` like mqtt://host:1883, or mqtts://host:8883 for TLS")
         if not self.tls and (self.ca_file or self.cert_file or self.key_file):
             raise ValueError("certificates are set but `url` is not encrypted. Start it with mqtts://")
@@ -51,16 +57,26 @@ class Broker(Struct, frozen=True, kw_only=True):
         parts = urlsplit(self.url)
         return parts.hostname or "", parts.port or _PORTS[parts.scheme]
 
+    def connects_like(self, other: "Broker") -> bool:
+        """Whether a connection made with the other's settings is as good as one made with these."""
+        keys = (key for key in Broker.__struct_fields__ if key != "accept_loss")
+        return all(getattr(self, key) == getattr(other, key) for key in keys)
+
     def password(self) -> str | None:
-        """Read at each connection, so that a new password needs no restart."""
+        """The password, read anew at each connection, so that a new one needs no restart."""
         if self.password_file:
             return read_secret(self.password_file)
         if self.password_env and self.password_env not in os.environ:
-            raise InputError(f"the environment variable {self.password_env}, which `password_env` names, is not set.")
+            raise InputError(
+                Text(
+                    f"the environment variable {self.password_env}, which `password_env` names, is not set.",
+                    f"`password_env` 指定的环境变量 {self.password_env} 未设置。",
+                )
+            )
         return os.environ[self.password_env] if self.password_env else None
 
     def tls_context(self) -> ssl.SSLContext | None:
-        """Always verifies the certificate and its host name."""
+        """The TLS settings, which always verify the certificate and its host name. None for mqtt://."""
         if not self.tls:
             return None
         file = self.ca_file
@@ -69,7 +85,12 @@ class Broker(Struct, frozen=True, kw_only=True):
             if file := self.cert_file:
                 context.load_cert_chain(file, self.key_file, password=lambda: "")
         except OSError as error:
-            raise InputError(f"{file}: cannot be used for TLS ({error.strerror}). It must be a PEM file.") from None
+            raise InputError(
+                Text(
+                    f"{file}: cannot be used for TLS ({error.strerror}). It must be a PEM file.",
+                    f"{file} 无法用于 TLS（{os_cause(error).zh}）。它必须是 PEM 文件。",
+                )
+            ) from None
         return context
 
 
@@ -77,5 +98,7 @@ def read_secret(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig").strip("\r\n")
     except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise InputError(f"{path}: the password cannot be read ({cause}).") from None
+        cause = os_cause(error) if isinstance(error, OSError) else Text("it is not UTF-8", "不是 UTF-8 文本")
+        raise InputError(
+            Text(f"{path}: the password cannot be read ({cause}).", f"无法读取密码文件 {path}（{cause.zh}）。")
+        ) from None

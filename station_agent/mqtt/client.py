@@ -10,8 +10,10 @@ import time
 from collections.abc import Iterable
 
 from msgspec import Struct
-from paho.mqtt.client import PUBACK, PUBLISH, Client, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.client import PINGRESP, PUBACK, PUBLISH, Client, MQTTv5
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+
+from station_agent.languages import Text
 
 LARGEST_PACKET_BYTES = 1024 * 1024
 _READ_BYTES = 64 * 1024
@@ -24,23 +26,26 @@ class Message(Struct, gc=False):
     packet_id: int  # 0 at QoS 0
     redelivered: bool
     retained: bool
+    waited: bool = False  # the broker had queued it before this connection began
+    after_drop: bool = False  # the broker has dropped an earlier one, so this came after its queue had been full
 
 
 class Unpacker:
     """Cuts a byte stream into messages and other packets."""
 
     def __init__(self, *, version_5: bool) -> None:
+        self.pongs_at: list[int] = []  # for each answer to a ping in the last `feed`, how many messages came before it
         self._version_5 = version_5
         self._rest = b""
         self._skip = 0
 
     def feed(self, data: bytes) -> tuple[list[Message], bytes]:
-        """Raises ConnectionError when the stream is not MQTT."""
+        """The whole messages so far, and the other packets' bytes. Raises ConnectionError if it is not MQTT."""
         skipped = min(self._skip, len(data))
         self._skip -= skipped
         data = self._rest + data[skipped:]
         messages: list[Message] = []
-        others = b""
+        others, self.pongs_at = b"", []
         at, size = 0, len(data)
         while at + 2 <= size:
             length, body = _variable_integer(data, at + 1)
@@ -50,9 +55,13 @@ class Unpacker:
             if data[at] & 0xF0 == PUBLISH:
                 messages.append(self._message(data, data[at], body, end))
             elif length > LARGEST_PACKET_BYTES:
-                raise ConnectionError("the broker sent something that is not MQTT")
+                raise ConnectionError(
+                    Text("the broker sent something that is not MQTT", "消息服务器发来的内容不是 MQTT")
+                )
             else:
                 others += data[at:end]
+                if data[at] == PINGRESP:
+                    self.pongs_at.append(len(messages))
             at = body + length
         self._skip += max(0, at - size)
         self._rest = data[at:]
@@ -65,7 +74,7 @@ class Unpacker:
             packet_id = int.from_bytes(data[start : start + 2])
             start += 2
         if start > end:
-            raise ConnectionError("the broker sent a malformed message")
+            raise ConnectionError(Text("the broker sent a malformed message", "消息服务器发来的消息格式有误"))
         if self._version_5:
             start = sum(_variable_integer(data, start))
         return Message(data[at + 2 : topic_end], data[start:end], packet_id, flags & 0x08 != 0, flags & 0x01 != 0)
@@ -81,12 +90,12 @@ def _variable_integer(data: bytes, at: int) -> tuple[int, int]:
             return value, at
         shift += 7
     if shift == 28:
-        raise ConnectionError("the broker sent something that is not MQTT")
+        raise ConnectionError(Text("the broker sent something that is not MQTT", "消息服务器发来的内容不是 MQTT"))
     return 0, len(data) + 1
 
 
 class BulkClient(Client):
-    """Good for one connection: paho's queues and packet ids must not outlive it."""
+    """A client for a single connection, so that paho's queues and packet ids do not outlive it."""
 
     def __init__(self, client_id: str, protocol: MQTTProtocolVersion, *, persistent: bool) -> None:
         super().__init__(
@@ -101,11 +110,13 @@ class BulkClient(Client):
         self.drained = True
         self._unpacker = Unpacker(version_5=protocol == MQTTv5)
         self._for_paho = b""
+        self._pings = self._pongs = 0
 
     def receive(self) -> list[Message]:
         """What has arrived, without waiting. Raises OSError when the connection has ended."""
         data = self._read()
         messages, self._for_paho = self._unpacker.feed(data)
+        self._pongs += len(self._unpacker.pongs_at)
         if data:
             self._last_bytes_received = time.monotonic()
         try:
@@ -114,12 +125,28 @@ class BulkClient(Client):
         except OSError:
             raise
         except Exception as error:  # paho's parser raises whatever it runs into
-            raise ConnectionError("the broker sent a malformed packet") from error
+            raise ConnectionError(Text("the broker sent a malformed packet", "消息服务器发来的报文格式有误")) from error
         return messages
 
     def acknowledge(self, packet_ids: Iterable[int]) -> None:
         if packets := b"".join([b"\x40\x02" + packet_id.to_bytes(2) for packet_id in packet_ids]):
             self._packet_queue(PUBACK, packets, 0, 1)
+
+    def ping(self) -> int:
+        """Send a ping, and return its number. The broker answers it after all that was sent before."""
+        self._send_pingreq()
+        return self._pings
+
+    def answer_to(self, ping: int) -> int | None:
+        """How many messages of the last `receive` came before this ping's answer. None: it has not come."""
+        later, pongs_at = self._pongs - ping, self._unpacker.pongs_at
+        if later < 0:
+            return None
+        return pongs_at[-1 - later] if later < len(pongs_at) else 0
+
+    def _send_pingreq(self) -> MQTTErrorCode:
+        self._pings += 1
+        return super()._send_pingreq()
 
     def _read(self) -> bytes:
         data = b""
@@ -128,7 +155,7 @@ class BulkClient(Client):
             try:
                 chunk = super()._sock_recv(_READ_BYTES)
                 if not chunk:
-                    raise ConnectionError("the broker closed the connection")
+                    raise ConnectionError(Text("the broker closed the connection", "消息服务器关闭了连接"))
             except BlockingIOError:
                 self.drained = True
                 break

@@ -1,31 +1,48 @@
 """A [channels.NAME] table: what a channel measures, and how a sensor's raw value becomes a reading."""
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
 
-from station_agent.quality.derived.kinds import Depth, Derivation
+from station_agent.quality.derived.kinds import Depth, Derivation, Elevation
 from station_agent.quality.qartod import Checks
 from station_agent.records import FAIL, MAINTENANCE, Aggregate, RawValue, Words
 from station_agent.times import Duration
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+
+
+@lru_cache(maxsize=256)
+def _comparable(word: bool | RawValue) -> RawValue:
+    """One form for the spellings of a status word: true, "True", "1" and 1 are alike, and so are "CAL" and "cal"."""
+    if not isinstance(word, str):
+        return None if word is None else float(word)
+    text = word.strip().casefold()
+    try:
+        return number if math.isfinite(number := float(text)) else text
+    except ValueError:
+        return _TRUTHS.get(text, text)
 
 
 class InstrumentStatus(Struct, frozen=True, kw_only=True):
     """The status words by which an instrument says that its value is not the water's."""
 
-    maintenance: tuple[float | str, ...] = ()
-    fault: tuple[float | str, ...] = ()
+    maintenance: tuple[bool | float | str, ...] = ()
+    fault: tuple[bool | float | str, ...] = ()
+    good: tuple[bool | float | str, ...] = ()  # if given, any word that is not listed, and no word at all, is a fault
     maintenance_bits: int = 0
     fault_bits: int = 0
 
     def meaning(self, word: RawValue) -> Literal["maintenance", "fault"] | None:
+        word = _comparable(word)
         bits = int(word) if isinstance(word, float) else 0
-        if word in self.fault or bits & self.fault_bits:
+        if word in map(_comparable, self.fault) or bits & self.fault_bits:
             return "fault"
-        if word in self.maintenance or bits & self.maintenance_bits:
+        if word in map(_comparable, self.maintenance) or bits & self.maintenance_bits:
             return "maintenance"
-        return None
+        return "fault" if self.good and word not in map(_comparable, self.good) else None
 
     def marks(self, word: RawValue) -> int:
         """The same as bits of a reading's status."""
@@ -64,11 +81,15 @@ class Channel(Struct, frozen=True, kw_only=True):
         return self.measures == "depth" or isinstance(self.derive, Depth)
 
     @property
+    def way_up(self) -> Literal["height", "depth"] | None:
+        """Whether a higher number is more water or less, if the settings say."""
+        if self.is_depth:
+            return "depth"
+        return "height" if self.measures or isinstance(self.derive, Elevation) else None
+
+    @property
     def calibrated(self) -> bool:
         return bool(self.missing) or self.scale != 1 or self.offset != 0
-
-    def is_outside_span(self, value: float | None) -> bool:
-        return value is not None and self.valid is not None and not self.valid[0] <= value <= self.valid[1]
 
     def calibrate(self, raw: float | None) -> float | None:
         if raw is None or raw in self.missing:

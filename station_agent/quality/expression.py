@@ -89,8 +89,10 @@ def _parse(text: str) -> ast.expr:
     except (RecursionError, MemoryError):
         raise ValueError(_TOO_DEEP) from None
     except SyntaxError as error:
+        if "nested" in error.msg:
+            raise ValueError("the formula's brackets are nested too deeply; split it over two channels") from None
         raise ValueError(
-            f"the formula cannot be read near character {error.offset or len(text)} ({error.msg}). "
+            f"the formula cannot be read near character {error.offset or len(text)}. "
             "Write it like (a - b) * 0.5, with a name such as 'as' or 'no3-n' in quotes"
         ) from None
 

@@ -5,7 +5,8 @@ Only the sensor's span fails a reading. The other tests make it suspect at most,
 
 import sys
 from collections import deque
-from math import inf, nan
+from copy import copy
+from math import inf, isnan, nan
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -72,6 +73,13 @@ class _FlatLine:
         self._moved_ms = BEGINNING_MS  # the newest reading that is out of tolerance with a later one
         self._first_ms: int | None = None
         self._last_ms = self._resumed_ms = BEGINNING_MS
+        self.verdict: bool | None = None  # flat, seen to move, or neither so far
+
+    def extend(self, time_ms: int, value: float) -> None:
+        """The last value is known to have stood until this time, so the time between is no gap."""
+        if time_ms > self._last_ms:
+            self._last_ms = time_ms
+            self.flag(time_ms, value)
 
     def flag(self, time_ms: int, value: float) -> int:
         if self._first_ms is None:
@@ -86,13 +94,19 @@ class _FlatLine:
             while extremes and extremes[-1][1] <= signed:
                 extremes.pop()
             extremes.append((time_ms, signed))
-        if self._moved_ms >= start_ms or self._first_ms > start_ms:
+        if self._moved_ms >= start_ms:
+            self.verdict = False
             return GOOD
-        return NOT_EVALUATED if self._resumed_ms > start_ms else SUSPECT
+        if self._first_ms > start_ms:
+            return GOOD
+        if self._resumed_ms > start_ms:
+            return NOT_EVALUATED
+        self.verdict = True
+        return SUSPECT
 
 
 class Checker:
-    """Feed it a channel's readings in time order. After a restart, feed it the stored ones that `history` asks for."""
+    """The tests of one channel, which take its readings in time order."""
 
     __slots__ = (
         "_automatic",
@@ -138,6 +152,28 @@ class Checker:
         self._jump: _Jump | None = None
         flat_for = self._checks.flat_for
         self._flat_line = _FlatLine(flat_for.ms, self._checks.flat_within) if flat_for else None
+
+    def fresh_copy(self) -> "Checker":
+        """A checker that has learnt the same spike limit, and has no neighbours yet."""
+        twin = copy(self)
+        twin._first_steps = copy(self._first_steps)
+        twin._restart()
+        return twin
+
+    @property
+    def flat(self) -> bool | None:
+        """True while the readings are flat for `flat_for`, False once they have moved, None until either is seen."""
+        return self._flat_line.verdict if self._flat_line else None
+
+    def stood_until(self, time_ms: int) -> None:
+        """Tell the flat-line test that an analyser has held its last result until this time."""
+        if self._flat_line and not isnan(self._value):
+            self._flat_line.extend(time_ms, self._value)
+
+    def forget_flatness(self) -> None:
+        """Make `flat` None until the next reading."""
+        if self._flat_line:
+            self._flat_line.verdict = None
 
     @property
     def history(self) -> tuple[int, int]:
@@ -185,16 +221,17 @@ class Checker:
             if self._strays == _STRAYS_TO_RESTART:
                 self._restart()
                 return self.check(time_ms, value)[0]
-        return GOOD if self._usual(value) else SUSPECT
+        return GOOD if self.is_usual(value) else SUSPECT
 
-    def _usual(self, value: float) -> bool:
+    def is_usual(self, value: float) -> bool:
+        """Whether the value is inside the `suspect` span."""
         span = self._checks.suspect
         return span is None or span[0] <= value <= span[1]
 
     def _configured_flag(self, time_ms: int, value: float, change_per_ms: float) -> int:
         flag = self._flat_line.flag(time_ms, value) if self._flat_line else GOOD
         checks = self._checks
-        if not self._usual(value) or (checks.rate and change_per_ms > checks.rate / checks.rate_per.ms):
+        if not self.is_usual(value) or (checks.rate and change_per_ms > checks.rate / checks.rate_per.ms):
             return SUSPECT
         return self._unjudged if flag == NOT_EVALUATED else flag
 

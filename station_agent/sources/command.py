@@ -10,9 +10,10 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from station_agent.languages import Text, zh, zh_span
 from station_agent.records import RawValue
 from station_agent.sources import payload
-from station_agent.sources.interface import PolledSettings, Poller, SourceError
+from station_agent.sources.interface import Need, PolledSettings, Poller, Program, SourceError
 from station_agent.sources.payload import LARGEST_BYTES
 from station_agent.times import HOUR_MS, Duration
 
@@ -46,6 +47,10 @@ class Settings(PolledSettings, frozen=True, kw_only=True):
         if not 0 < self.timeout.ms <= HOUR_MS:
             raise ValueError("timeout must be longer than zero and at most 1h")
 
+    @property
+    def needs(self) -> Need:
+        return Program(self.run[0], self.folder or ".")
+
 
 class Point(Struct, frozen=True, kw_only=True):
     field: str | None = None
@@ -56,7 +61,7 @@ class Point(Struct, frozen=True, kw_only=True):
 
 class CommandPoller:
     def __init__(self, settings: Settings, points: Mapping[str, Point]) -> None:
-        self.problems: dict[str, str] = {}
+        self.problems: dict[str, Text] = {}
         self._settings = settings
         self._points = dict(points)
         self._paths = {name: payload.parse_path(point.field) for name, point in points.items()}
@@ -75,15 +80,32 @@ class CommandPoller:
             )
         if status:
             last_words = f": {_shown(errors.strip().splitlines()[-1])}" if errors.strip() else ""
-            raise SourceError(f"{program} failed with status {status}{last_words}.")
+            raise SourceError(
+                Text(
+                    f"{program} failed with status {status}{last_words}.",
+                    f"{program} 运行失败，退出码为 {status}{last_words.replace(': ', '：', 1)}。",
+                )
+            )
         try:
             values = payload.pick(payload.decode(output), self._paths)
         except payload.BadPayload as error:
-            raise SourceError(f"{program} must print a number or JSON, but printed {_shown(output)}: {error}") from None
+            raise SourceError(
+                Text(
+                    f"{program} must print a number or JSON, but printed {_shown(output)}: {error}",
+                    f"{program} 应输出数字或 JSON，实际输出为 {_shown(output)}：{zh(error)}",
+                )
+            ) from None
         for name, point in self._points.items():
             if name not in values:
-                wanted = f"field '{point.field}'" if point.field else "bare number"
-                self.problems[name] = f"{program} printed no {wanted}: {_shown(output)}."
+                wanted = (
+                    Text(f"field '{point.field}'", f"字段“{point.field}”")
+                    if point.field
+                    else Text("bare number", "单独的数字")
+                )
+                self.problems[name] = Text(
+                    f"{program} printed no {wanted}: {_shown(output)}.",
+                    f"{program} 的输出中没有{wanted.zh}：{_shown(output)}。",
+                )
         if self.problems and not values:
             raise SourceError(next(iter(self.problems.values())))
         return values
@@ -102,8 +124,11 @@ class CommandPoller:
             )
         except OSError as error:
             raise SourceError(
-                f"Cannot run {settings.run[0]} ({error.strerror}: {error.filename}). "
-                "run lists an executable file and then each argument by itself."
+                Text(
+                    f"Cannot run {settings.run[0]} ({error.strerror}: {error.filename}). "
+                    "run lists an executable file and then each argument by itself.",
+                    f"无法运行 {settings.run[0]}（{zh(error)}）。run 应先写可执行文件，再逐个写出参数。",
+                )
             ) from None
         assert process.stdout and process.stderr
         with process.stdout, process.stderr:
@@ -136,8 +161,18 @@ class CommandPoller:
                         pipes.unregister(key.fd)
                 printed[stderr] = printed[stderr][-_SHOWN_BYTES:]
                 if len(printed[stdout]) > LARGEST_BYTES:
-                    raise SourceError(f"{program} printed over {LARGEST_BYTES // 1024} KiB. Print one reading.")
-        raise SourceError(f"{program} did not finish within {timeout} and was ended. Raise timeout if it needs longer.")
+                    raise SourceError(
+                        Text(
+                            f"{program} printed over {LARGEST_BYTES // 1024} KiB. Print one reading.",
+                            f"{program} 的输出超过 {LARGEST_BYTES // 1024} KiB。每次只应输出一条读数。",
+                        )
+                    )
+        raise SourceError(
+            Text(
+                f"{program} did not finish within {timeout} and was ended. Raise timeout if it needs longer.",
+                f"{program} 未在 {zh_span(timeout)}内结束，已被终止。如需更长时间，请增大 timeout。",
+            )
+        )
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:

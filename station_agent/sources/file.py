@@ -1,15 +1,15 @@
-"""A logger's growing file, or a folder in which files arrive. jobs/watch.py does the watching."""
+"""A logger's growing file, or a folder in which files arrive. importing/watching.py does the watching."""
 
 import os
 from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from station_agent.files.table import ReadOptions
-from station_agent.sources.interface import SourceError
+from station_agent.files.table import ReadOptions, check_encoding
+from station_agent.languages import Text, zh
+from station_agent.sources.interface import SourceError, WatchedSettings
 from station_agent.times import Duration, parse_zone
 
 SAMPLE = """\
@@ -29,16 +29,17 @@ MOST_FILES = 20_000
 _UNFINISHED = (".part", ".partial", ".tmp", ".filepart", ".crdownload", "~")
 
 
-class Settings(Struct, frozen=True, kw_only=True):
-    path: Path
+class Settings(WatchedSettings, frozen=True, kw_only=True):
     pattern: str = "*"
     every: Duration = Duration(2000)
     timezone: str | None = None
     dayfirst: bool | None = None
     decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
     sheet: str | None = None
     time: str | None = None
     site: str | None = None
+    parameter: str | None = None
     only_site: str | tuple[str, ...] = ()
     totals: Literal["start", "end"] | None = None
 
@@ -49,6 +50,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             raise ValueError('`path` is one file or folder, and `pattern` picks names in that folder, like "*.dat"')
         if self.timezone:
             parse_zone(self.timezone)
+        if self.encoding:
+            check_encoding(self.encoding)
 
     @property
     def only_sites(self) -> tuple[str, ...]:
@@ -59,15 +62,18 @@ class Settings(Struct, frozen=True, kw_only=True):
             timezone=self.timezone,
             dayfirst=self.dayfirst,
             decimal=self.decimal,
+            encoding=self.encoding,
             sheet=self.sheet,
             time=self.time,
             site=self.site,
+            parameter=self.parameter,
             default_zone=station_zone,
         )
 
 
 class Point(Struct, frozen=True, kw_only=True):
     column: str | None = None
+    column_unit: str | None = None  # where the file states none, or one that is not understood
 
 
 def look(settings: Settings) -> dict[str, tuple[int, int]]:
@@ -81,12 +87,17 @@ def look(settings: Settings) -> dict[str, tuple[int, int]]:
             for entry in entries:
                 if _is_wanted(entry.name, settings.pattern) and entry.is_file():
                     if len(found) == MOST_FILES:
-                        raise SourceError(f"{settings.path} holds over {MOST_FILES:,} files. Move the old ones away.")
+                        raise SourceError(
+                            Text(
+                                f"{settings.path} holds over {MOST_FILES:,} files. Move the old ones away.",
+                                f"{settings.path} 中的文件超过 {MOST_FILES:,} 个。请移走旧文件。",
+                            )
+                        )
                     with suppress(FileNotFoundError):  # it was renamed just now
                         status = entry.stat()
                         found[entry.path] = (status.st_size, status.st_mtime_ns)
     except OSError as error:
-        raise SourceError(f"{error.filename}: {error.strerror}.") from None
+        raise SourceError(Text(f"{error.filename}: {error.strerror}.", f"{zh(error)}。")) from None
     return found
 
 

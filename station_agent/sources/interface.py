@@ -1,16 +1,23 @@
-"""What a source module provides.
+"""What a source module provides, and what its source can do.
 
-Each has `Settings` (the keys of its [sources.NAME] table), `Point` (the keys by which a channel says where its value
-is) and `SAMPLE` (a commented configuration). A polled source also has `open_poller(settings, points) -> Poller`.
+Each module has `Settings` (the keys of its [sources.NAME] table), `Point` (the keys by which a channel says where its
+value is) and `SAMPLE` (a commented configuration). The base class of its `Settings` says how its readings arrive:
+
+- `PolledSettings`: the agent asks for them. The module also has `open_poller(settings, points) -> Poller`.
+- `SubscribedSettings`: they are published on a broker.
+- `WatchedSettings`: they are written to files.
+
 A struct checks itself in `__post_init__` by raising ValueError; the configuration adds the file and the place.
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from station_agent.errors import InputError
+from station_agent.languages import Text
 from station_agent.records import RawValue
 from station_agent.times import Duration
 
@@ -18,9 +25,65 @@ from station_agent.times import Duration
 class SourceError(Exception):
     """The device gave no usable answer. The message says what to look at."""
 
+    def __init__(self, problem: Text) -> None:
+        super().__init__(problem)
 
-class PolledSettings(Struct, frozen=True, kw_only=True):
+
+class Program(Struct, frozen=True):
+    name: str
+    folder: str  # where a relative name is looked for
+
+
+class Files(Struct, frozen=True):
+    path: Path
+
+
+class NetworkDevice(Struct, frozen=True):
+    url: str
+    address: tuple[str, int]
+
+
+class SerialPort(Struct, frozen=True):
+    path: Path
+
+
+Need = Program | Files | NetworkDevice | SerialPort
+
+
+class SourceSettings(Struct, frozen=True, kw_only=True):
+    @property
+    def needs(self) -> Need | None:
+        """What the agent must be able to reach, besides a broker. `doctor` checks it."""
+        return None
+
+    @property
+    def brings_times(self) -> bool:
+        """Whether its readings have times of their own. Otherwise the station's clock stamps them."""
+        return False
+
+    def check_point(self, point: Any) -> None:
+        """Raise ValueError if a channel's point makes no sense with these settings."""
+
+
+class SubscribedSettings(SourceSettings, frozen=True, kw_only=True):
+    topic: str
+
+
+class WatchedSettings(SourceSettings, frozen=True, kw_only=True):
+    path: Path
+
+    @property
+    def needs(self) -> Need:
+        return Files(self.path)
+
+    @property
+    def brings_times(self) -> bool:
+        return True
+
+
+class PolledSettings(SourceSettings, frozen=True, kw_only=True):
     every: Duration = Duration(60_000)
+    timeout: Duration = Duration(0)  # for one answer; each kind of source has its own default
 
     def __post_init__(self) -> None:
         if self.every.ms <= 0:
@@ -38,7 +101,7 @@ class PolledSettings(Struct, frozen=True, kw_only=True):
 
 
 class Poller(Protocol):
-    problems: dict[str, str]  # by point name: why the last poll left it out or gave None
+    problems: dict[str, Text]  # by point name: why the last poll left it out or gave None
 
     def poll(self, trace: list[str] | None = None) -> dict[str, RawValue]:
         """Read every point now, unscaled, or raise SourceError. `trace` collects bytes and decodings for `probe`."""

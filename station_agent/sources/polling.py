@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from station_agent.clock import STEP_MS, boot_ms
+from station_agent.languages import Text, clause, text_of
 from station_agent.records import Sample
 from station_agent.sources.interface import PolledSettings, Poller, SourceError
-from station_agent.times import SECOND_MS, Duration, now_ms
+from station_agent.times import SECOND_MS, now_ms
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class Polled(Struct):
 
     source: str
     sample: Sample | None
-    problem: str | None
+    problem: Text | None
 
 
 class _Job(Struct):
@@ -63,7 +64,7 @@ class Polling:
         self._finished: deque[tuple[float, int, Polled]] = deque()  # when, and how the wall clock was set
         self._busy: dict[str, float] = {}  # source -> when its running poll counts as hung
         self._jobs = [
-            _Job(name, settings.every.ms, poller, getattr(settings, "timeout", Duration(0)).seconds)
+            _Job(name, settings.every.ms, poller, settings.timeout.seconds)
             for name, (settings, poller) in sources.items()
         ]
         buses: dict[str, list[_Job]] = {}
@@ -126,18 +127,26 @@ class Polling:
         outcome = Polled(job.name, None, None)
         try:
             outcome.sample = Sample(job.name, _slot_ms(woke_ms, job.every_ms), job.poller.poll())
-            outcome.problem = "; ".join(job.poller.problems.values()) or None
+            outcome.problem = _together(job.poller.problems)
         except SourceError as error:
-            outcome.problem = str(error)
-        except Exception as error:
+            outcome.problem = text_of(error)
+        except Exception:
             if not job.failed:
                 log.exception("Source %s failed unexpectedly", job.name)
-            outcome.problem = repr(error)
+            outcome.problem = Text(
+                "the poll failed unexpectedly; the log has the details", "采集时发生意外错误，详见日志"
+            )
         job.failed = outcome.sample is None
         if job.failed and shared:
             job.not_before_s = began_s + min((time.monotonic() - began_s) / _DEAD_SHARE, _LONGEST_BACK_OFF_S)
         del self._busy[job.name]
         self._finished.append((time.monotonic(), set_ms, outcome))
+
+
+def _together(problems: Mapping[str, Text]) -> Text | None:
+    if not problems:
+        return None
+    return Text("; ".join(problems.values()), "；".join(dict.fromkeys(clause(each).zh for each in problems.values())))
 
 
 def _slot_ms(woke_ms: int, every_ms: int) -> int:

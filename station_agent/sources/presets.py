@@ -25,6 +25,23 @@ def expand_source(source: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in {**keys, **source}.items() if key != "preset"}
 
 
+def share_stop_bits(sources: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The sources as written, with one `stop_bits` for each port on which a preset asks for two.
+
+    A device that expects one stop bit takes a second as a pause, so two suit them all. One that is written down wins.
+    """
+    shared = {name: dict(table) for name, table in sources.items()}
+    for table in sources.values():
+        preset = presets().get(str(table.get("preset")).lower(), {}).get("source", {})
+        if "stop_bits" in preset:
+            on_port = [other for other in shared.values() if other.get("url") == table.get("url")]
+            stop_bits = next((other["stop_bits"] for other in on_port if "stop_bits" in other), preset["stop_bits"])
+            for other in on_port:
+                if other.get("type", "modbus") == "modbus":
+                    other.setdefault("stop_bits", stop_bits)
+    return shared
+
+
 def expand_channel(source: Mapping[str, Any], channel: Mapping[str, Any]) -> dict[str, Any]:
     """The channel's keys on top of its field's. `source` is the table as written. Raises ValueError."""
     if "preset" not in source or "field" not in channel:
@@ -32,6 +49,8 @@ def expand_channel(source: Mapping[str, Any], channel: Mapping[str, Any]) -> dic
     preset = _named(presets(), source["preset"], "preset")
     keys = preset["each"] | _named(preset["fields"], channel["field"], f"{source['preset']} field")
     expanded = {key: value for key, value in {**keys, **channel}.items() if key != "field"}
+    if channel.get("missing") and isinstance(channel["missing"], list):
+        expanded["missing"] = [*keys.get("missing", ()), *channel["missing"]]
     offset = channel.get("offset", 0)
     # A channel that names another unit gets the value in that unit, not under that label.
     if "scale" not in channel and isinstance(expanded["unit"], str) and isinstance(offset, int | float):

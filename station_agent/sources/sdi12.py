@@ -5,12 +5,14 @@ import os.path
 import re
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from station_agent.languages import Text
 from station_agent.records import RawValue
-from station_agent.sources.interface import PolledSettings, Poller, SourceError
+from station_agent.sources.interface import Need, PolledSettings, Poller, SerialPort, SourceError
 from station_agent.sources.sdi12_recorder import Recorder
 from station_agent.sources.serial_line import Connection, Line, Shared, open_serial
 from station_agent.times import MINUTE_MS, Duration
@@ -59,6 +61,10 @@ class Settings(PolledSettings, frozen=True, kw_only=True):
             raise ValueError("baud must be the speed of the adapter's USB side, such as 9600 or 115200")
 
     @property
+    def needs(self) -> Need:
+        return SerialPort(Path(self.url))
+
+    @property
     def bus(self) -> str:
         return os.path.normpath(self.url)
 
@@ -89,7 +95,7 @@ _recorders = Shared(_make_recorder, close=lambda recorder: recorder.line.close()
 
 class Sdi12Poller:
     def __init__(self, settings: Settings, points: Mapping[str, Point]) -> None:
-        self.problems: dict[str, str] = {}
+        self.problems: dict[str, Text] = {}
         self._settings = settings
         self._points = dict(points)
         self._address = str(settings.address)
@@ -121,16 +127,19 @@ class Sdi12Poller:
             if point.position <= len(measured):
                 values[name] = measured[point.position - 1]
             else:
-                self.problems[name] = (
+                self.problems[name] = Text(
                     f"Sensor {self._address} on {self._settings.url} gives {len(measured)} values for "
-                    f"{self._settings.command}, so there is no position {point.position}."
+                    f"{self._settings.command}, so there is no position {point.position}.",
+                    f"{self._settings.url} 上的传感器 {self._address} "
+                    f"对 {self._settings.command} 命令只返回 {len(measured)} 个值，"
+                    f"没有第 {point.position} 个。",
                 )
         if self.problems and not values:
             raise SourceError(next(iter(self.problems.values())))
         return values
 
     def _identify(self, trace: list[str] | None) -> None:
-        """The log then shows when a probe was swapped, which otherwise looks like a step in the water."""
+        """Log the sensor's identity, and warn when it changes: a swapped probe looks like a step in the water."""
         self._identify_at = time.monotonic() + _IDENTIFY_EVERY_S
         identity = self._recorder.identify(self._address, self._settings.timeout.seconds)
         if identity is None:

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import suppress
 
+from station_agent.languages import Text, text_of
 from station_agent.sources.interface import SourceError
 from station_agent.sources.serial_line import Line, LineLost
 
@@ -41,12 +42,12 @@ def parse_page(reply: str, address: str, checked: bool) -> list[float] | None:
 
 
 def _cut(line: bytes) -> str:
-    """An overlong line ends in dots, so that what is left of it cannot pass for a reply."""
-    return line[:_LONGEST_LINE].decode("latin-1") + "..." * (len(line) > _LONGEST_LINE)
+    """Cut an overlong line and end it in dots, so that what is left of it cannot pass for a reply."""
+    return line[:_LONGEST_LINE].decode("latin-1") + ("..." if len(line) > _LONGEST_LINE else "")
 
 
 class Recorder:
-    """Its callers hold the line's lock."""
+    """Sends commands on one SDI-12 bus and reads the replies. Its callers hold the line's lock."""
 
     def __init__(self, line: Line, terminator: str) -> None:
         self.line = line
@@ -64,8 +65,13 @@ class Recorder:
                     return self._page(address, command, checked, timeout_s)[0]
                 return self._collect(address, self._start(address, command, timeout_s), checked, timeout_s)
             except _Spoilt as spoilt:
-                reason = str(spoilt)
-        raise SourceError(f"Sensor {address} on {self.line.name} {reason}, {_TRIES} times. Check its cable and power.")
+                reason = text_of(spoilt)
+        raise SourceError(
+            Text(
+                f"Sensor {address} on {self.line.name} {reason}, {_TRIES} times. Check its cable and power.",
+                f"{self.line.name} 上的传感器 {address} 连续 {_TRIES} 次{reason.zh}。请检查线缆和供电。",
+            )
+        )
 
     def identify(self, address: str, timeout_s: float) -> str | None:
         """Vendor, model, version and serial number. A failure here must not cost the measurement."""
@@ -80,7 +86,12 @@ class Recorder:
         found = self._ask(address, command, r"(\d{3})(\d\d?)", timeout_s)
         ready_in_s, count = int(found[1]), int(found[2])
         if not count:
-            raise SourceError(f"Sensor {address} on {self.line.name} has no values for {command}. Try another command.")
+            raise SourceError(
+                Text(
+                    f"Sensor {address} on {self.line.name} has no values for {command}. Try another command.",
+                    f"{self.line.name} 上的传感器 {address} 对 {command} 命令没有测量值。请改用其他命令。",
+                )
+            )
         if command.startswith("C"):
             time.sleep(ready_in_s)
         elif ready_in_s:
@@ -99,11 +110,15 @@ class Recorder:
                 # Pages carry no number, so a second copy of this one would pass for the next.
                 self._acknowledge(address, timeout_s)
         if len(values) != count:
-            raise _Spoilt(f"announced {count} values and sent {len(values)}")
+            raise _Spoilt(
+                Text(
+                    f"announced {count} values and sent {len(values)}", f"声明有 {count} 个值，却发来 {len(values)} 个"
+                )
+            )
         return values
 
     def _page(self, address: str, command: str, checked: bool, timeout_s: float) -> tuple[list[float], bool]:
-        """Its values, and whether it had to be asked for more than once."""
+        """Fetch one page: its values, and whether it had to be asked for more than once."""
         for attempt in range(_TRIES):
             self._send(f"{address}{command}!")
             deadline, empty = time.monotonic() + timeout_s, False
@@ -115,11 +130,12 @@ class Recorder:
                 if page is None and reply[0] == address and reply[1:2] in ("+", "-"):
                     break  # garbled
             if empty:
-                raise _Spoilt(f"had no values for {command}")
-        raise _Spoilt(f"sent no intact reply to {command}" + (f" ({self._last_reply!a})" if self._last_reply else ""))
+                raise _Spoilt(Text(f"had no values for {command}", f"对 {command} 命令未返回数值"))
+        heard = f" ({self._last_reply!a})" if self._last_reply else ""
+        raise _Spoilt(Text(f"sent no intact reply to {command}{heard}", f"对 {command} 命令的应答不完整{heard}"))
 
     def _acknowledge(self, address: str, timeout_s: float) -> None:
-        """Once the sensor has answered this, no older reply is on its way."""
+        """Ask the sensor something else and wait for the answer, after which no older reply is on its way."""
         self._ask(address, "", "", timeout_s)
 
     def _ask(self, address: str, command: str, reply_pattern: str, timeout_s: float) -> re.Match[str]:
@@ -128,10 +144,18 @@ class Recorder:
             if found := self._await(address + reply_pattern, timeout_s):
                 return found
         heard = self._last_reply or _cut(self._buffer).replace(self._command, "")
-        answer = f"answered {self._command} with {heard!a}" if heard else f"did not answer {self._command}"
+        answer = (
+            Text(f"answered {self._command} with {heard!a}", f"对 {self._command} 的应答为 {heard!a}，无法识别")
+            if heard
+            else Text(f"did not answer {self._command}", f"对 {self._command} 无应答")
+        )
         raise SourceError(
-            f"Sensor {address} on {self.line.name} {answer}. "
-            "Check its power and address, and the adapter's baud and terminator."
+            Text(
+                f"Sensor {address} on {self.line.name} {answer}. "
+                "Check its power and address, and the adapter's baud and terminator.",
+                f"{self.line.name} 上的传感器 {address} {answer.zh}。请检查其供电和地址，"
+                "以及转换器的 baud 和 terminator 设置。",
+            )
         )
 
     def _await(self, pattern: str, timeout_s: float) -> re.Match[str] | None:

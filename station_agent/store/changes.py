@@ -8,11 +8,12 @@ the ranges logged since it last looked.
 import json
 import sqlite3
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec import Struct
 
 from station_agent.store.state import Entry
-from station_agent.times import BEGINNING_MS
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 
 
 class Span(Struct, frozen=True):
@@ -31,6 +32,9 @@ SETTLED_MS = Entry("settled_ms", int, BEGINNING_MS)
 # Retention has deleted the readings before this time. That is no change: whoever has a copy keeps it.
 PRUNED_MS = Entry("pruned_ms", int, BEGINNING_MS)
 ROLLED_UP = Entry("hourly_cursor", Cursor, Cursor())
+PLACED = Entry("places_cursor", Cursor, Cursor())
+# The latest stretches that were derived again after a correction, each with the last change that this made.
+DERIVED_AGAIN = Entry("derived_again", list[tuple[int, Span]], [])
 UPLINKED = Entry("uplink_cursor", Cursor, Cursor())
 
 
@@ -38,14 +42,25 @@ def last_change(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0])
 
 
-def changes_since(db: sqlite3.Connection, change: int, limit: int = -1) -> list[tuple[int, Span]]:
-    rows = db.execute("SELECT id, start, stop, channels FROM changes WHERE id > ? ORDER BY id LIMIT ?", (change, limit))
-    return [(number, Span(start, stop, tuple(json.loads(channels)))) for number, start, stop, channels in rows]
+def changes_since(
+    db: sqlite3.Connection, change: int, limit: int = -1, *, last: int = END_OF_TIME_MS
+) -> list[tuple[int, Span]]:
+    """The entries after that change, up to and including the `last`, each with its id."""
+    sql = "SELECT id, start, stop, channels FROM changes WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    rows = db.execute(sql, (change, last, limit))
+    return [(number, Span(start, stop, _channels(channels))) for number, start, stop, channels in rows]
 
 
 def changed_spans(db: sqlite3.Connection, change: int, *channels: int) -> list[Span]:
     """The ranges in which any of these channels has been written to since that change."""
-    return [span for _, span in changes_since(db, change) if not set(channels).isdisjoint(span.channels or ())]
+    wanted = set(channels)
+    rows = db.execute("SELECT start, stop, channels FROM changes WHERE id > ? ORDER BY id", (change,))
+    return [Span(start, stop, ids) for start, stop, text in rows if not wanted.isdisjoint(ids := _channels(text))]
+
+
+@lru_cache(64)
+def _channels(text: str) -> tuple[int, ...]:
+    return tuple(json.loads(text))
 
 
 def next_span(db: sqlite3.Connection, cursor: Cursor, until_ms: int, most_rows: int) -> tuple[Span, Cursor] | None:
@@ -69,6 +84,7 @@ def channel_filter(channels: Iterable[int] | None) -> str:
 
 
 def stop_after(db: sqlite3.Connection, start_ms: int, end_ms: int, rows: int) -> int:
+    """Where a slice of about this many rows ends: `end_ms`, if the range has no more than that."""
     found = db.execute(
         "SELECT time FROM raw_readings WHERE time >= ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?",
         (start_ms, end_ms, rows),

@@ -3,12 +3,15 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from station_agent.records import Reading
 from station_agent.store.changes import Span, channel_filter
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import END_OF_TIME_MS, now_ms
+
+_INSERT = """INSERT INTO corrections (channel, start, stop, shift, drift, note, made, follows)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 class Correction(Struct):
@@ -22,7 +25,19 @@ class Correction(Struct):
     undone: bool
     followers: list[str] = []
 
+    def since(self, time_ms: int) -> "Correction":
+        """The part of it from this time on, which must be before its end."""
+        if time_ms <= self.start_ms:
+            return self
+        grown = self.amount(time_ms) - self.offset
+        return structs.replace(self, start_ms=time_ms, offset=self.offset + grown, drift=self.drift - grown)
+
+    def reaches(self, time_ms: int) -> bool:
+        """Whether it ends after this time."""
+        return self.stop_ms is None or self.stop_ms > time_ms
+
     def amount(self, time_ms: int) -> float:
+        """What it adds to a reading at this time."""
         stop_ms = END_OF_TIME_MS if self.stop_ms is None else self.stop_ms
         share = (time_ms - self.start_ms) / (stop_ms - self.start_ms)
         return self.offset + self.drift * share if self.start_ms <= time_ms < stop_ms else 0.0
@@ -55,23 +70,38 @@ def corrections(db: sqlite3.Connection) -> list[Correction]:
 
 
 def add(store: Store, correction: Correction, slopes: Mapping[int, float]) -> int:
-    """`slopes` gives each channel's change per unit of the corrected one, which comes first."""
+    """Record a correction and return its number.
+
+    `slopes` gives each channel's change per unit of the corrected one, which comes first.
+    """
     first = None
     stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
     for channel, slope in slopes.items():
         amounts = (correction.offset * slope, correction.drift * slope)
-        added = store.write(
-            """INSERT INTO corrections (channel, start, stop, shift, drift, note, made, follows)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (channel, correction.start_ms, stop_ms, *amounts, correction.note, now_ms(), first),
-        ).lastrowid
+        row = (channel, correction.start_ms, stop_ms, *amounts, correction.note, now_ms(), first)
+        added = store.write(_INSERT, row).lastrowid
+        first = first or added
+    assert first is not None
+    store.note_change(correction.start_ms, stop_ms, slopes)
+    return first
+
+
+def copy_until(store: Store, number: int, stop_ms: int, note: str) -> int:
+    """Record the part of a correction before this time as a correction of its own, and return its number."""
+    first = None
+    sql = "SELECT channel, start, stop, shift, drift FROM corrections WHERE coalesce(follows, id) = ? ORDER BY id"
+    for channel, start_ms, end_ms, shift, drift in store.db.execute(sql, (number,)).fetchall():
+        grown = drift * (stop_ms - start_ms) / (end_ms - start_ms)
+        added = store.write(_INSERT, (channel, start_ms, stop_ms, shift, grown, note, now_ms(), first)).lastrowid
         first = first or added
     assert first is not None
     return first
 
 
 def undo(store: Store, number: int) -> None:
-    store.write("UPDATE corrections SET undone = ? WHERE coalesce(follows, id) = ?", (now_ms(), number))
+    sql = "UPDATE corrections SET undone = ? WHERE coalesce(follows, id) = ? RETURNING start, stop, channel"
+    rows = store.write(sql, (now_ms(), number)).fetchall()
+    store.note_change(rows[0][0], rows[0][1], [channel for _, _, channel in rows])
 
 
 def raw_readings(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int, float | None, int]]:
@@ -80,7 +110,7 @@ def raw_readings(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int,
 
 
 def rewrite_derived(store: Store, readings: list[tuple[int, Reading]]) -> None:
-    """`readings` are in time order, each with its channel."""
+    """Replace derived readings. They are in time order, each with its channel."""
     if readings:
         store.write_many(
             "UPDATE raw_readings SET value = ?, status = ? WHERE time = ? AND channel = ?",
@@ -95,7 +125,7 @@ def dips(db: sqlite3.Connection) -> list[Dip]:
 
 
 def add_dip(store: Store, channel: int, dip: Dip) -> None:
-    """A second dip for one time replaces the first, which is how a slip of the finger is mended."""
+    """Record a dip. A second one for the same time replaces the first, which is how a typing error is mended."""
     store.write(
         "REPLACE INTO dips (time, channel, value, sensor_value, note) VALUES (?, ?, ?, ?, ?)",
         (dip.time_ms, channel, dip.value, dip.sensor_value, dip.note),

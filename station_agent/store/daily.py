@@ -1,10 +1,12 @@
 """Daily values from a station's database, for the trainer and for the station's own forecasts."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, timedelta, tzinfo
 from pathlib import Path
+from statistics import fmean
 
 import msgspec
 from msgspec import Struct
@@ -12,22 +14,27 @@ from msgspec import Struct
 from station_agent.durable import write_durably
 from station_agent.errors import InputError, suggestion
 from station_agent.forecasting.daily import day_bounds, day_of, last_complete_day
+from station_agent.languages import Text
 from station_agent.records import Aggregate
-from station_agent.store import changes, queries
+from station_agent.store import changes, corrections, queries
 from station_agent.store.changes import SETTLED_MS
+from station_agent.store.daily_reader import MARGIN_DAYS, DailyReader
 from station_agent.store.database import snapshot
 from station_agent.store.queries import StoredChannel
+from station_agent.store.schema import VERSION
 from station_agent.store.state import IDENTITY, OWNER
-from station_agent.store.stretch import MARGIN_DAYS, Stretch
 from station_agent.times import BEGINNING_MS, now_ms, parse_zone
 
 Days = dict[str, dict[date, float]]
+Kinds = dict[str, tuple[str, Aggregate]]  # each channel's unit and aggregate
 
 _MARGIN = timedelta(days=MARGIN_DAYS)
 _STRETCH_DAYS = 14  # read at a time, which bounds the memory
 
 
 class _Cache(Struct):
+    """Daily values as they stood after a change, valid only for the store and the settings that `made_for` names."""
+
     made_for: str = ""
     change: int = 0
     until: date = date.min  # days from this one on were not final
@@ -40,22 +47,41 @@ def is_database(path: Path) -> bool:
 
 
 def read_daily(
-    path: Path, names: Sequence[str] | None, day_starts: str
-) -> tuple[Days, dict[str, tuple[str, Aggregate]]]:
-    """Every complete day of these channels, or of all, and each one's unit and aggregate."""
+    path: Path, names: Sequence[str] | None, day_starts: str, *, with_plans: bool = False
+) -> tuple[Days, Kinds]:
+    """Every complete day of these channels, or of all, and each one's unit and aggregate.
+
+    `with_plans` adds today and the days after it.
+    """
     with snapshot(path) as db:
-        channels, zone = _channels(db, path, names), _zone(db)
+        channels, zone = named_channels(db, path, names), station_zone(db)
         days = _compute(db, channels, zone, day_starts, None)
-    last = last_complete_day(now_ms(), zone, day_starts)
+    last = date.max if with_plans else last_complete_day(now_ms(), zone, day_starts)
     complete = {name: {day: value for day, value in values.items() if day <= last} for name, values in days.items()}
     return complete, {channel.name: (channel.unit, channel.aggregate) for channel in channels}
 
 
-def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date, cache_file: Path) -> Days:
-    """The days from `since` on, today and plans included. Only new and changed days are computed again."""
+def dip_days(path: Path, name: str, day_starts: str) -> dict[date, float]:
+    """The mean of a channel's manual dips, on each day that has any."""
+    days = defaultdict(list)
     with snapshot(path) as db:
-        channels, zone = _channels(db, path, names), _zone(db)
-        made_for = repr((IDENTITY.read(db), channels, str(zone), day_starts, since))
+        zone = station_zone(db)
+        for dip in corrections.dips(db):
+            if dip.channel == name:
+                days[day_of(dip.time_ms, zone, day_starts)].append(dip.value)
+    return {day: fmean(values) for day, values in days.items()}
+
+
+def cached_daily(
+    path: Path, names: Sequence[str], day_starts: str, since: date, cache_file: Path, dipped: str | None = None
+) -> Days:
+    """The days from `since` on, today and plans included. Only new and changed days are computed again.
+
+    The `dipped` channel's dips stand in on the days without readings.
+    """
+    with snapshot(path) as db:
+        channels, zone = named_channels(db, path, names), station_zone(db)
+        made_for = repr((IDENTITY.read(db), VERSION, channels, str(zone), day_starts, since))
         cache = _read_cache(cache_file, made_for)
         ids = {channel.id for channel in channels}
         touched = [span.start_ms for span in changes.changed_spans(db, cache.change, *ids)]
@@ -72,6 +98,8 @@ def cached_daily(path: Path, names: Sequence[str], day_starts: str, since: date,
     with suppress(OSError):  # without it the next run only takes longer
         cache_file.parent.mkdir(exist_ok=True)
         write_durably(cache_file, msgspec.json.encode(cache))
+    if dipped:
+        days[dipped] = dip_days(path, dipped, day_starts) | days[dipped]
     return days
 
 
@@ -83,15 +111,20 @@ def _read_cache(path: Path, made_for: str) -> _Cache:
     return _Cache()
 
 
-def _zone(db: sqlite3.Connection) -> tzinfo:
+def station_zone(db: sqlite3.Connection) -> tzinfo:
     return parse_zone(OWNER.read(db).timezone)
 
 
-def _channels(db: sqlite3.Connection, path: Path, names: Sequence[str] | None) -> list[StoredChannel]:
+def named_channels(db: sqlite3.Connection, path: Path, names: Sequence[str] | None) -> list[StoredChannel]:
     stored = queries.channels(db)
     for name in names or ():
         if name not in stored:
-            raise InputError(f"{path} has no channel '{name}'. {suggestion(name, stored)}")
+            raise InputError(
+                Text(
+                    f"{path} has no channel '{name}'. {suggestion(name, stored)}",
+                    f"{path} 中没有通道“{name}”。{suggestion(name, stored).zh}",
+                )
+            )
     return [stored[name] for name in (stored if names is None else names)]
 
 
@@ -102,7 +135,7 @@ def _compute(
     from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0] if first else BEGINNING_MS
     while (next_ms := queries.oldest_ms(db, from_ms)) is not None:
         first = max(first or date.min, day_of(next_ms, zone, day_starts) - _MARGIN)
-        stretch = Stretch(db, first, _STRETCH_DAYS, zone, day_starts)
+        stretch = DailyReader(db, first, _STRETCH_DAYS, zone, day_starts)
         for name, values in stretch.values(channels).items():
             days[name] |= values
         first += timedelta(days=_STRETCH_DAYS)

@@ -4,13 +4,15 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from station_agent.child import run_child
+from station_agent.child import Child
 from station_agent.errors import InputError, StationError
-from station_agent.store import successor
-from station_agent.store.schema import STEPS, VERSION
+from station_agent.languages import Text, zh
+from station_agent.store.migrate import migrate
+from station_agent.store.recovery import swap
+from station_agent.store.schema import READ_AS_CURRENT, STEPS, VERSION
 
 _MIGRATION_LIMIT_S = 3600
 _WAL_LIMIT_BYTES = 8 * 2**20
@@ -25,7 +27,19 @@ class FolderInUse(StationError):
 
 
 class Outdated(InputError):
-    """The schema is an older one, which only the writer upgrades."""
+    """The file has no tables yet: it is not a station's, or its first start was cut short."""
+
+
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "another program has locked the database",
+    sqlite3.SQLITE_CANTOPEN: "the database cannot be opened",
+    sqlite3.SQLITE_CORRUPT: "the file is malformed or cut short",
+    sqlite3.SQLITE_ERROR: "its tables are not those of a station's database",
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_IOERR: "the disk could not be read or written",
+    sqlite3.SQLITE_NOTADB: "it is not a database",
+    sqlite3.SQLITE_READONLY: "the database or its disk is read-only",
+}
 
 
 class Damaged(sqlite3.DatabaseError):
@@ -58,13 +72,13 @@ def writers_lock(data_dir: Path) -> Iterator[None]:
 
 def connect_writer(path: Path, patience_s: float) -> sqlite3.Connection:
     """Open for writing, creating or upgrading the schema first if that is due."""
-    successor.swap_in(path)
+    swap.swap_in(path)
     if path.exists() and path.stat().st_size < _SMALLEST_PAGE_BYTES and channel_list(path).exists():
-        raise Damaged("the file is empty")  # SQLite would take it for a new one, and delete its log
+        raise Damaged(Text("the file is empty", "文件为空"))  # SQLite would take it for a new one, and delete its log
     with closing(sqlite3.connect(path, timeout=patience_s)) as look:
         due = _version(look, path) < VERSION
     if due:
-        run_child("station_agent.store.migrate:migrate", type(None), limit_s=_MIGRATION_LIMIT_S, urgent=True, path=path)
+        Child(_MIGRATION_LIMIT_S, urgent=True).run(migrate, path)
     db = sqlite3.connect(path, isolation_level=None, timeout=patience_s)
     try:
         db.execute("PRAGMA journal_mode = WAL")
@@ -79,15 +93,24 @@ def connect_writer(path: Path, patience_s: float) -> sqlite3.Connection:
     return db
 
 
-def connect_memory() -> sqlite3.Connection:
+def connect_memory(version: int = VERSION) -> sqlite3.Connection:
     db = sqlite3.connect(":memory:", isolation_level=None)
-    for statements in STEPS.values():
+    for statements in list(STEPS.values())[:version]:
         for statement in statements:
             db.execute(statement)
     return db
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
+    """Open for reading. A database of an earlier schema reads as a current one, and is left as it is."""
+    db = _open_read_only(path)
+    with suppress(sqlite3.Error):  # the caller's first query meets the same error
+        for statement in READ_AS_CURRENT.get(schema_version(db), ()):
+            db.execute(statement)
+    return db
+
+
+def _open_read_only(path: Path) -> sqlite3.Connection:
     def connect(options: str) -> sqlite3.Connection:
         return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro{options}", uri=True, isolation_level=None)
 
@@ -114,22 +137,42 @@ def check_pages(path: Path) -> None:
     with closing(connect_read_only(path)) as db:
         db.execute("PRAGMA cache_size = -256")
         if (finding := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise Damaged(f"it is damaged: {finding.splitlines()[-1]}")
+            raise Damaged(
+                Text(f"it is damaged: {finding.splitlines()[-1]}", f"完整性检查未通过：{finding.splitlines()[-1]}")
+            )
 
 
 @contextmanager
 def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     """A read-only view of one moment. It never holds up the writer."""
     if not path.is_file():
-        raise InputError(f"{path}: there is no database yet. `station-agent run` or `import` makes it.")
+        raise InputError(
+            Text(
+                f"{path}: there is no database yet. `station-agent run` or `import` makes it.",
+                f"数据库 {path} 不存在。`station-agent run` 或 `import` 会创建它。",
+            )
+        )
     try:
         with closing(connect_read_only(path)) as db:
             db.execute("BEGIN")
-            if _version(db, path) < VERSION:
-                raise Outdated(f"{path}: this is not a current station database. Running the agent on it upgrades it.")
+            if not (_version(db, path) and is_station_database(db)):
+                raise Outdated(f"{path}: this is not yet a station's database. Running the agent on it upgrades it.")
             yield db
     except sqlite3.DatabaseError as error:
-        raise StationError(f"{path}: {error}. `station-agent doctor` looks for the cause.") from error
+        raise StationError(
+            Text(
+                f"{path}: {cause_of(error)}. `station-agent doctor` looks for the cause.",
+                f"{path}：{zh(error)}。请运行 `station-agent doctor` 查找原因。",
+            )
+        ) from error
+
+
+def cause_of(error: sqlite3.Error) -> str:
+    """What went wrong, in plain words where SQLite's code says it."""
+    if isinstance(error, Damaged):
+        return str(error).partition(":")[0]  # without the finding of SQLite's own check
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return _CAUSES.get(code) or (_CAUSES[sqlite3.SQLITE_CORRUPT] if is_damage(error) else str(error))
 
 
 def is_damage(error: BaseException) -> bool:
@@ -152,5 +195,10 @@ def is_station_database(db: sqlite3.Connection) -> bool:
 
 def _version(db: sqlite3.Connection, path: Path) -> int:
     if (version := schema_version(db)) > VERSION:
-        raise InputError(f"{path}: a newer station-agent wrote this database (schema {version}). Upgrade this one.")
+        raise InputError(
+            Text(
+                f"{path}: a newer station-agent wrote this database (schema {version}). Upgrade this one.",
+                f"{path} 由更新版本的 station-agent 写入（结构版本 {version}）。请升级本站程序。",
+            )
+        )
     return version

@@ -1,20 +1,26 @@
 """Stored readings as lines of CSV, for the command line and the station page."""
 
+import heapq
 import io
 import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from itertools import islice
+from operator import itemgetter
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.spreadsheet import write_csv
-from station_agent.records import FLAG_BITS, QUALIFIER_BITS, QUALIFIERS, marks_of
-from station_agent.store import queries
+from station_agent.forecasting.daily import day_bounds
+from station_agent.records import QUALIFIER_BITS, QUALIFIERS, WHOLE_DAY, marks_of, shown_flag
+from station_agent.store import queries, whole_days
 from station_agent.store.changes import Span, channel_filter
-from station_agent.times import iso
+from station_agent.store.state import OWNER
+from station_agent.times import DAY_MS, iso, parse_zone
 
 HEADINGS = ("time", "channel", "value", "unit", "flag", "qualifier", "remarks", "uncorrected")
 _LINES_A_PIECE = 1000
+
+_Row = tuple[int, int, float | None, int, float | None]
 
 
 def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable[str] | None) -> Span:
@@ -28,9 +34,28 @@ def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable
 
 
 def readings_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[str]:
-    """`uncorrected` is filled in only where a correction applies."""
+    """The heading, then the readings. `uncorrected` is filled in only where a correction applies."""
     yield ",".join(HEADINGS) + "\n"
-    yield from _lines(db, queries.in_span(db, span), zone)
+    yield from _lines(db, in_zone(db, span, zone), zone)
+
+
+def in_zone(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[_Row]:
+    """As `queries.in_span`, but the rows of daily tables are at the midnights of their dates in this zone."""
+    own = parse_zone(OWNER.read(db).timezone)
+    near = (span.start_ms - 2 * DAY_MS, span.stop_ms + 2 * DAY_MS)
+    days = [] if own == zone else list(whole_days.midnights(db, own, *near))
+    if not days:
+        return queries.in_span(db, span)
+    stored_ms = {midnight_ms for _, midnight_ms in days}
+    dated = (
+        (shown_ms, *row[1:])
+        for day, midnight_ms in days
+        if span.start_ms <= (shown_ms := day_bounds(day, zone)[0]) < span.stop_ms
+        for row in queries.in_span(db, Span(midnight_ms, midnight_ms + 1, span.channels))
+        if row[3] & WHOLE_DAY
+    )
+    others = (row for row in queries.in_span(db, span) if not (row[3] & WHOLE_DAY and row[0] in stored_ms))
+    return heapq.merge(others, dated, key=itemgetter(0, 1))
 
 
 def conflicts_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[str]:
@@ -46,7 +71,7 @@ def conflicts_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[
 def _lines(
     db: sqlite3.Connection, rows: Iterator[tuple[int, int, float | None, int, object]], zone: tzinfo
 ) -> Iterator[str]:
-    """Many lines to a piece."""
+    """The rows as CSV, many lines in each piece of text."""
     channels = queries.channels(db).values()
     names, units = {each.id: _cell(each.name) for each in channels}, {each.id: _cell(each.unit) for each in channels}
     while piece := list(islice(rows, _LINES_A_PIECE)):
@@ -67,4 +92,4 @@ def _cell(text: str) -> str:
 
 
 def _status_cells(status: int) -> str:
-    return f"{status & FLAG_BITS},{QUALIFIERS[status & QUALIFIER_BITS]},{' '.join(marks_of(status & ~QUALIFIER_BITS))}"
+    return f"{shown_flag(status)},{QUALIFIERS[status & QUALIFIER_BITS]},{' '.join(marks_of(status & ~QUALIFIER_BITS))}"

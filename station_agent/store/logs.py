@@ -3,15 +3,15 @@
 import sqlite3
 from collections.abc import Iterable
 
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 
-_ALERTS_LOGGED = 100_000  # 50 MB
+ALERTS_LOGGED = 100_000  # 50 MB
 
 
 def log_alert(store: Store, time_ms: int, rule: str, payload: bytes) -> None:
     sql = "INSERT INTO alert_log (time, rule, message) VALUES (?, ?, ?)"
     number = store.write(sql, (time_ms, rule, payload.decode())).lastrowid or 0
-    store.write("DELETE FROM alert_log WHERE id <= ?", (number - _ALERTS_LOGGED,))
+    store.write("DELETE FROM alert_log WHERE id <= ?", (number - ALERTS_LOGGED,))
 
 
 def alert_history(db: sqlite3.Connection, count: int) -> list[str]:

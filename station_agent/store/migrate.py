@@ -3,21 +3,20 @@
 from functools import partial
 from pathlib import Path
 
-from sqlite_utils import Database, Migrations
-
 from station_agent.store.schema import PAGE_BYTES, STEPS
 
 
 def migrate(path: Path) -> None:
+    from sqlite_utils import Database, Migrations
+
+    def run(statements: list[str], database: Database) -> None:
+        for statement in statements:
+            database.execute(statement)
+
     migrations = Migrations("station")
     for version, (name, statements) in enumerate(STEPS.items(), start=1):
-        migrations(name=name)(partial(_run, [*statements, f"PRAGMA user_version = {version}"]))  # type: ignore[type-var]
+        migrations(name=name)(partial(run, [*statements, f"PRAGMA user_version = {version}"]))  # type: ignore[type-var]
     with Database(path, execute_plugins=False) as database:
         database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         database.enable_wal()
         migrations.apply(database)
-
-
-def _run(statements: list[str], database: Database) -> None:
-    for statement in statements:
-        database.execute(statement)

@@ -8,10 +8,10 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 
 _URGENT, _ROUTINE = 0, 1
-_MOST_PASSING = 1000  # routine messages that are not retained: the outcomes of commands
+MOST_PASSING = 1000  # routine messages that are not retained: the outcomes of commands
 
 
 class Queued(Struct, frozen=True):
@@ -28,7 +28,7 @@ def enqueue(store: Store, topic: str, payload: bytes, *, urgent: bool, retain: b
         store.write("DELETE FROM outbox WHERE priority = ? AND topic = ?", (priority, topic))
     elif not urgent:
         passing = "SELECT id FROM outbox WHERE priority = ? AND NOT retain ORDER BY id DESC LIMIT -1 OFFSET ?"
-        store.write(f"DELETE FROM outbox WHERE id IN ({passing})", (priority, _MOST_PASSING - 1))
+        store.write(f"DELETE FROM outbox WHERE id IN ({passing})", (priority, MOST_PASSING - 1))
     store.write(
         "INSERT INTO outbox (priority, topic, payload, retain) VALUES (?, ?, ?, ?)", (priority, topic, payload, retain)
     )

@@ -1,15 +1,16 @@
-"""Reading readings. The key starts with time, so the hourly roll-ups serve as the index by channel."""
+"""Reading readings. The key starts with time; places.py serves as the index by channel."""
 
-import heapq
 import sqlite3
 from collections.abc import Iterator
+from itertools import starmap
 
 from msgspec import Struct
 
 from station_agent.records import Aggregate, Reading
-from station_agent.store.changes import PRUNED_MS, ROLLED_UP, Span, changed_spans, channel_filter
-from station_agent.store.schema import USABLE_SQL, offset_sql, serviced_sql
-from station_agent.times import BEGINNING_MS, END_OF_TIME_MS, HOUR_MS
+from station_agent.store.changes import Span, channel_filter
+from station_agent.store.places import where_to_look
+from station_agent.store.schema import USABLE_SQL, offset_sql, set_aside_sql
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 
 
 class StoredChannel(Struct, frozen=True):
@@ -37,8 +38,20 @@ def oldest_ms(db: sqlite3.Connection, not_before_ms: int = BEGINNING_MS) -> int 
 
 
 def has_readings(db: sqlite3.Connection, channel: int) -> bool:
-    """Summaries count: they outlive readings that retention has deleted."""
+    """Whether the channel ever had a reading. Summaries count: they outlive what retention has deleted."""
     return bool(db.execute("SELECT 1 FROM hourly WHERE channel = ?", (channel,)).fetchone() or latest(db, channel, 1))
+
+
+def count(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int) -> int:
+    sql = "SELECT count(*) FROM raw_readings WHERE time >= ? AND time < ? AND +channel = ?"
+    return int(db.execute(sql, (start_ms, stop_ms, channel)).fetchone()[0])
+
+
+def next_ms(db: sqlite3.Connection, channel: int, start_ms: int, stop_ms: int) -> int | None:
+    """The time of the channel's first reading in this range."""
+    sql = "SELECT time FROM raw_readings WHERE time >= ? AND time < ? AND +channel = ? ORDER BY time LIMIT 1"
+    found = db.execute(sql, (start_ms, stop_ms, channel)).fetchone()
+    return int(found[0]) if found else None
 
 
 def in_span(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int, float | None, int, float | None]]:
@@ -61,47 +74,38 @@ def latest(
     only_usable: bool = False,
 ) -> list[Reading]:
     """A channel's last `count` readings, oldest first, however long it has been silent. `raw`: before correction."""
-    sql = f"""SELECT time, {"raw_value" if raw else "value"}, status FROM corrected
-        WHERE time >= ? AND time < ? AND +channel = ? AND {USABLE_SQL if only_usable else 1}
-        ORDER BY time DESC LIMIT ?"""
+    columns, wanted = f"time, {'raw_value' if raw else 'value'}, status", USABLE_SQL if only_usable else 1
+    scanning = f"""SELECT {columns} FROM corrected WHERE time >= ?1 AND time < ?2 AND +channel = ?3 AND {wanted}
+        ORDER BY time DESC LIMIT ?4"""
+    stepping = f"""WITH RECURSIVE times (at) AS (SELECT ?2 UNION ALL
+            SELECT (SELECT max(time) FROM raw_readings WHERE time < at) FROM times WHERE at > ?1)
+        SELECT {columns} FROM times CROSS JOIN corrected
+        WHERE time = at AND at >= ?1 AND at < ?2 AND channel = ?3 AND {wanted} LIMIT ?4"""
     found: list[Reading] = []
-    for start_ms, stop_ms in _where_to_look(db, channel, since_ms, before_ms, only_usable):
-        found += [Reading(*row) for row in db.execute(sql, (start_ms, stop_ms, channel, count - len(found)))]
+    sql = ""
+    for stop_ms, start_ms in where_to_look(db, channel, since_ms, before_ms, only_usable=only_usable):
+        sql = sql or (stepping if _times_are_shared(db, stop_ms) else scanning)
+        found += starmap(Reading, db.execute(sql, (start_ms, stop_ms, channel, count - len(found))))
         if len(found) == count:
             break
     return found[::-1]
 
 
 def amendments(db: sqlite3.Connection, channel: int, time_ms: int) -> tuple[float, bool]:
-    """What the view would add to a reading at this time, and whether it would count as maintenance."""
-    sql = f"SELECT {offset_sql('?1', '?2')}, {serviced_sql('?1', '?2')}"
-    offset, serviced = db.execute(sql, (channel, time_ms)).fetchone()
-    return offset or 0.0, bool(serviced)
+    """What the view would add to a reading at this time, and whether it is in maintenance or rejected."""
+    sql = f"SELECT {offset_sql('?1', '?2')}, {set_aside_sql('?1', '?2')}"
+    offset, marks = db.execute(sql, (channel, time_ms)).fetchone()
+    return offset or 0.0, bool(marks)
 
 
 def amended_until_ms(db: sqlite3.Connection, channel: int) -> int:
-    """No correction or maintenance period of this channel reaches past this time."""
+    """No correction, maintenance or rejection of this channel reaches past this time."""
     sql = """SELECT max(stop) FROM (SELECT stop FROM corrections WHERE channel = ?1 AND undone IS NULL
         UNION ALL SELECT stop FROM maintenance WHERE coalesce(channel, ?1) = ?1)"""
     return db.execute(sql, (channel,)).fetchone()[0] or BEGINNING_MS
 
 
-def _where_to_look(
-    db: sqlite3.Connection, channel: int, since_ms: int, before_ms: int, only_usable: bool
-) -> Iterator[tuple[int, int]]:
-    """Ranges that do not overlap, newest first, outside which the channel has no readings."""
-    cursor = ROLLED_UP.read(db)
-    not_rolled_up = [(END_OF_TIME_MS, cursor.until_ms)] + [
-        (span.stop_ms, span.start_ms) for span in changed_spans(db, cursor.change, channel)
-    ]
-    hours = db.execute(
-        f"""SELECT (hour + 1) * {HOUR_MS}, hour * {HOUR_MS} FROM hourly
-        WHERE channel = ? AND hour BETWEEN ? AND ? AND used >= ? ORDER BY hour DESC""",
-        (channel, PRUNED_MS.read(db) // HOUR_MS, before_ms // HOUR_MS, only_usable),
-    )
-    for stop_ms, start_ms in heapq.merge(sorted(not_rolled_up, reverse=True), hours, reverse=True):
-        if min(stop_ms, before_ms) <= since_ms:
-            return
-        if start_ms < before_ms:
-            yield max(start_ms, since_ms), min(stop_ms, before_ms)
-            before_ms = start_ms
+def _times_are_shared(db: sqlite3.Connection, before_ms: int) -> bool:
+    """Whether many channels report at each time, so that stepping from time to time beats reading every row."""
+    sql = "SELECT time FROM raw_readings WHERE time < ? ORDER BY time DESC LIMIT 400"
+    return bool(db.execute(f"SELECT count(*) >= 40 * count(DISTINCT time) FROM ({sql})", (before_ms,)).fetchone()[0])

@@ -1,15 +1,28 @@
-"""What tells a repeat from news, for incoming messages that have no time of their own.
+"""Recognises a message that comes a second time. Only a message without a time of its own needs this.
 
-A receipt is for a message that was stored. An overheard message was stored by way of memory while the disk was out,
-and the broker has yet to deliver it for good.
+A receipt holds the packet id and checksum of a stored message. The broker delivers that message again if the
+acknowledgement did not reach it.
+
+While the disk is out, the agent acknowledges nothing and listens on a second connection. A message heard there is
+*overheard*: its readings are kept in memory and reach the disk when it returns. The broker then delivers its own copy,
+which must not be stored again.
 """
 
 import sqlite3
+import zlib
 from collections.abc import Collection
 
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 
 _RECEIPTS_KEPT = 16_384  # many times the window of unacknowledged messages, and well inside one round of packet ids
+
+
+def topic_key(topic: bytes) -> int:
+    return zlib.crc32(topic) >> 1  # 31 bits, so that a digest fits a signed 64-bit column
+
+
+def checksum(topic: bytes, payload: bytes) -> int:
+    return zlib.crc32(payload, zlib.crc32(topic))
 
 
 def keep(store: Store, broker: int, marks: Collection[int]) -> None:
@@ -30,19 +43,24 @@ def forget(store: Store, broker: int) -> None:
         store.write("DELETE FROM receipts WHERE broker = ?", (broker,))
 
 
-def overhear(store: Store, broker: int, digest: int, time_ms: int) -> None:
+def overhear(store: Store, broker: int, topic: bytes, payload: bytes, time_ms: int) -> None:
+    digest = topic_key(topic) << 32 | checksum(topic, payload)
     store.write("INSERT INTO overheard (broker, digest, time) VALUES (?, ?, ?)", (broker, digest, time_ms))
 
 
-def first_overheard_ms(db: sqlite3.Connection, broker: int) -> int | None:
-    found = db.execute("SELECT time FROM overheard WHERE +broker = ? ORDER BY id LIMIT 1", (broker,)).fetchone()
+def first_overheard_ms(db: sqlite3.Connection, broker: int, topic: bytes | None = None) -> int | None:
+    """When the oldest message was overheard, on this topic or on any, that the broker has not delivered since."""
+    sql = """SELECT time FROM overheard WHERE +broker = ?1 AND (?2 IS NULL OR digest >> 32 IN (?2, 0))
+        ORDER BY id LIMIT 1"""
+    found = db.execute(sql, (broker, None if topic is None else topic_key(topic))).fetchone()
     return int(found[0]) if found else None
 
 
-def take_overheard(store: Store, broker: int, digest: int) -> bool:
-    """Whether such a message was overheard. Each is taken once."""
-    sql = "DELETE FROM overheard WHERE id = (SELECT min(id) FROM overheard WHERE broker = ? AND digest = ?)"
-    return bool(store.write(sql, (broker, digest)).rowcount)
+def take_overheard(store: Store, broker: int, topic: bytes, payload: bytes) -> bool:
+    """Strike one equal message off those that were overheard, and say whether there was one."""
+    sql = "DELETE FROM overheard WHERE id = (SELECT min(id) FROM overheard WHERE broker = ? AND digest IN (?, ?))"
+    alone = checksum(topic, payload)  # rows written under schema 1 have no topic key
+    return bool(store.write(sql, (broker, topic_key(topic) << 32 | alone, alone)).rowcount)
 
 
 def forget_overheard(store: Store, broker: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from station_agent.clock import EARLIEST_DEVICE_MS
 from station_agent.records import TIME_UNVERIFIED
 from station_agent.store.changes import PRUNED_MS, Cursor
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import HOUR_MS
 
 _SLICE_ROWS = 5000
@@ -26,5 +26,6 @@ def prune_slice(store: Store, before_ms: int, followers: Iterable[Cursor]) -> bo
         return False
     store.write(f"DELETE FROM raw_readings WHERE {_OLD}", (last_ms + 1,))
     store.write(f"DELETE FROM conflicts WHERE {_OLD}", (last_ms + 1,))
+    store.write("DELETE FROM places WHERE channel IN (SELECT id FROM channels) AND stop <= ?", (last_ms + 1,))
     store.put(PRUNED_MS, max(PRUNED_MS.read(db), (last_ms // HOUR_MS + 1) * HOUR_MS))
     return True

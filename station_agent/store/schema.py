@@ -1,20 +1,62 @@
-"""The tables, as the steps that build them. A released step never changes; a change is a new step.
+"""The tables, as the steps that build them. The tables of a released step never change; a change is a new step.
 
 Times are UTC milliseconds. A range includes `start` and excludes `stop`.
 """
 
+from station_agent.records import (
+    FAIL,
+    FLAG_BITS,
+    MAINTENANCE,
+    MARKS,
+    QUALIFIER_BITS,
+    QUALIFIERS,
+    REJECTED,
+    SET_ASIDE,
+    WORST_USABLE,
+)
+from station_agent.times import BEGINNING_MS
+
+# `usable`, `shown_flag` and `marks_of` of records.py, for a row of `corrected`.
+USABLE_SQL = f"(status & {FLAG_BITS} <= {WORST_USABLE} AND NOT status & {SET_ASIDE})"
+_SHOWN_FLAG_SQL = f"CASE WHEN {USABLE_SQL} THEN status & {FLAG_BITS} ELSE max(status & {FLAG_BITS}, {FAIL}) END"
+_REMARKS_SQL = " || ".join(
+    f"CASE status & {mask} WHEN {bits} THEN '{word} ' ELSE '' END"
+    for mask, bits, word in [
+        *((QUALIFIER_BITS, bits, word) for bits, word in QUALIFIERS.items() if word),
+        *((bit, bit, word) for bit, word in MARKS.items()),
+    ]
+)
+
 
 def offset_sql(channel: str, time: str) -> str:
-    """What the corrections add to a reading. The views hold a copy, so a change here needs a step that remakes them."""
+    """What the corrections add to a reading, or NULL."""
     return f"""(SELECT sum(c.shift + c.drift * ({time} - c.start) / (c.stop - c.start)) FROM corrections c
         WHERE c.channel = {channel} AND c.undone IS NULL AND {time} >= c.start AND {time} < c.stop)"""
 
 
-def serviced_sql(channel: str, time: str) -> str:
-    """Whether an operator's maintenance period covers a reading."""
-    return f"""EXISTS (SELECT 1 FROM maintenance m
-        WHERE m.stop > {time} AND m.start <= {time} AND coalesce(m.channel, {channel}) = {channel})"""
+def set_aside_sql(channel: str, time: str) -> str:
+    """The marks that an operator's periods give a reading: MAINTENANCE, REJECTED, both, or 0."""
+    return f"""coalesce((SELECT max(m.rejected IS NULL) * {MAINTENANCE} | max(m.rejected IS NOT NULL) * {REJECTED}
+        FROM maintenance m
+        WHERE m.stop > {time} AND m.start <= {time} AND coalesce(m.channel, {channel}) = {channel}), 0)"""
 
+
+# A database holds a copy of these, so a change to them, or to the marks in records.py, needs a step that remakes them.
+VIEWS = {
+    "corrected": f"""SELECT r.time, r.channel,
+        coalesce(round(r.value + {offset_sql("r.channel", "r.time")}, 9), r.value) AS value,
+        r.status | {set_aside_sql("r.channel", "r.time")} AS status, r.value AS raw_value
+        FROM raw_readings r""",
+    "readings": f"""SELECT strftime('%Y-%m-%dT%H:%M:%fZ', r.time / 1000.0, 'unixepoch') AS time,
+        c.name AS channel, r.value, {_SHOWN_FLAG_SQL} AS flag,
+        CASE WHEN status > {FLAG_BITS} THEN rtrim({_REMARKS_SQL}) ELSE '' END AS remarks
+        FROM corrected r CROSS JOIN channels c ON c.id = r.channel""",
+}
+_REMAKE_VIEWS = [
+    statement
+    for name, select in VIEWS.items()
+    for statement in (f"DROP VIEW IF EXISTS {name}", f"CREATE VIEW {name} AS {select}")
+]
 
 _FIRST = [
     "CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
@@ -46,8 +88,8 @@ _FIRST = [
     # Writes behind the settled time. `channels` is a JSON list of ids.
     """CREATE TABLE changes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, start INTEGER NOT NULL, stop INTEGER NOT NULL, channels TEXT NOT NULL)""",
-    # `hour` counts hours since 1970. `used` readings give mean, low and high; `flags` has bit n set if flag n occurs,
-    # and bit 0 if a reading was taken in maintenance.
+    # `hour` counts hours since 1970. `used` and `mean` are of the usable readings but spikes; `low` and `high` are of
+    # the usable readings but non-detects. `flags` has bit n set if flag n occurs, and bit 0 for maintenance.
     """CREATE TABLE hourly (
         channel INTEGER NOT NULL, hour INTEGER NOT NULL, used INTEGER NOT NULL, mean REAL, low REAL, high REAL,
         flags INTEGER NOT NULL, PRIMARY KEY (channel, hour)) WITHOUT ROWID""",
@@ -66,24 +108,48 @@ _FIRST = [
         lower REAL, upper REAL, model TEXT NOT NULL, PRIMARY KEY (name, issued, horizon)) WITHOUT ROWID""",
     # The newest messages that the station stamped itself, by which their redelivery is known.
     "CREATE TABLE receipts (id INTEGER PRIMARY KEY, broker INTEGER NOT NULL, mark INTEGER NOT NULL)",
-    # Such messages stored by way of memory while the disk was out. The broker has yet to deliver them for good.
+    # Messages that were stored from memory after a disk outage. They were never acknowledged, so they will come again.
     """CREATE TABLE overheard (
         id INTEGER PRIMARY KEY, broker INTEGER NOT NULL, digest INTEGER NOT NULL, time INTEGER NOT NULL)""",
     "CREATE INDEX overheard_by_digest ON overheard (broker, digest)",
-    f"""CREATE VIEW corrected AS SELECT r.time, r.channel,
-        coalesce(round(r.value + {offset_sql("r.channel", "r.time")}, 9), r.value) AS value,
-        r.status | 256 * {serviced_sql("r.channel", "r.time")} AS status, r.value AS raw_value
-        FROM raw_readings r""",
-    """CREATE VIEW readings AS SELECT strftime('%Y-%m-%dT%H:%M:%fZ', r.time / 1000.0, 'unixepoch') AS time,
-        c.name AS channel, r.value, r.status & 15 AS flag
-        FROM corrected r CROSS JOIN channels c ON c.id = r.channel""",
 ]
 
-STEPS: dict[str, list[str]] = {"first_schema": _FIRST}
+# A row only for an hour that has a mark or a non-detect. `marks` are the status bits that occur. `undetected` counts
+# the usable `<` and ND readings, and `detection_limit` is the highest of their values. `charted` and its mean are of
+# the other usable readings, spikes included; NULL where those are the ones that `hourly` used.
+_HOURLY_EXTRA = """(
+    channel INTEGER NOT NULL, hour INTEGER NOT NULL, marks INTEGER NOT NULL, spikes INTEGER NOT NULL,
+    undetected INTEGER NOT NULL, detection_limit REAL, charted INTEGER, charted_mean REAL,
+    PRIMARY KEY (channel, hour)) WITHOUT ROWID"""
+# An index by channel (see places.py). `kind` is 'one' reading, or a 'run' of many.
+_PLACES = """(
+    channel INTEGER NOT NULL, stop INTEGER NOT NULL, start INTEGER NOT NULL, kind TEXT NOT NULL,
+    PRIMARY KEY (channel, stop)) WITHOUT ROWID"""
+
+_SECOND = [
+    # When an operator rejected the period's readings; NULL for maintenance. Rejections share this table so that an
+    # office of schema 1, which drops columns that it does not know, still leaves those readings out.
+    "ALTER TABLE maintenance ADD COLUMN rejected INTEGER",
+    f"CREATE TABLE hourly_extra {_HOURLY_EXTRA}",
+    f"""INSERT INTO state SELECT 'hourly_to_remake', json_array({BEGINNING_MS}, json_extract(value, '$.until_ms'))
+        FROM state WHERE key = 'hourly_cursor' AND json_valid(value)""",
+    f"CREATE TABLE places {_PLACES}",
+    *_REMAKE_VIEWS,
+]
+
+STEPS: dict[str, list[str]] = {"first_schema": _FIRST, "second_schema": _SECOND}
 VERSION = len(STEPS)
 
 # A commit writes whole pages to the card, and most commits hold a few hundred bytes.
 PAGE_BYTES = 2048
 
-# records.usable, for a row of `corrected`.
-USABLE_SQL = "(status & 15 <= 3 AND NOT status & 256)"
+# By version: what lets a reader see an older database as a current one, without writing to it.
+READ_AS_CURRENT = {
+    1: [
+        "PRAGMA temp_store = MEMORY",
+        "CREATE TEMP VIEW maintenance AS SELECT *, NULL AS rejected FROM main.maintenance",
+        f"CREATE TEMP TABLE hourly_extra {_HOURLY_EXTRA}",
+        f"CREATE TEMP TABLE places {_PLACES}",
+        *(f"CREATE TEMP VIEW {name} AS {select}" for name, select in VIEWS.items()),
+    ]
+}

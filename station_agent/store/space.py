@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median_low
 
 from station_agent.store.state import Entry
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import DAY_MS, now_ms
 
 MB = 1_000_000

@@ -8,6 +8,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
+from station_agent.forecasting.long_range.way_up import TargetIs
+from station_agent.times import END_OF_TIME_MS
+
 T = TypeVar("T")
 
 
@@ -49,6 +52,9 @@ class Owner(Struct, frozen=True):
 
 
 OWNER = Entry("station", Owner, Owner())
+TARGET_IS = Entry("way_up", dict[str, TargetIs], {})  # of each channel whose settings say which way is up
+# Readings before this time were stored by schema 1, which flagged a spike as suspect and gave it no mark of its own.
+SPIKES_MARKED_FROM_MS = Entry("spikes_marked_from_ms", int, END_OF_TIME_MS)
 IDENTITY = Entry("store_id", str, "")  # followers outside the database start again when it changes
 COUNTERS = Entry("counters", dict[str, int], {})
 HOLDS = Entry("holds", dict[str, tuple[int, int]], {})  # of the rules that are in breach and have yet to fire

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from station_agent import __version__
-from station_agent.records import SUSPECT
+from station_agent.records import MARKS, SET_ASIDE, WORST_USABLE
 from station_agent.units import symbol
 from station_agent.uplink import topics
 from station_agent.uplink.status import ChannelStatus
@@ -66,7 +66,7 @@ class Discovery(Struct, kw_only=True, omit_defaults=True):
 
 
 def safe_id(name: str) -> str:
-    """Within the characters that discovery topics allow, which also keeps users' text out of the templates."""
+    """The name in the characters that discovery topics allow, which also keeps users' text out of the templates."""
     safe = re.sub(r"[^A-Za-z0-9_-]", "", name)
     return name if safe == name else f"{safe}-{zlib.crc32(name.encode()):08x}"
 
@@ -77,14 +77,19 @@ def measured_in(unit: str) -> dict[str, str]:
     return {key: value for key, value in options.items() if value}
 
 
+def is_current(channel: ChannelStatus) -> bool:
+    """Whether the channel's latest reading tells the water's state now."""
+    set_aside = channel.maintenance or any(MARKS[bit] in channel.marks for bit in MARKS if bit & SET_ASIDE)
+    return channel.flag is not None and channel.flag <= WORST_USABLE and not (channel.stale or set_aside)
+
+
 def current_value(channel: ChannelStatus) -> float | None:
-    """What another system may take for the water's state now. It will not look at a flag beside the number."""
-    serviced = channel.maintenance or "maintenance" in channel.marks
-    return None if channel.stale or serviced or (channel.flag or 0) > SUSPECT else channel.value
+    """The value for another system, or None if it is not current: that system will not look at a flag beside it."""
+    return channel.value if is_current(channel) else None
 
 
 def announcements(station: str, name: str | None, entities: Iterable[Entity]) -> Mapping[str, Discovery]:
-    """By topic."""
+    """The discovery message of each entity, by its topic."""
     device = Device([f"station-agent.{station}"], name or station, "station-agent", __version__)
     states = topics.full(station, STATES)
     return {
@@ -106,5 +111,5 @@ def announcements(station: str, name: str | None, entities: Iterable[Entity]) ->
 
 
 def _template(key: str, pick: str) -> str:
-    """Home Assistant takes a moment to delete an entity, which meanwhile meets states without it, or none at all."""
+    """A template that picks from an entity's state. An entity that is being deleted may find none there."""
     return "{{ (value_json | default({})).get('entities', {}).get('" + key + "', {})." + pick + " }}"

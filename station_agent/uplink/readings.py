@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from station_agent.records import FLAG_BITS, GOOD, marks_of
+from station_agent.records import FLAG_BITS, GOOD, marks_of, shown_flag
 from station_agent.store import queries
 from station_agent.store.changes import Span
 from station_agent.times import iso
@@ -37,8 +37,8 @@ def batch(db: sqlite3.Connection, span: Span, station: str, zone: tzinfo) -> Bat
             name = channels[number].name
             message.units[name] = channels[number].unit
             row.values[name] = value
-            if status & FLAG_BITS != GOOD:
-                row.flags[name] = status & FLAG_BITS
+            if status != GOOD and (flag := shown_flag(status)) != GOOD:
+                row.flags[name] = flag
             for mark in marks_of(status) if status > FLAG_BITS else ():
                 row.marks.setdefault(mark, []).append(name)
         message.readings.append(row)

@@ -6,11 +6,12 @@ from datetime import tzinfo
 
 import msgspec
 
+from station_agent.languages import Text
 from station_agent.mqtt.link import Arrivals, Link
 from station_agent.store import outbox
 from station_agent.store.changes import UPLINKED, Cursor, next_span
 from station_agent.store.outbox import Queued
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.uplink import readings, topics
 from station_agent.uplink.settings import Mqtt
 
@@ -20,15 +21,15 @@ log = logging.getLogger(__name__)
 _BATCH_READINGS = 1000  # about 30 KB: an alert never waits long behind one, even on a slow link
 _SMALLEST_BATCH = 10
 _WIDEN_AFTER = 100  # batches in a row that were taken
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 2, 60
-_CONFIRM_WITHIN_S = 300
+FIRST_RETRY_S, LONGEST_RETRY_S = 2, 60
+CONFIRM_WITHIN_S = 300
 _STRIKES = 3
 
 
 class Sender:
     def __init__(self, link: Link, store: Store, settings: Mqtt, station: str, zone: tzinfo) -> None:
         self.link = link
-        self.refused: dict[str, str] = {}  # topic -> why the broker would not take it
+        self.refused: dict[str, Text] = {}  # topic -> why the broker would not take it
         self._store = store
         self._settings = settings
         self._station = station
@@ -46,6 +47,13 @@ class Sender:
         self._send_until_ms: int | None = None
         self._readings_due_s = time.monotonic() + settings.readings_every.seconds
 
+    def reconfigure(self, settings: Mqtt, zone: tzinfo) -> None:
+        """Carry on with new settings on the same connection."""
+        self._settings, self._zone, self._outbox_changed = settings, zone, True
+        self._readings_due_s = min(self._readings_due_s, time.monotonic() + settings.readings_every.seconds)
+        if not settings.send_readings:
+            self.stop_readings()
+
     def outbox_changed(self) -> None:
         self._outbox_changed = True
 
@@ -54,7 +62,7 @@ class Sender:
         return self._may_send_readings()
 
     def hear(self, arrivals: Arrivals) -> None:
-        """Take in the broker's answers. Call inside the turn's transaction."""
+        """Take in the broker's answers. A new connection puts the retained topics into the outbox again."""
         if arrivals.opened:
             self._begin_connection()
         for packet_id, refusal in arrivals.confirmed.items():
@@ -70,7 +78,7 @@ class Sender:
                     self._delivered.append(queued.id)
 
     def tick(self) -> None:
-        """Once a second, inside the turn's transaction."""
+        """Retry refused topics and send readings when that is due, and leave a broker that confirms nothing."""
         now_s = time.monotonic()
         self.save()
         for topic in [topic for topic, until_s in self._set_aside.items() if until_s <= now_s]:
@@ -79,12 +87,12 @@ class Sender:
         if self._settings.send_readings and now_s >= self._readings_due_s and self.link.connected:
             self._readings_due_s = now_s + self._settings.readings_every.seconds
             self._send_until_ms = self._store.settle()
-        if self.link.connected and (self._in_flight or self._batch) and now_s > self._progress_s + _CONFIRM_WITHIN_S:
-            log.warning("The broker has confirmed nothing for %d s. Connecting again.", _CONFIRM_WITHIN_S)
+        if self.link.connected and (self._in_flight or self._batch) and now_s > self._progress_s + CONFIRM_WITHIN_S:
+            log.warning("The broker has confirmed nothing for %d s. Connecting again.", CONFIRM_WITHIN_S)
             self.link.close()
 
     def save(self) -> None:
-        """Confirmations are written in passing: losing one only repeats a message, and a commit costs card wear."""
+        """Write what has been confirmed. That needs no commit of its own: losing it only repeats a message."""
         if self._delivered:
             outbox.delivered(self._store, self._delivered)
             self._delivered = []
@@ -92,8 +100,8 @@ class Sender:
             self._store.put(UPLINKED, self._cursor)
 
     def send(self) -> None:
-        """Call after the commit, so that nothing leaves which a crash could take back."""
-        if not self.link.connected:
+        """Publish what waits. Nothing leaves during a transaction, which a crash could still take back."""
+        if not self.link.connected or self._store.dirty:
             return
         room = self.link.window - len(self._in_flight) - bool(self._batch)
         if self._outbox_changed and room > 0:
@@ -105,6 +113,10 @@ class Sender:
         if self._may_send_readings():
             self._send_readings()
 
+    def room(self, topic: str) -> int:
+        """The largest payload that the broker takes on one of the station's topics, in bytes."""
+        return self.link.limits.room(topics.full(self._station, topic))
+
     def stop_readings(self) -> None:
         self._send_until_ms = None
 
@@ -113,7 +125,7 @@ class Sender:
         return not (self._in_flight or self._outbox_changed)
 
     def _must_wait(self, topic: str) -> bool:
-        """A topic that has been refused goes one message at a time, which keeps its order."""
+        """Whether a topic that has been refused has a message in flight. One at a time keeps its order."""
         return topic in self._strikes and any(sent.topic == topic for sent in self._in_flight.values())
 
     def _may_send_readings(self) -> bool:
@@ -127,23 +139,26 @@ class Sender:
             self._send_until_ms = None
             return
         message = readings.batch(self._store.db, step[0], self._station, self._zone)
-        if message.readings:
-            self._batch = (self._publish(topics.READINGS, msgspec.json.encode(message), retain=False), step[1])
-        else:
+        payload = msgspec.json.encode(message)
+        if not message.readings:
             self._cursor = step[1]
+        elif len(payload) > self.room(topics.READINGS) and self._batch_size > 1:
+            self._batch_size, self._batches_taken = self._batch_size // 2, 0
+        else:
+            self._batch = (self._publish(topics.READINGS, payload, retain=False), step[1])
 
     def _fit_batch(self, *, taken: bool) -> None:
-        """A broker may limit the size of a message, and a link may never stay up for a large one."""
+        """Halve the batches after one that failed: a broker may have an unstated limit, or the link may be brief."""
         self._batches_taken = self._batches_taken + 1 if taken else 0
         if not taken:
-            self._batch_size = max(_SMALLEST_BATCH, self._batch_size // 2)
+            self._batch_size = max(min(_SMALLEST_BATCH, self._batch_size), self._batch_size // 2)
         elif self._batches_taken % _WIDEN_AFTER == 0:
             self._batch_size = min(_BATCH_READINGS, self._batch_size * 2)
 
     def _publish(self, topic: str, payload: bytes, *, retain: bool) -> int:
         if not (self._in_flight or self._batch):
             self._progress_s = time.monotonic()
-        return self.link.publish(topics.full(self._station, topic), payload, retain=retain)
+        return self.link.publish(topics.full(self._station, topic), payload, retain=retain and self.link.limits.retains)
 
     def _begin_connection(self) -> None:
         # Brokers that cannot refuse a message hang up instead. If that keeps happening, let the others pass it.
@@ -155,7 +170,7 @@ class Sender:
             first = unconfirmed[0]
             self._strikes[first] = self._strikes.get(first, 0) + 1
             if self._strikes[first] >= _STRIKES:
-                self._accepted(first, "the connection ends whenever it is sent")
+                self._accepted(first, Text("the connection ends whenever it is sent", "每次发送都会导致连接断开"))
         self._in_flight, self._batch, self._outbox_changed = {}, None, True
         if self._cursor != Cursor():
             self._readings_due_s = min(self._readings_due_s, time.monotonic())
@@ -166,7 +181,7 @@ class Sender:
             if topic not in waiting:
                 outbox.enqueue(self._store, topic, payload, urgent=topics.is_alert(topic), retain=True)
 
-    def _accepted(self, topic: str, refusal: str | None) -> bool:
+    def _accepted(self, topic: str, refusal: Text | None) -> bool:
         if refusal is None:
             # A later message that slips through while an earlier one is set aside is sent again after it.
             if topic in self._set_aside:
@@ -180,6 +195,6 @@ class Sender:
         self.refused[topic] = refusal
         self._strikes.setdefault(topic, 0)
         if topic not in self._set_aside:
-            self._retry_s[topic] = min(2 * self._retry_s.get(topic, 0) or _FIRST_RETRY_S, _LONGEST_RETRY_S)
+            self._retry_s[topic] = min(2 * self._retry_s.get(topic, 0) or FIRST_RETRY_S, LONGEST_RETRY_S)
             self._set_aside[topic] = time.monotonic() + self._retry_s[topic]
         return False

@@ -6,7 +6,6 @@ from msgspec import Struct, structs
 from station_agent.alerts.rules import Severity
 
 LOW_MB, LOW_DAYS = 100, 60  # below either, the disk counts as nearly full
-_LARGEST_WILL_BYTES = 65_535  # MQTT gives its length two bytes
 
 
 class ChannelStatus(Struct, kw_only=True):
@@ -54,6 +53,8 @@ class Status(Struct, kw_only=True):
     station: str
     name: str | None
     online: bool
+    last_will: bool = False  # the broker published this for a station that vanished; all else in it is as old as `time`
+    abridged: bool = False  # some lists are left empty
     time: str
     timezone: str | None = None
     version: str
@@ -74,10 +75,16 @@ class Status(Struct, kw_only=True):
     counters: dict[str, int]  # since the database was made
 
 
-def as_will(status: Status) -> bytes:
-    """Where it would be too large, without its lists, the least important first."""
-    for field in ("channels", "from_office", "grades", "problems", "models", "open_alerts"):
-        if len(will := msgspec.json.encode(status)) <= _LARGEST_WILL_BYTES:
-            return will
-        status = structs.replace(status, **{field: type(getattr(status, field))()})
+def encoded(status: Status, room_bytes: int) -> bytes:
+    """The status as JSON. Where that would not fit, its lists are emptied, the least important first."""
+    for field in ("channels", "counters", "from_office", "models", "grades", "problems", "open_alerts"):
+        if len(payload := msgspec.json.encode(status)) <= room_bytes:
+            return payload
+        status = structs.replace(status, abridged=True, **{field: type(getattr(status, field))()})
     return msgspec.json.encode(status)
+
+
+def as_will(status: Status, room_bytes: int) -> bytes:
+    """The last will. It is fixed on connecting and may be published weeks later, so it has no readings or grades."""
+    will = structs.replace(status, online=False, last_will=True, abridged=True, channels={}, grades={})
+    return encoded(will, room_bytes)

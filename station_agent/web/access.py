@@ -10,9 +10,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from bottle import BaseRequest, HTTPError, parse_auth
+from bottle import BaseRequest, parse_auth
 
 from station_agent.config.web import is_loopback
+from station_agent.web.refusals import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +24,14 @@ _ADDRESSES_REMEMBERED = 64
 
 
 def require_local_name(request: BaseRequest) -> None:
-    """Any web site can point a name of its own at 127.0.0.1 and have a visitor's browser read what is there.
+    """Refuse a request whose Host is not this machine's loopback.
 
-    The browser then sends that name as Host. A password stops this too: browsers keep it for one site alone.
+    Any web site can point a name of its own at 127.0.0.1 and have a visitor's browser read what is there. The browser
+    then sends that name as Host. A password stops this too, because browsers keep it for one site alone.
     """
     host = re.sub(r":\d*$", "", request.environ.get("HTTP_HOST", "localhost")).strip("[]").lower()
     if not is_loopback(host):
-        raise HTTPError(403, "Open this page as localhost or 127.0.0.1. Any other name needs `password_file` in [web].")
+        raise Refusal("foreign_host")
 
 
 class PasswordGate:
@@ -47,7 +49,7 @@ class PasswordGate:
         # Not request.remote_addr, which believes X-Forwarded-For.
         if not (login and self.admits(request.environ["REMOTE_ADDR"], login[1])):
             challenge = {"WWW-Authenticate": 'Basic realm="Station page", charset="UTF-8"'}
-            raise HTTPError(401, "This page needs its password. Any user name will do.", headers=challenge)
+            raise Refusal("password", challenge)
 
     def admits(self, address: str, password: str) -> bool:
         digest = _digest(password)
@@ -73,11 +75,10 @@ class PasswordGate:
 
 
 def _digest(password: str) -> bytes:
-    """Equal in length, so that comparing does not give the password's length away."""
+    """Hash a password. Hashes are equal in length, so comparing them does not give its length away."""
     return hashlib.sha256(password.encode()).digest()
 
 
-def _too_many(oldest_s: float) -> Exception:
+def _too_many(oldest_s: float) -> Refusal:
     wait_s = math.ceil(oldest_s + _WINDOW_S)
-    error: Exception = HTTPError(429, f"Too many wrong passwords. Try again in {wait_s} s.", Retry_After=str(wait_s))
-    return error
+    return Refusal("guessing", {"Retry-After": str(wait_s)}, wait_s=wait_s)

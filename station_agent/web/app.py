@@ -1,15 +1,19 @@
 """The routes, and what every answer has in common."""
 
+import html
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import msgspec
 from bottle import Bottle, HTTPError, request, response
 
-from station_agent.errors import InputError, StationError
+from station_agent.errors import StationError
+from station_agent.languages import Language
 from station_agent.web.access import PasswordGate, require_local_name
 from station_agent.web.api import Api
 from station_agent.web.assets import asset
+from station_agent.web.refusals import Refusal, as_refusal
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -23,22 +27,30 @@ _HEADERS = {
 _COMPRESS_FROM_BYTES = 1400  # one packet
 _GZIP = 16 + zlib.MAX_WBITS
 _PIECE_BYTES = 65_536
+_REFUSED_PAGE = """<!doctype html><html lang="{}"><title>station-agent</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
+<h1>station-agent</h1><p>{}<p><a href="">{}</a>"""
+_AGAIN = {"en": "Try again", "zh": "重试"}
 
 Answer = bytes | str | Iterator[bytes]
 
 
-def make_app(api: Api, password: str | None) -> Bottle:
+def make_app(api: Api, password: str | None, language: Language) -> Bottle:
     admit = PasswordGate(password) if password else require_local_name
     routes: dict[str, Callable[..., Answer]] = {
         "/": asset,
         "/static/<name:path>": asset,
         "/api/station": _as_json(api.station),
+        "/api/now": _as_json(api.now),
         "/api/status": _as_json(api.status),
         "/api/grades": _as_json(api.grades),
         "/api/forecasts": _as_json(api.forecasts),
         "/api/alerts": _as_json(api.alerts),
+        "/api/episodes": _as_json(api.episodes),
+        "/api/sketches": _as_json(api.sketches),
         "/api/history": _as_json(api.history),
-        "/api/readings.csv": api.download,
+        "/api/readings.csv": api.downloads.csv,
+        "/api/download": _as_json(api.downloads.check),
         "/healthz": api.healthz,
         "/metrics": api.metrics,
     }
@@ -49,7 +61,7 @@ def make_app(api: Api, password: str | None) -> Bottle:
 
     app = Bottle()
     app.uninstall(True)
-    app.default_error_handler = _error
+    app.default_error_handler = partial(_error, language)
     app.add_hook("before_request", before)
     for path, handler in routes.items():
         app.get(path, callback=_served(handler))
@@ -71,10 +83,8 @@ def _served(handler: Callable[..., Answer]) -> Callable[..., Answer]:
             body = handler(**arguments)
             if isinstance(body, Iterator):
                 return _resumed(next(body), body)  # up to its first piece, a download can still be refused
-        except InputError as error:
-            raise HTTPError(400, str(error)) from None
         except StationError as error:
-            raise HTTPError(503, str(error)) from None
+            raise Refusal("unreadable", cause=error) from None
         return _in_pieces(_compressed(body.encode() if isinstance(body, str) else body))
 
     return answer
@@ -93,17 +103,22 @@ def _compressed(body: bytes) -> bytes:
 
 
 def _in_pieces(body: bytes) -> Answer:
-    """Waitress would hold a whole answer for each visitor who does not read it. Between pieces, it waits for them."""
+    """Split a large answer. Waitress then waits for a slow visitor between pieces, and does not buffer it all."""
     if len(body) <= _PIECE_BYTES:
         return body
     response.content_length = len(body)
     return (body[at : at + _PIECE_BYTES] for at in range(0, len(body), _PIECE_BYTES))
 
 
-def _error(error: HTTPError) -> bytes:
+def _error(language: Language, error: HTTPError) -> bytes:
+    """A refusal as JSON, or as a small page for a person whose browser was turned away, as after a wrong password."""
     _set_headers()
+    texts = as_refusal(error).texts
+    if "text/html" in request.get_header("Accept", ""):
+        response.content_type = "text/html; charset=utf-8"
+        return _REFUSED_PAGE.format(language, html.escape(texts[language]), _AGAIN[language]).encode()
     response.content_type = "application/json"
-    return msgspec.json.encode({"error": error.body})
+    return msgspec.json.encode({"error": texts[language], "translations": texts})
 
 
 def _set_headers() -> None:

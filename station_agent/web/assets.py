@@ -3,7 +3,9 @@
 import zlib
 from pathlib import Path
 
-from bottle import HTTPError, request, response
+from bottle import request, response
+
+from station_agent.web.refusals import Refusal
 
 _FOLDER = Path(__file__).with_name("static")
 _TYPES = {
@@ -17,7 +19,7 @@ _FILES = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("
 
 def asset(name: str = "index.html") -> bytes:
     if name not in _FILES:
-        raise HTTPError(404, "There is no such file.")
+        raise Refusal("not_found")
     content = _FILES[name].read_bytes()
     tag = f'W/"{zlib.crc32(content):08x}"'
     response.content_type = _TYPES[_FILES[name].suffix]

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
-from station_agent.forecasting.message import Forecast
-from station_agent.grading.message import GradeMessage
+from station_agent.jobs.standing import Standing, running_skill
 from station_agent.store.space import MB
 from station_agent.uplink.home_assistant import current_value
 from station_agent.uplink.status import Status
@@ -14,6 +13,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _HELP = {
     "info": "The station's id and the agent's version.",
+    "needs_attention": "1 while the page shows an alert, a problem, or something that it cannot vouch for.",
     "uptime_seconds": "How long the agent has been running.",
     "clock_verified": "1 if the clock is known to be right.",
     "broker_connected": "1 while the uplink is connected.",
@@ -31,25 +31,27 @@ _HELP = {
     "channel_maintenance": "1 during maintenance.",
     "alerts_open": "How many alerts are open.",
     "alert_firing": "1 while the rule's alert is open.",
+    "alert_blind": "1 while the rule has nothing current to judge, so that its 0 says nothing of the water.",
     "grade_class": "The class; 1 is best.",
+    "grade_class_at_worst": "The class with each < and > result at its worst.",
+    "grade_meets": "1 only if the water is known to be of an acceptable class now.",
     "grade_score": "The score; higher is worse.",
-    "grade_complete": "0 if an indicator has no fresh value.",
+    "grade_complete": "0 if the class may be worse than it says.",
     "forecast_value": "The forecast.",
     "forecast_lower": "The lower end of its 90% interval.",
     "forecast_upper": "The upper end of its 90% interval.",
     "forecast_skill": "The running skill against persistence; above 0 is better.",
-    "forecast_stale": "1 if no forecast could be made for lack of data.",
+    "forecast_stale": "1 if there is no current forecast, for lack of data or of its model.",
 }
 
 Sample = tuple[str, Mapping[str, object], float | None]
 
 
-def exposition(
-    status: Status, severities: Mapping[str, str], grades: Mapping[str, GradeMessage], forecasts: Mapping[str, Forecast]
-) -> str:
-    """`severities` names the configured rules, which read 0 until they fire."""
-    samples = [*_health(status), *_channels(status), *_alerts(status, severities), *_results(grades, forecasts)]
-    return "".join(_lines(samples))
+def exposition(standing: Standing, severities: Mapping[str, str]) -> str:
+    """The text of /metrics. `severities` names the configured rules, which read 0 until they fire."""
+    status = standing.status
+    samples = [*_health(status), *_channels(status), *_alerts(standing, severities), *_results(standing)]
+    return "".join(_lines([("needs_attention", {}, standing.needs_attention), *samples]))
 
 
 def _health(status: Status) -> Iterator[Sample]:
@@ -78,20 +80,27 @@ def _channels(status: Status) -> Iterator[Sample]:
         yield "channel_maintenance", labels, channel.maintenance
 
 
-def _alerts(status: Status, severities: Mapping[str, str]) -> Iterator[Sample]:
-    firing = {alert.rule: alert.severity for alert in status.open_alerts}
+def _alerts(standing: Standing, severities: Mapping[str, str]) -> Iterator[Sample]:
+    firing, blind = {alert.rule: alert.severity for alert in standing.status.open_alerts}, set(standing.blind)
     yield "alerts_open", {}, len(firing)
     for rule, severity in {**severities, **firing}.items():
         yield "alert_firing", {"rule": rule, "severity": severity}, rule in firing
+    for rule in severities:
+        yield "alert_blind", {"rule": rule}, rule in blind
 
 
-def _results(grades: Mapping[str, GradeMessage], forecasts: Mapping[str, Forecast]) -> Iterator[Sample]:
-    for name, grade in grades.items():
+def _results(standing: Standing) -> Iterator[Sample]:
+    for name, grade in standing.grades.items():
+        verdict = standing.verdicts[name]
         yield "grade_class", {"grade": name}, grade.water_class
+        yield "grade_class_at_worst", {"grade": name}, grade.class_at_worst
+        yield "grade_meets", {"grade": name}, bool(verdict.meets)
         yield "grade_score", {"grade": name}, grade.score
-        yield "grade_complete", {"grade": name}, grade.complete
-    for name, forecast in forecasts.items():
-        yield "forecast_skill", {"forecast": name}, forecast.skill.value if forecast.skill else None
+        yield "grade_complete", {"grade": name}, verdict.doubt is None
+    for name in standing.withdrawn.keys() - standing.forecasts.keys():
+        yield "forecast_stale", {"forecast": name}, True
+    for name, forecast in standing.forecasts.items():
+        yield "forecast_skill", {"forecast": name}, running_skill(forecast)
         yield "forecast_stale", {"forecast": name}, forecast.stale
         for step in forecast.steps:
             for end in ("value", "lower", "upper"):

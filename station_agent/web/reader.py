@@ -1,4 +1,4 @@
-"""The page's way into the database, on which the writer always goes first."""
+"""Reading the database for the page without slowing the writer."""
 
 import sqlite3
 import threading
@@ -9,13 +9,16 @@ from pathlib import Path
 
 from station_agent.store.database import snapshot
 
-_CACHE_KIB = 64  # a scan reads each page once, and each thread would keep its 2 MB for good
-_LOOK_EVERY_STEPS = 2000  # of SQLite's machine: some 50 lines of CSV
-_TURN_S = 0.025
+_CACHE_KIB = 64  # a scan reads each page once, and a thread never gives back the default's 2 MB
+_LOOK_EVERY_STEPS = 2000  # SQLite's instructions between looks at the writer: about 50 lines of CSV
+TURN_S = 0.025
 
 
 class Reader:
-    """A commit gives up the GIL dozens of times, and would queue behind the page's threads each time."""
+    """Gives the page's threads one snapshot at a time, and pauses their work while the writer is busy.
+
+    A commit gives up the GIL dozens of times, and would otherwise wait behind those threads each time.
+    """
 
     def __init__(self, path: Path, writer_rests: threading.Event) -> None:
         self._path = path
@@ -31,8 +34,8 @@ class Reader:
             yield db
 
     def give_way(self) -> None:
-        """Stand still while the writer works. One that never rests, as with a backlog, gets every other turn."""
+        """Wait while the writer works. If it never rests, as with a backlog, the two take turns of TURN_S."""
         if self._writer_rests.is_set() or time.monotonic() < self._own_turn_until_s:
             return
-        if not self._writer_rests.wait(_TURN_S):
-            self._own_turn_until_s = time.monotonic() + _TURN_S
+        if not self._writer_rests.wait(TURN_S):
+            self._own_turn_until_s = time.monotonic() + TURN_S

@@ -19,9 +19,9 @@ from station_agent.web.reader import Reader
 
 log = logging.getLogger(__name__)
 
-_STALLED_S = 60
-_LOOK_EVERY_S = 15
-_NOBODY_THERE_S = 86_400
+STALLED_S = 60
+LOOK_EVERY_S = 15
+_NOBODY_THERE_S = 86_400  # how long to sleep while nobody is connected
 _SWITCH_AFTER_S = 0.001  # how long the writer waits for the GIL, each time, while a page's thread has it. Python: 5 ms
 _LIMITS: dict[str, Any] = {
     "threads": 3,
@@ -53,12 +53,12 @@ class Page:
         self._port_free.wait()
 
     def _run(self) -> None:
-        """Waitress's own loop wakes every second, and never drops a client that has stopped reading."""
+        """Serve until closed. Waitress's own loop would wake every second, and keep a client that stops reading."""
         server = self._server
         try:
             while not self._closing:
-                wasyncore.poll(_LOOK_EVERY_S if server.active_channels else _NOBODY_THERE_S, self._sockets)
-                self._drop(quiet_since=time.time() - _STALLED_S)
+                wasyncore.poll(LOOK_EVERY_S if server.active_channels else _NOBODY_THERE_S, self._sockets)
+                self._drop(quiet_since=time.time() - STALLED_S)
         finally:
             wasyncore.dispatcher.close(server)
             self._port_free.set()
@@ -76,7 +76,9 @@ class Page:
 
 def serve(config: Config, execute: Execute, writer_rests: threading.Event) -> Page:
     assert config.web
-    app = make_app(Api(config, execute, Reader(config.database, writer_rests)), config.web.password())
+    app = make_app(
+        Api(config, execute, Reader(config.database, writer_rests)), config.web.password(), config.station.language
+    )
     host, port = config.web.address
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from station_agent import units
 from station_agent.errors import InputError
 from station_agent.units import canonical, conversion, same_unit, symbol
 
@@ -67,3 +68,43 @@ def test_same_unit_means_the_same_numbers():
 @given(st.text(max_size=20))
 def test_any_unit_equals_itself(unit):
     assert same_unit(unit, unit)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "factor"),
+    [
+        ("cm t.o.v. NAP", "m", 0.01),
+        ("cm t.o.v NAP", "masl", 0.01),
+        ("cm 黄海高程", "m above datum", 0.01),
+        ("feet below land surface", "mbgl", 0.3048),
+        ("m ü.A.", "m", 1),
+        ("psig", "kPa (gauge)", 6.894757293168),
+        ("bara", "kPa", 100),
+        ("0.1 mm", "mm", 0.1),
+        ("10^3 m3", "m3", 1000),
+        ("1/10 hPa", "kPa", 0.01),
+        ("mg(NO3)/L", "mg/L as NO3", 1),
+    ],
+)
+def test_a_zero_or_a_power_of_ten_beside_a_unit(source, target, factor):
+    assert units.conversion(source, target) == (factor, 0)
+    assert units.same_unit(units.canonical(source), source)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("mbgl", "masl"), ("mbgl", "mbtoc"), ("psig", "psia"), ("m NAP", "m TAW"), ("m 吴淞高程", "m 黄海高程"),
+     ("cm t.o.v. MP", "m NAP"), ("kPa abs", "barg"), ("m depth", "m asl")],
+)  # fmt: skip
+def test_readings_from_different_zeros_never_convert(one, other):
+    for pair in ((one, other), (other, one)):
+        with pytest.raises(InputError, match="different zeros"):
+            units.conversion(*pair)
+
+
+def test_a_history_cannot_be_relabelled_in_two_steps():
+    assert units.keeps_meaning("m", "mbgl")
+    assert units.keeps_meaning("masl", "m NAP")
+    assert units.keeps_meaning("mbgl", "metres below ground")
+    for old, new in [("mbgl", "masl"), ("mbgl", "m"), ("m NAP", "masl"), ("psig", "psi"), ("mg/L as N", "mg/L")]:
+        assert not units.keeps_meaning(old, new)

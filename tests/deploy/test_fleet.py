@@ -12,7 +12,7 @@ import pytest
 from station_agent.models.archive import read_manifest
 from station_agent.models.registry import Registry
 from station_agent.mqtt import broker as mqtt
-from station_deploy.courier import Result
+from station_deploy.command_client import Result
 from station_deploy.office import Office
 from station_deploy.rollout import read_parcel, roll_out
 from support.broker import Broker, needs_mosquitto, password_file
@@ -21,6 +21,7 @@ from support.office import FlakyLink, deploy_here, store_levels, trusted
 from support.programs import run
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Agent, query, write_config
 from support.waiting import wait_until
+from support.weather_service import WeatherService
 
 PUMPING = '[channels.pumping]\nunit = "m3/d"\n'
 FORECAST = '[forecasts.level]\nmodel = "level"\n'
@@ -103,8 +104,8 @@ def test_the_rest_follow_the_canary_only_if_its_first_run_works(fleet, tmp_path,
         return [Result(*key, "done", "") for key in errands]
 
     with Office(mqtt.Broker(url=fleet.broker.url)) as office:
-        courier = SimpleNamespace(office=office, run=run_errands)
-        states = [result.state for result in roll_out(courier, {"c1": [parcel], "c2": [parcel]}, ["c1"], 0.01)]
+        client = SimpleNamespace(office=office, run=run_errands)
+        states = [result.state for result in roll_out(client, {"c1": [parcel], "c2": [parcel]}, ["c1"], 0.01)]
     assert states == (["failed", "skipped"] if first_run_fails else ["done", "done"])
 
 
@@ -129,6 +130,9 @@ def test_ack_config_maintenance_and_send(fleet, tmp_path):
     (tmp_path / "抽水.csv").write_text("date;pumping (m3/d)\n2026-03-01;1200,5\n2026-03-02;900\n")
     fleet.deploy("send", tmp_path / "抽水.csv")
     assert fleet.agent.values("pumping") == [1200.5, 900]
+    (tmp_path / "gbk.csv").write_bytes("date,铜\n2026-03-03,800\n".encode("gbk"))  # also valid UTF-8
+    fleet.deploy("send", tmp_path / "gbk.csv", "--encoding", "gbk", "--column", "铜=pumping")
+    assert fleet.agent.values("pumping") == [1200.5, 900, 800]
 
 
 def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet, tmp_path, make_agent):
@@ -154,7 +158,8 @@ def test_a_large_push_waits_for_a_new_station_and_survives_cuts_and_a_kill(fleet
 
 def test_a_queued_command_can_be_withdrawn(fleet, tmp_path):
     fleet.deploy("push", bundle_of(tmp_path / "m.bundle", 1), "--timeout", "50ms", to=("--station", "s3"), expect=1)
-    command, _part = sorted(retained_commands(fleet.broker, "s3"))
+    command, _part, listed = sorted(retained_commands(fleet.broker, "s3"))
+    assert listed == "commands/s3/queue/ids"
     deploy_here("queue", "--broker", fleet.broker.url, "--cancel", command.split("/")[2][:8])
     assert retained_commands(fleet.broker, "s3") == []
 
@@ -183,3 +188,29 @@ def test_the_embedded_broker_carries_a_push(tmp_path, make_agent):
         make_agent('[channels.level]\nunit = "m"\n', remote, broker=broker).start()
         bundle = bundle_of(tmp_path / "m.bundle", 70)
         deploy_here("push", bundle, "--broker", broker.url, "--station", "s1", "--key", key)
+
+
+def test_send_and_import_fail_when_readings_are_left_out_and_keep_the_others(fleet, tmp_path):
+    table = tmp_path / "pumping.csv"
+    table.write_text(
+        "date,pumping (m3/d)\n2025-01-01,1\n" + "".join(f"2025-02-{n:02},{'x' * 90}\n" for n in range(1, 20))
+    )
+    (result,) = json.loads(fleet.deploy("send", table, "--json", expect=1))
+    assert result["state"] == "partial"
+    assert result["message"].startswith("Readings: 1 added, 0 duplicate, 0 conflicting, 19 rejected.")
+    assert fleet.office.expect("s1/remote")["outcomes"][-1]["state"] == "done"  # an older office knows no "partial"
+    assert "partial" in deploy_here("queue", "--broker", fleet.broker.url, "--station", "s1", "--json")
+
+    table.write_text("date,pumping (m3/d)\n2025-01-01,2\n2025-01-02,3\n")
+    fleet.agent.command("import", table, "--dry-run")
+    assert "Not taken: 1 " in fleet.agent.command("import", table, expect=1).stderr
+    assert fleet.agent.values("pumping")[:2] == [1, 3]
+    fleet.agent.command("import", table, "--revise")
+
+
+def test_the_office_fetches_the_weather_and_the_station_keeps_it(fleet):
+    with WeatherService() as service:
+        fleet.deploy("weather", "--latitude", "36.66", "--longitude", "117.01", "--url", service.url)
+    rows = fleet.agent.command("weather").stdout.splitlines()
+    assert rows[0].startswith("issued,date,rain (mm)")
+    assert rows[2].split(",")[2] == "12.0"

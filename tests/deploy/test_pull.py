@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import StationError
-from station_agent.store import pull, pull_codec
+from station_agent.remote.pull import codec, reply
+from station_agent.remote.pull.messages import ActiveBundle, History, Page
+from station_agent.remote.pull.reply import next_reply
 from station_agent.store.daily import read_daily
-from station_agent.store.pull_format import ActiveBundle, History, Page
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
-from station_deploy.courier import Answer
+from station_deploy.command_client import Answer
 from station_deploy.pull import fetch
 from support.bundles import install, make_bundle
 from support.office import store_levels
@@ -33,7 +34,7 @@ def test_any_readings_come_back_bit_for_bit(rows):
             (time, channel, value is None or struct.pack("d", value), status) for time, channel, value, status in rows
         ]
 
-    assert bits(pull_codec.unpack(pull_codec.pack(rows))) == bits(sorted(rows, key=lambda row: row[:2]))
+    assert bits(codec.unpack(codec.pack(rows))) == bits(sorted(rows, key=lambda row: row[:2]))
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def run_pull(writer, folder, *, replies=1000, tamper=lambda history: history):
         while len(sizes) < replies:
             writer.station.store.settle()
             writer.station.commit()
-            reply = pull.next_reply(config.database, config.models_folder, order.action.holdings)
+            reply = next_reply(config.database, config.models_folder, order.action.holdings)
             sizes.append(len(reply))
             order = errand.send(Answer("", msgspec.msgpack.encode(tamper(msgspec.msgpack.decode(reply, type=History)))))
     except StopIteration:
@@ -69,7 +70,8 @@ def test_the_copy_follows_late_moved_corrected_and_planned_readings(writer, tmp_
 
     [(first_ms,)] = writer.query("SELECT min(time) FROM raw_readings")
     store.move(first_ms, 1, HOUR_MS, verified=True)
-    store.new_rows += [now - 50 * DAY_MS + 7, 1, None, 9, now + 3 * DAY_MS, 1, 30.0, 1]
+    store.add(now - 50 * DAY_MS + 7, 1, None, 9)
+    store.add(now + 3 * DAY_MS, 1, 30.0, 1)
     store.mark_suspect(first_ms + 6 * HOUR_MS, 1)
     store.write("INSERT INTO maintenance (start, stop, note) VALUES (?, ?, ?)", (now - DAY_MS, now, "x'); DROP --"))
     store.write(
@@ -88,8 +90,8 @@ def test_the_copy_follows_late_moved_corrected_and_planned_readings(writer, tmp_
 
 
 def test_a_cut_pull_resumes_readings_and_bundles_and_says_that_it_is_incomplete(writer, tmp_path, monkeypatch):
-    monkeypatch.setattr(pull, "PAGE_READINGS", 50)
-    monkeypatch.setattr(pull, "REPLY_BYTES", 300)
+    monkeypatch.setattr(reply, "PAGE_READINGS", 50)
+    monkeypatch.setattr(reply, "REPLY_BYTES", 300)
     bundle, folder = make_bundle(tmp_path / "level.bundle"), tmp_path / "out"
     install(writer.station.registry, bundle)
     at_once = run_pull(writer, tmp_path / "at_once")
@@ -119,7 +121,7 @@ def test_a_database_that_no_pull_made_is_left_alone(writer, tmp_path):
 
 
 def raw_page(series):
-    return lzma.compress(msgspec.msgpack.encode(series), lzma.FORMAT_RAW, filters=pull_codec._FILTERS)
+    return lzma.compress(msgspec.msgpack.encode(series), lzma.FORMAT_RAW, filters=codec.FILTERS)
 
 
 @pytest.mark.parametrize(

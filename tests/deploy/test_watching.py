@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 
 from station_agent.mqtt.client import Message
 from station_agent.times import HOUR_MS, iso, now_ms
+from station_deploy.alert_news import AlertNews
 from station_deploy.cli.status import _cells
 from station_deploy.health import Report, assess, read_report
 from station_deploy.journal import Journal, Letter
-from station_deploy.lookout import Lookout
+from station_deploy.silence import Silence
 from support.broker import needs_mosquitto
+from support.office import deploy_here
 from support.programs import command_line, run
 from support.waiting import wait_until
 
@@ -54,7 +56,7 @@ def test_status_puts_the_visits_first_and_says_why(broker):
         ("g-disk", "visit", ["disk nearly full"]),
         ("b-alert", "look", ["critical \x1b[2Jlow\n"]),
         ("c-garbled", "look", ["Its status cannot be read"]),
-        ("h-table", "look", ["overdue: pumping"]),
+        ("h-table", "look", ["overdue: pumping", "in maintenance: do"]),
         ("a-fine", "ok", []),
     ]
     lines = run("station-deploy", "status", "--broker", broker.url).stdout.splitlines()
@@ -71,36 +73,43 @@ def test_no_status_breaks_the_office(fields):
     heard = message("s/status", status() | fields, retained=True)
     assert assess(read_report(heard), now_ms())[0] in ("visit", "look", "ok")
     assert len(_cells(read_report(heard), now_ms())) == 9
-    assert len(Lookout(Journal(None), 60, UTC, None).hear(heard, 0, now_ms())) <= 1
+    assert len(Silence(Journal(None), 60, UTC).hear("s", read_report(heard), 0, now_ms(), retained=True)) <= 1
 
 
 def test_silence_is_reported_once_after_the_grace_and_never_while_the_broker_is_away():
-    lookout, now = Lookout(Journal(None), 600, UTC, None), now_ms()
+    notices, now = Silence(Journal(None), 600, UTC), now_ms()
 
     def said(notices):
         return [(notice.station, notice.state) for notice in notices]
 
-    assert lookout.hear(message("quiet/status", status()), 0, now) == []
-    assert said(lookout.hear(message("blip/status", status(online=False)), 0, now)) == [("blip", "offline")]
-    assert lookout.hear(message("blip/status", status(next_s=9000)), 30, now) == []
-    lookout.hear(message("dead/status", status(online=False)), 0, now)
-    assert lookout.overdue(599, now) == []
-    assert said(lookout.overdue(601, now)) == [("dead", "firing")]
+    def hear(station, at_s, **fields):
+        return notices.hear(station, read_report(message("s/status", status(**fields))), at_s, now, retained=False)
 
-    lookout.link_is(False, 1000, now)
-    assert said(lookout.overdue(5000, now)) == [("(broker)", "firing")]
-    lookout.link_is(True, 5000, now)
-    assert said(lookout.link_is(True, 5000, now) + lookout.overdue(5000, now)) == [("(broker)", "resolved")]
-    assert said(lookout.overdue(5601, now) + lookout.overdue(9000, now)) == [("quiet", "firing")]
-    assert said(lookout.hear(message("dead/status", status()), 9000, now)) == [("dead", "resolved")]
+    assert hear("quiet", 0) == []
+    assert said(hear("blip", 0, online=False)) == [("blip", "offline")]
+    assert hear("blip", 30, next_s=9000) == []
+    hear("dead", 0, online=False)
+    assert notices.overdue(599, now) == []
+    assert said(notices.overdue(601, now)) == [("dead", "firing")]
+
+    notices.link_is(False, 1000, now)
+    assert said(notices.overdue(5000, now)) == [("(broker)", "firing")]
+    notices.link_is(True, 5000, now)
+    assert said(notices.link_is(True, 5000, now) + notices.overdue(5000, now)) == [("(broker)", "resolved")]
+    assert said(notices.overdue(5601, now) + notices.overdue(9000, now)) == [("quiet", "firing")]
+    assert said(hear("dead", 9000)) == [("dead", "resolved")]
 
 
 def test_one_station_cannot_speak_for_another_or_use_up_its_ids():
-    lookout = Lookout(Journal(None), 600, UTC, None)
-    assert lookout.hear(message("a/alerts/low", alert(1, station="b")), 0, 0)[0].station == "a"
-    assert lookout.hear(message("b/alerts/low", alert(1)), 0, 0)
-    assert not lookout.hear(message("c/alerts/low", alert(2, state="resolved"), retained=True), 0, 0)
-    assert lookout.hear(message("b/alerts/low", alert(3, state="resolved"), retained=True), 0, 0)
+    news = AlertNews(Journal(None), now_ms())
+
+    def hear(station, content, retained=False):
+        return news.hear(station, "alerts/low", message(f"{station}/alerts/low", content, retained), now_ms())
+
+    assert hear("a", alert(1, station="b"))[0].station == "a"
+    assert hear("b", alert(1))
+    assert not hear("c", alert(2, state="resolved"), retained=True)
+    assert hear("b", alert(3, state="resolved"), retained=True)
 
 
 def test_a_refused_letter_holds_up_only_its_thread_and_letters_follow_a_corrected_address():
@@ -166,3 +175,30 @@ def test_watch_loses_and_repeats_nothing_across_a_dead_service_and_its_own_death
     assert webhook.taken == ["notice 1", "notice 2", "notice 3"]
     assert [output.read_text().count(notice) for notice in webhook.taken] == [1, 1, 1]
     assert b"top-secret" not in output.read_bytes() + (tmp_path / "watch.db").read_bytes()
+
+
+def test_status_is_not_ok_while_anything_is_open_failed_or_out_of_date(broker):
+    stations, listed = broker.client(), [{"rule": "low", "episode": "e", "severity": "critical"}]
+    for topic, content in {
+        "behind/status": status(),
+        "behind/alerts/class_v": alert(1, rule="class_v", severity="critical", acknowledged=True),
+        "ended/status": status(open_alerts=listed),
+        "ended/alerts/low": alert(2, episode="e", state="resolved"),
+        "failed/status": status(channels={"ph": {"flag": 4}, "flow": {"flag": 9}, "do": {"flag": 3}}),
+        "fine/status": status(channels={"ph": {"flag": 1}}),
+        "fine/alerts/low": alert(3, state="resolved"),
+        "garbled/status": status(),
+        "garbled/alerts/low": ["firing"],
+        "newer/status": status(open_alerts=[{"rule": "blind.low", "more": 1}, {"rule": "clock.sonde"}]),
+    }.items():
+        stations.publish(f"stations/{topic}", content, retain=True)
+    shown = {each["station"]: each for each in json.loads(deploy_here("status", "--broker", broker.url, "--json"))}
+    assert {station: (each["needs"], *each["reasons"]) for station, each in shown.items()} == {
+        "behind": ("look", "critical class_v (acknowledged)", "Its status is behind its alerts"),
+        "ended": ("look", "Its status is behind its alerts"),
+        "failed": ("look", "last reading failed: ph", "last reading missing: flow", "last reading suspect: do"),
+        "fine": ("ok",),
+        "garbled": ("look", "warning low", "Its status is behind its alerts"),
+        "newer": ("look", "warning blind.low", "warning clock.sonde"),
+    }
+    assert shown["behind"]["open_alerts"][0]["rule"] == "class_v" and shown["newer"]["open_alerts"][0]["more"] == 1

@@ -64,7 +64,7 @@ def test_a_stopped_station_is_restored_whatever_became_of_its_database(backed_up
     _, kept = restore(config, backup, other_station=False)
     assert levels(config.database) == [28] * 300 and (kept is None) == (present == "gone")
     writer = Writer(config.path)
-    assert writer.station.board.firing == ({"low_level"} if present == "whole" else set())
+    assert writer.station.alerts.firing == ({"low_level"} if present == "whole" else set())
     writer.station.store.close()
 
 
@@ -76,7 +76,7 @@ def run_sql(path, sql):
 @pytest.mark.parametrize(
     ("spoil", "why"),
     [
-        (lambda path: path.write_bytes(path.read_bytes()[:-4096]), "cannot be restored"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4096]), "cannot be restored .the file is malformed or cut"),
         (lambda path: path.write_bytes(path.read_bytes()[:-2048] + b"\1" * 2048), "cannot be restored"),
         (lambda path: path.write_text("time,level\n" * 99), "not a database"),
         (lambda path: path.write_text(""), "not a station's database"),

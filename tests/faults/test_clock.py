@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 
 from station_agent import clock as clocks
-from station_agent.records import TIME_UNVERIFIED
-from station_agent.station.redating import after_clock_step
+from station_agent.records import TIME_UNVERIFIED, Sample
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
+from station_agent.writer.redating import after_clock_step
 from support.faults import GAUGE, GAUGE_TOPIC, SOAK, online, sent_rows, well
 from support.station import LEVEL, SONDE, TOPIC
 from support.waiting import wait_until
@@ -154,3 +154,21 @@ def test_which_readings_a_step_moves(make_writer, monkeypatch, stages, outcome):
     machine = Machine(monkeypatch)
     machine.ahead_ms, machine.synchronised, _ = stages[0]
     assert machine.live(make_writer(GAUGE), stages) == outcome
+
+
+def test_a_step_in_the_middle_of_a_burst_keeps_the_order_and_needs_no_search_for_free_times(make_writer, monkeypatch):
+    machine = Machine(monkeypatch)
+    machine.ahead_ms = -2 * DAY_MS
+    writer = make_writer(GAUGE)
+
+    def burst(values):
+        writer.station.take([Sample("gauge", now_ms(), {"stage": float(value)}) for value in values])
+
+    burst(range(1500))
+    machine.ahead_ms, machine.synchronised = 0, True
+    moving = after_clock_step(writer.station, writer.station.clock.review())
+    burst(range(1500, 2000))
+    next(moving)
+    burst(range(2000, 2500))
+    writer.run(moving)
+    assert writer.query("SELECT time - ?, value FROM raw_readings", machine.true_ms) == [(at, at) for at in range(2500)]

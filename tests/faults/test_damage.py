@@ -12,13 +12,13 @@ from station_agent.commands.alerts import Acknowledge
 from station_agent.commands.control import ask_daemon
 from station_agent.config.load import load_config
 from station_agent.models.registry import Registry
-from station_agent.store import salvage as salvaging
-from station_agent.store import successor
 from station_agent.store.database import channel_list, check_pages, is_damage
-from station_agent.store.salvage import salvage
+from station_agent.store.recovery import salvage as salvaging
+from station_agent.store.recovery import swap
+from station_agent.store.recovery.salvage import salvage
 from station_agent.store.schema import PAGE_BYTES
 from station_agent.store.state import SALVAGED, Entry
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from support.bundles import install, make_bundle
 from support.faults import SOAK, T0, eventually, online, sooner
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer, query
@@ -32,9 +32,9 @@ def fill(config, rows=ROWS):
     writer = Writer(config)
     store = writer.station.store
     for number in range(rows):
-        store.new_rows += ((T0 - rows + number) * 1000, 1, 28 + number / 1e6, 1)
+        store.add((T0 - rows + number) * 1000, 1, 28 + number / 1e6, 1)
     writer.take(T0 * 1000, level=27.0)
-    episode = writer.station.board.acknowledge("low_level").episode
+    episode = writer.station.alerts.acknowledge("low_level").episode
     writer.station.commit()
     store.close()
     return episode
@@ -61,7 +61,7 @@ def root_of(path, table):
 
 def recovered(path):
     salvage(path)
-    successor.swap_in(path)
+    swap.swap_in(path)
     check_pages(path)
 
 
@@ -144,9 +144,13 @@ def filled(make_agent):
 def test_every_row_of_every_table_comes_back_from_file_and_log(filled, tmp_path):
     def contents(path):
         tables = query(path, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'")
-        own = " WHERE key NOT IN ('store_id', 'salvaged')"
+        own = " WHERE key NOT IN ('store_id', 'salvaged')"  # and `places` is made anew
         wheres = {"state": own, "changes": " WHERE stop"}
-        return {table: query(path, f"SELECT * FROM {table}{wheres.get(table, '')}") for (table,) in tables}
+        return {
+            table: query(path, f"SELECT * FROM {table}{wheres.get(table, '')}")
+            for (table,) in tables
+            if table != "places"
+        }
 
     with closing(Store(filled)) as store:
         store.write("DELETE FROM raw_readings WHERE time < ?", ((T0 - 2000) * 1000,))
@@ -154,10 +158,11 @@ def test_every_row_of_every_table_comes_back_from_file_and_log(filled, tmp_path)
         store.write("INSERT INTO raw_readings VALUES (-5, 1, NULL, 9), (-4, 1, -3, 321)")
         store.write("INSERT INTO conflicts VALUES (1, 1, 2.5, 1, 7, 0), (1, 1, NULL, 9, 7, 1), (2, 1, 3, 1, 7, 0)")
         store.write("INSERT INTO corrections VALUES (7, 1, 0, 9, 0.5, 0, '', 3, NULL, NULL)")
-        store.write("INSERT INTO maintenance VALUES (3, NULL, 0, 9, 'cleaned', NULL), (4, 1, 0, 9, '', 3)")
+        store.write("INSERT INTO maintenance VALUES (3, NULL, 0, 9, 'cleaned', NULL, NULL), (4, 1, 0, 9, '', 3, 7)")
         store.write("INSERT INTO dips VALUES (5, 1, 2, NULL, 'tape')")
         store.write("INSERT INTO changes VALUES (9, 1, 2, '[1]')")
         store.write("INSERT INTO hourly VALUES (1, 5, 2, 1.5, 1, 2, 2)")
+        store.write("INSERT INTO hourly_extra VALUES (1, 5, 1024, 1, 0, NULL, 3, 2.5)")
         store.write("INSERT INTO outbox VALUES (NULL, 1, 'grades/q', randomblob(9000), 1)")
         store.write("INSERT INTO grade_log VALUES (1, 'q', 3, 2.5, 'do', 1)")
         store.write("INSERT INTO forecast_log VALUES ('f', '2026-01-01', 1, '2026-01-02', 1, 0.5, 2, 'm')")
@@ -188,7 +193,7 @@ def test_a_bad_page_anywhere_costs_only_its_own_rows_and_the_station_starts(fill
     rows = set(query(filled, "SELECT * FROM raw_readings"))
     pages = range(0, len(whole), PAGE_BYTES)
     for at in pages if SOAK else rng.sample(pages, 8):
-        successor.remove(filled)
+        swap.remove(filled)
         filled.write_bytes(whole)
         overwrite(filled, at + rng.choice((0, 1)), PAGE_BYTES - 1)
         recovered(filled)
@@ -200,7 +205,7 @@ def test_a_bad_page_anywhere_costs_only_its_own_rows_and_the_station_starts(fill
 def test_without_room_for_all_the_newest_readings_and_the_alerts_are_recovered(filled, monkeypatch):
     new = filled.with_suffix(".recovering")
     room_bytes = filled.stat().st_size - 30_000
-    monkeypatch.setattr(salvaging, "_PAGES_A_COMMIT", 2)
+    monkeypatch.setattr(salvaging, "PAGES_A_COMMIT", 2)
     monkeypatch.setattr(salvaging.space, "spare_bytes", lambda _: room_bytes - new.stat().st_size)
     recovered(filled)
     ((count, newest_ms),) = query(filled, "SELECT count(*), max(time) FROM raw_readings")
@@ -215,7 +220,7 @@ def test_garbled_state_does_not_keep_the_station_from_starting(filled):
         db.execute("INSERT INTO retained VALUES ('alerts/other', '{\"id')")
     writer = Writer(filled.parents[1] / "station.toml")
     writer.take((T0 + 1) * 1000, level=27.0)
-    assert writer.station.board.firing == {"low_level"}
+    assert writer.station.alerts.firing == {"low_level"}
     writer.station.store.close()
 
 

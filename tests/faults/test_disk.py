@@ -4,16 +4,19 @@ import resource
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
-from station_agent.store import stand_in
+from station_agent.records import TIME_GUESSED
+from station_agent.store.recovery import memory_store
+from station_agent.store.recovery.memory_store import MemoryStore
 from station_agent.store.space import SIZES
-from station_agent.store.stand_in import StandIn
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import DAY_MS, now_ms
-from support.broker import needs_mosquitto
+from support.broker import Broker, needs_mosquitto
+from support.connected import publish_all
 from support.faults import GAUGE, GAUGE_TOPIC, SOAK, T0, eventually, logged_alerts, online, sent_rows, sooner, well
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC, Writer
 from support.waiting import wait_until
@@ -24,13 +27,28 @@ HIGH_STAGE = '[alerts.high_stage]\nchannel = "stage"\nabove = 5'
 MOUNT_NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount"]
 
 
+@contextmanager
+def paused_at_rest(agent):
+    """The daemon stands still between two turns."""
+    process = psutil.Process(agent.process.pid)
+    wait_until(lambda: process.cpu_percent(0.1) == 0 and process.status() == psutil.STATUS_SLEEPING)
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
 def ride_out(agent, office, fail, mend):
     """Readings of both kinds before, during and after a fault. Equal bare numbers are still separate readings."""
     office.publish(TOPIC, {"ts": T0, "level": 28.0})
     office.publish(GAUGE_TOPIC, b"1")
     eventually(lambda: (agent.values("level"), agent.values("stage")), ([28], [1]))
-    fail()
-    office.publish(GAUGE_TOPIC, b"9")
+    # The 9 is to be the write that meets the fault. After an earlier one it might fall between the two connections.
+    wait_until(lambda: sent_rows(office, "stage"))
+    with paused_at_rest(agent):
+        fail()
+        office.publish(GAUGE_TOPIC, b"9")
     assert office.expect("high_stage", state="firing")["unsaved"]
     cause = office.expect("system.unwritable", state="firing")["message"]
     office.publish(GAUGE_TOPIC, b"9")
@@ -87,16 +105,24 @@ def test_nothing_unsaved_is_acknowledged_so_a_crash_loses_no_message(agent, offi
     assert len(logged_alerts(agent, "low_level")) == 1
 
 
-def test_a_crash_between_the_return_and_the_backlog_doubles_no_row(make_agent, proxy, office, disk):
+@pytest.mark.parametrize("overheard", [True, False], ids=["heard in memory", "queued ahead of what was heard"])
+def test_a_crash_between_the_return_and_the_backlog_loses_and_doubles_no_row(
+    make_agent, proxy, office, disk, overheard
+):
     agent = online(make_agent(GAUGE, HIGH_STAGE, broker=proxy), office, env=disk.env)
+    if not overheard:
+        agent.stop()
     disk.set("full")
     office.publish(GAUGE_TOPIC, b"1")
+    if not overheard:
+        online(agent, office, env=disk.env)
     office.expect("system.unwritable")
     office.publish(GAUGE_TOPIC, b"9")
     office.expect("high_stage")
     proxy.down = True
     disk.set(None)
-    eventually(lambda: agent.values("stage"), [1, 9])
+    # If another write met the full disk first, the 1 came between two connections, and is still with the broker.
+    eventually(lambda: agent.values("stage")[-1:], [9])
     agent.kill()
     proxy.down = False
     online(agent, office)
@@ -118,10 +144,31 @@ def test_what_the_broker_had_queued_before_does_not_pass_for_the_latest_reading(
     assert [alert["state"] for alert in logged_alerts(agent, "high_stage")] == ["firing"]
 
 
+def test_a_long_queue_ahead_of_a_disk_outage_is_marked_and_stays_before_what_was_heard(make_agent, tmp_path, disk):
+    with Broker(tmp_path, "max_queued_messages 2000") as broker:
+        office = broker.client("stations/#")
+        agent = make_agent(GAUGE, broker=broker, mqtt='protocol = "3.1.1"')
+        online(agent, office).stop()
+        publish_all(office, GAUGE_TOPIC, range(1990))
+        disk.set("full")
+        agent.config.write_text(agent.config.read_text() + '[alerts.last]\nchannel = "stage"\nabove = 2038.5')
+        online(agent, office, env=disk.env)
+        publish_all(office, GAUGE_TOPIC, range(1990, 2040))  # the broker drops most of these, but they were heard
+        office.expect("alerts/last", unsaved=True)
+        disk.set(None)
+        eventually(lambda: agent.values("stage"), list(range(2040)))
+        office.publish(GAUGE_TOPIC, 2040)
+        eventually(lambda: agent.values("stage"), list(range(2041)))
+        marked = agent.query(f"SELECT value FROM raw_readings WHERE status & {TIME_GUESSED} AND value < 2040")
+        assert marked == [(value,) for value in range(1990)]
+        agent.stop()
+        assert "messages_lost" not in agent.log
+
+
 def test_a_first_start_on_a_full_disk_polls_and_alerts_and_keeps_it_all(make_agent, broker, office, disk, sensor):
     disk.set("full")
     agent = make_agent(well(sensor), '[alerts.warm]\nchannel = "temp"\nabove = 10', broker=broker, fresh=True)
-    agent.start(env=disk.env, prefix=sooner(agent__recovery__FIRST_RETRY_S=1.5))
+    agent.start(env=disk.env, prefix=sooner(daemon__recovery__FIRST_RETRY_S=1.5))
     firing = office.expect("warm", unsaved=True)
     wait_until(lambda: len(sensor.reads) > 10)
     polled = len(sensor.reads) - 1
@@ -190,7 +237,7 @@ def test_a_database_that_is_deleted_under_the_agent_is_made_again(agent, office)
 
 def test_the_log_stays_bounded_beside_a_reader_that_never_lets_go(make_agent, sensor):
     agent = make_agent(well(sensor, "10ms"))
-    agent.start(prefix=sooner(agent__recovery__LOG_ALLOWANCE_BYTES=100_000, agent__recovery__LOG_PATIENCE_S=0.5))
+    agent.start(prefix=sooner(daemon__recovery__LOG_ALLOWANCE_BYTES=100_000, daemon__recovery__LOG_PATIENCE_S=0.5))
     agent.wait_for_rows(1)
     with closing(sqlite3.connect(agent.database, isolation_level=None)) as reader:
         reader.execute("BEGIN")
@@ -216,11 +263,11 @@ def test_the_warning_comes_early_and_says_how_many_days_are_left(make_agent, bro
 
 
 def test_memory_keeps_the_newest_readings_and_leaves_the_rest_to_the_broker(make_writer, monkeypatch):
-    monkeypatch.setattr(stand_in, "MOST_READINGS", 10)
+    monkeypatch.setattr(memory_store, "MOST_READINGS", 10)
     writer = make_writer(SONDE, LEVEL)
     writer.take(T0 * 1000, level=1.0)
     disk, config = writer.station.store, writer.station.config
-    memory = StandIn(config.database)
+    memory = MemoryStore(config.database)
     writer.station.use(config, memory.store)
     writer.take(T0 * 1000, level=2.0)
     for second in range(1, 31):

@@ -3,6 +3,9 @@
 import json
 import socket
 
+import pytest
+
+from station_agent.commands.doctor import links
 from station_agent.config.load import load_config
 from station_agent.models.archive import VERSION_LENGTH
 from station_agent.models.registry import Registry
@@ -25,13 +28,41 @@ def test_a_healthy_station_passes_and_does_not_notice(make_agent, broker, office
     assert not office.messages("/status", online=False)
 
 
+def broker_findings(agent):
+    return [(each.state, each.found) for each in links.brokers(load_config(agent.config), None)]
+
+
 @needs_mosquitto
-def test_a_stopped_station_keeps_what_the_broker_holds_for_it(make_agent, broker, office):
-    agent = online(make_agent(SONDE, LEVEL, broker=broker), office)
-    agent.stop()
-    office.publish("sensors/sonde", {"level": 28.0})
-    assert "takes the connection" in agent.command("doctor").stdout
-    agent.start().wait_for_rows(1)
+@pytest.mark.parametrize("setting", ["", "use_username_as_clientid true"])
+def test_a_stopped_station_keeps_what_the_broker_holds_for_it(make_agent, tmp_path, setting):
+    with Broker(tmp_path, setting) as broker:
+        office = broker.client("stations/#", login=("office", ""))
+        agent = online(make_agent(SONDE, LEVEL, broker=broker, mqtt='username = "s1"'), office)
+        office.publish("sensors/sonde", {"level": 27.0}, qos=0)
+        agent.wait_for_rows(1)
+        agent.stop()
+        office.publish("sensors/sonde", {"level": 28.0})
+        (_, connection), (state, found) = broker_findings(agent)
+        assert "takes the connection" in connection and state == "warning" and "sonde arrive" in found
+        agent.start().wait_for_rows(2)
+        assert not office.messages("/doctor") and "messages_lost" not in agent.log
+
+
+@needs_mosquitto
+@pytest.mark.parametrize(
+    ("setting", "protocol", "state", "words"),
+    [
+        ("retain_available false", "auto", "warning", "keeps no retained messages"),
+        ("retain_available false", "3.1.1", "failed", "No connection"),
+        ("max_qos 0", "auto", "warning", "takes only QoS 0"),
+        ("max_packet_size 5000", "auto", "warning", "maximum packet size of 5000"),
+        ("max_packet_size 300", "auto", "failed", "last will"),
+    ],
+)
+def test_what_would_trouble_the_agents_own_connection_is_found(make_agent, tmp_path, setting, protocol, state, words):
+    with Broker(tmp_path, setting) as broker:
+        findings = broker_findings(make_agent(SONDE, LEVEL, broker=broker, mqtt=f'protocol = "{protocol}"'))
+    assert any(each == state and words in found for each, found in findings), findings
 
 
 @needs_mosquitto

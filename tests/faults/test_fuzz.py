@@ -11,22 +11,22 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from station_agent.agent.intake import Intake
 from station_agent.commands.maintenance import StartMaintenance
+from station_agent.commands.preflight import check_files
 from station_agent.commands.table import AnyRequest
 from station_agent.config.load import build_config, load_config, read_document
+from station_agent.daemon.intake import Intake
 from station_agent.errors import InputError
-from station_agent.jobs.upkeep import roll_up
 from station_agent.mqtt.client import Message
 from station_agent.mqtt.link import Arrivals, Link
 from station_agent.sources.mqtt import Feed
-from station_agent.station import health
-from station_agent.station.preflight import check_files
-from station_agent.station.station import Station
 from station_agent.store.changes import Span
-from station_agent.store.writer import Store
+from station_agent.store.rollups import roll_up
+from station_agent.store.store import Store
 from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 from station_agent.uplink import readings
+from station_agent.writer import health
+from station_agent.writer.station import Station
 from support.faults import SOAK, T0
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC
 
@@ -89,9 +89,9 @@ def test_any_message_is_stored_or_counted_and_the_store_stays_readable(make_writ
         station.use(config, Store(None))
         arrivals = Arrivals([Message(TOPIC.encode(), payload, 1, False, False) for payload in payloads])
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("station_agent.agent.intake.log.exception", lambda *_: pytest.fail("not a BadPayload"))
+            patch.setattr("station_agent.daemon.intake.log.exception", lambda *_: pytest.fail("not a BadPayload"))
             station.take(Intake(Link(config.mqtt, "s1", []), [feed], station).samples(arrivals))
-        writer.run(roll_up(station))
+        writer.run(roll_up(station.store))
         station.use(config, station.store)
         msgspec.json.encode(health.live_status(station))
         msgspec.json.encode(readings.batch(station.store.db, Span(BEGINNING_MS, END_OF_TIME_MS), "s1", station.zone))
@@ -149,9 +149,9 @@ def test_a_period_from_the_beginning_of_time_does_not_stop_the_summaries(make_wr
     writer = make_writer(SONDE, LEVEL)
     for hour in range(3):
         writer.take((T0 + 3600 * hour) * 1000, level=28.0)
-    writer.run(roll_up(writer.station))
+    writer.run(roll_up(writer.station.store))
     writer.run(StartMaintenance(start_ms=-(2**63), stop_ms=T0 * 1000 + 1))
-    writer.run(roll_up(writer.station))
+    writer.run(roll_up(writer.station.store))
     assert writer.query("SELECT used FROM hourly") == [(0,), (1,)]
 
 
@@ -177,7 +177,7 @@ def test_the_control_socket_answers_any_request_and_the_agent_goes_on(make_agent
     @fuzz
     @given(requests.map(lambda request: json.dumps(request).encode()) | st.binary(max_size=20))
     def check(line):
-        assert ask(line).keys() == {"result", "error", "bad_input"}
+        assert ask(line).keys() == {"result", "error", "bad_input", "interrupted"}
 
     check()
     for line in (b"[" * 500_000, b'{"x":' * 100_000, b" " * 2_000_000, b'{"command": "\xff"}'):

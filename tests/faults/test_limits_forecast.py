@@ -7,7 +7,7 @@ import pytest
 
 from support.faults import SOAK
 from support.memory_cap import run_capped
-from support.springs import day, fitted, spring, write_rows, write_table
+from support.springs import day, long_spring, write_rows, write_table
 
 
 def record(path, days, drivers):
@@ -31,17 +31,18 @@ def test_the_most_drivers_and_the_longest_horizon_run_on_a_small_station(tmp_pat
 
 def test_one_past_each_limit_of_training_is_refused(tmp_path):
     assert "more than 24" in train(record(tmp_path / "wide.csv", 50, 25), expect=2).stderr
-    assert "--horizon" in train(tmp_path / "wide.csv", "--horizon", 31, expect=2).stderr
+    assert "--horizon" in train(record(tmp_path / "narrow.csv", 50, 1), "--horizon", 31, expect=2).stderr
     table = record(tmp_path / "long.csv", 50, 1)
     table.write_text(table.read_text() + "1823-12-31,1,1\n")
     assert "line 52 is dated 1823" in train(table, expect=2).stderr
 
 
-@pytest.mark.parametrize(("steps", "status"), [(1100, 0), (1101, 2)])
+@pytest.mark.parametrize(("steps", "status"), [(18263, 0), (18700, 2)])
 def test_the_longest_plan(tmp_path, steps, status):
-    fitted(spring(100), tmp_path / "level.bundle")
-    write_table(tmp_path / "well.csv", spring(100))
-    write_rows(tmp_path / "plan.csv", [("date", "pumping"), *((day(100 + row), 900) for row in range(steps))])
+    series, trained = long_spring()
+    trained.save(tmp_path / "level.bundle")
+    write_table(tmp_path / "well.csv", series)
+    write_rows(tmp_path / "plan.csv", [("date", "pumping"), *((day(len(series) + row), 900) for row in range(steps))])
     arguments = ("forecast", "well.csv", "--model", "level.bundle", "--scenario", "plan.csv")
     done = run_capped(400, "station-agent", *arguments, cwd=tmp_path, expect=status)
-    assert "limit is 1,100" in done.stderr if status else len(done.stdout.splitlines()) == 1 + steps
+    assert "limit is 50 years" in done.stderr if status else len(done.stdout.splitlines()) == 1 + steps

@@ -9,10 +9,10 @@ from collections import Counter
 import msgspec
 import pytest
 
-from station_agent.commands.remote.protocol import PART_BYTES, Blob, Outcome, command_id, parts_of, read_command
-from station_agent.store import pull_codec, pull_format
+from station_agent.remote.protocol import PART_BYTES, Blob, Outcome, command_id, parts_of, read_command
+from station_agent.remote.pull import codec, messages
+from station_agent.remote.pull.messages import History, Notebook, Page
 from station_agent.store.changes import Cursor
-from station_agent.store.pull_format import History, Notebook, Page
 from station_agent.times import iso, now_ms
 from support.faults import SOAK
 from support.memory_cap import run_capped
@@ -104,7 +104,7 @@ def reply(**fields):
 
 
 def page(plain):
-    return Page([], lzma.compress(plain, lzma.FORMAT_RAW, filters=[pull_codec._FILTERS[0] | {"preset": 0}]))
+    return Page([], lzma.compress(plain, lzma.FORMAT_RAW, filters=[codec.FILTERS[0] | {"preset": 0}]))
 
 
 def page_of(readings):
@@ -115,13 +115,13 @@ def page_of(readings):
 
 @pytest.mark.timeout(600)
 def test_a_pull_takes_the_largest_page_and_refuses_replies_that_expand(broker, tmp_path):
-    most, room = pull_format.MOST_PAGE_READINGS, LARGEST_REPLY_BYTES - 1000
+    most, room = messages.MOST_PAGE_READINGS, LARGEST_REPLY_BYTES - 1000
     replies = {
-        "largest": reply(pages=[page_of(most)] * (pull_format.MOST_PAGES if SOAK else 1)),
+        "largest": reply(pages=[page_of(most)] * (messages.MOST_PAGES if SOAK else 1)),
         "readings": reply(pages=[page_of(most + 1)]),
         "zeros": reply(pages=[page(bytes(2_000_000_000 if SOAK else 20_000_000))]),
         "series": reply(pages=[page(msgspec.msgpack.encode([[1, 0, b""]] * 900_000))]),
-        "pages": reply(pages=[page_of(1)] * (pull_format.MOST_PAGES + 1)),
+        "pages": reply(pages=[page_of(1)] * (messages.MOST_PAGES + 1)),
         "notebook": reply(notebook=Notebook(dips=[{}] * (room if SOAK else room // 8))),
         "channels": reply(pages=[Page([(0, 1, (1,) * 1_000_000)], b"")]),
         "zone": reply(timezone="x" * 100_000),

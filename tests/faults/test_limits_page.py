@@ -6,7 +6,7 @@ import socket
 from contextlib import ExitStack, closing
 
 from station_agent.records import GOOD
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import HOUR_MS, now_ms
 from support.faults import SOAK, online
 from support.office import capped_daemon
@@ -46,7 +46,7 @@ def test_requests_at_and_past_the_limits(make_agent, broker, office):
     with closing(Store(agent.database)) as store:
         channel = store.register_channels({"level": ("m", "mean")})["level"]
         for hour in range(1, 2001):
-            store.new_rows += [now_ms() - hour * HOUR_MS, channel, 28 + 1 / hour, GOOD]
+            store.add(now_ms() - hour * HOUR_MS, channel, 28 + 1 / hour, GOOD)
         message = json.dumps({"message": "x" * 1000})
         rows = ((number, "r", message) for number in range(1001))
         store.write_many("INSERT INTO alert_log (time, rule, message) VALUES (?, ?, ?)", rows)

@@ -7,11 +7,11 @@ import zlib
 import msgspec
 import pytest
 
-from station_agent.commands.remote import gate, protocol
-from station_agent.commands.remote.protocol import Ack, Blob, Command, Configure, Push, Send, command_id, parts_of
-from station_agent.commands.remote.reports import BURST
 from station_agent.files.table import ReadOptions
 from station_agent.models import archive
+from station_agent.remote import protocol, signature_queue
+from station_agent.remote.protocol import Ack, Blob, Command, Configure, Push, Send, command_id, parts_of
+from station_agent.remote.reports import BURST
 from station_agent.times import DAY_MS, iso, now_ms
 from station_deploy.keys import Signer
 from station_deploy.rollout import read_parcel
@@ -83,7 +83,7 @@ def test_commands_at_and_past_their_limits_and_a_flood_of_forgeries(station):
         assert reason in sender.answer(message)
 
     sender.post(b"x" * (60_000_000 if SOAK else 30_000_000))
-    for _ in range((100 if SOAK else 3) * gate.MOST_WAITING_BYTES // protocol.LARGEST_COMMAND_BYTES):
+    for _ in range((100 if SOAK else 3) * signature_queue.MOST_WAITING_BYTES // protocol.LARGEST_COMMAND_BYTES):
         sender.post(badly_signed(protocol.LARGEST_COMMAND_BYTES), wait=False)
     sender.office.publish(TOPIC, {"ts": T0, "level": 28.0})
     agent.wait_for_rows(1)

@@ -25,7 +25,7 @@ def log_offline(agent, count, every_s):
     writer, first_ms = Writer(agent.config), now_ms() - (count + 1) * every_s * 1000
     levels = [(27.0 if number * 40 // count % 2 else 28.0) + number / 1e7 for number in range(count)]
     store, commit = writer.station.store, writer.station.store.commit
-    store.commit = store.flush
+    store.commit = lambda: None
     for number, level in enumerate(levels):
         writer.take(first_ms + number * every_s * 1000, level=level)
         if number % 100 == 0:

@@ -59,14 +59,15 @@ def hanging_model(agent):
 import pathlib, station_agent.jobs.model_job as job
 from station_agent.models.registry import Registry
 Registry.active_path = lambda *_: pathlib.Path({str(folder / "pipe")!r})
-job.run_child = lambda _, result, limit_s, bundle, run=job.run_child, **rest: run(
-    "station_agent.store.daily:is_database", bool, limit_s=limit_s, path=bundle)
+from station_agent.child import Child
+from station_agent.store.daily import is_database
+job.ModelJob.run_model = lambda self, model, *_, run=job.ModelJob.run_model: run(self, model, is_database)
 """
 
 
 def test_a_hung_model_is_ended_and_the_grade_goes_out_without_it(make_agent, broker, office, sensor):
     agent = make_agent(well(sensor), GRADER, broker=broker)
-    agent.start(prefix=sooner(hanging_model(agent) + "job.LIMIT_S = 1.5"))
+    agent.start(prefix=sooner(hanging_model(agent) + "job.MODEL_CHILD = Child(1.5)"))
     assert "did not finish in 1.5 s" in office.expect("job.quality", state="firing")["message"]
     assert office.expect("grades/quality")["class"] == 1
     wait_until(lambda: not psutil.Process(agent.process.pid).children())
@@ -134,9 +135,10 @@ def test_a_flood_is_slowed_down_and_does_not_grow_the_agent(make_agent, broker, 
 
 def test_a_burst_that_has_run_far_ahead_of_the_clock_costs_no_more_than_any(make_writer):
     writer, now = make_writer(GAUGE), now_ms()
-    writer.station.store.new_rows += [field for ahead in range(1000) for field in (now + ahead, 1, 0.0, 1)]
+    for ahead in range(1000):
+        writer.station.store.add(now + ahead, 1, 0.0, 1)
+    writer.station.store.note_change(now, now + 1000, [1])
     writer.take(now + 700_000, "gauge", device_time=False, stage=1.0)
-    writer.station.pipeline.store_changed()
     statements = []
     writer.station.store.db.set_trace_callback(statements.append)
     writer.take(now, "gauge", device_time=False, stage=2.0)
@@ -144,8 +146,8 @@ def test_a_burst_that_has_run_far_ahead_of_the_clock_costs_no_more_than_any(make
 
 
 def test_the_alert_log_and_the_outbox_s_passing_messages_are_bounded(make_writer, monkeypatch):
-    monkeypatch.setattr(logs, "_ALERTS_LOGGED", 5)
-    monkeypatch.setattr(outbox, "_MOST_PASSING", 5)
+    monkeypatch.setattr(logs, "ALERTS_LOGGED", 5)
+    monkeypatch.setattr(outbox, "MOST_PASSING", 5)
     writer = make_writer(SONDE, LEVEL, LOW_LEVEL)
     for second in range(20):
         writer.station.publish(f"outcomes/{second}", b"{}", retain=False)

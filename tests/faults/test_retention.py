@@ -9,10 +9,10 @@ from station_agent import clock
 from station_agent.errors import InputError
 from station_agent.jobs.upkeep import Upkeep
 from station_agent.records import TIME_UNVERIFIED
+from station_agent.remote.pull.messages import History
+from station_agent.remote.pull.reply import next_reply
 from station_agent.store import changes
 from station_agent.store.changes import UPLINKED, Cursor
-from station_agent.store.pull import next_reply
-from station_agent.store.pull_format import History
 from station_agent.tasks import Tasks
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
 from station_deploy.replica import Replica
@@ -25,9 +25,8 @@ START_MS = now_ms() // HOUR_MS * HOUR_MS - HOURS * HOUR_MS
 
 
 def fill(writer):
-    writer.station.store.new_rows += [
-        field for hour in range(HOURS) for field in (START_MS + hour * HOUR_MS, 1, hour, 1)
-    ]
+    for hour in range(HOURS):
+        writer.station.store.add(START_MS + hour * HOUR_MS, 1, hour, 1)
     writer.station.commit()
     return writer
 
@@ -40,7 +39,7 @@ def upkeep(writer):
 
 @pytest.fixture
 def steady(monkeypatch):
-    monkeypatch.setattr(clock, "_STEADY_S", 0)
+    monkeypatch.setattr(clock, "STEADY_S", 0)
 
 
 def test_the_daemon_deletes_only_what_it_has_sent(make_agent, office, proxy):
@@ -71,7 +70,7 @@ def test_a_clock_that_was_only_just_set_deletes_nothing(make_writer):
 def test_late_and_misdated_readings_stay(make_writer, steady):
     writer = fill(make_writer(SONDE, LEVEL, station=KEEP))
     store = writer.station.store
-    store.new_rows += (60_000, 1, 5.0, 1 | TIME_UNVERIFIED)
+    store.add(60_000, 1, 5.0, 1 | TIME_UNVERIFIED)
     store.put(UPLINKED, Cursor(store.settle()))
     writer.take(START_MS + 2 * HOUR_MS + 1, level=1.0)
     assert upkeep(writer) == HOURS + 2 - 2

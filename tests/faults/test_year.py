@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from station_agent.alerts.own import JOB_FAILED, ROLLED_BACK, UNWRITABLE
+from station_agent.alerts.builtin import JOB_FAILED, ROLLED_BACK, UNWRITABLE
 from station_agent.times import DAY_MS, MINUTE_MS, now_ms
 from support import modelled
 from support.broker import needs_mosquitto
@@ -113,7 +113,7 @@ def test_models_keep_running_and_nothing_piles_up(make_agent, broker, proxy):
         agent = make_agent(*tables, broker=proxy, station='trust_clock = "always"\nkeep_readings = "7d"')
         modelled.prepare(agent, "sonde", past_days=30)
         fast = f"sys.path.append({tests!r}); from support.fast_clock import speed_up; speed_up({SPEED})"
-        online(agent, office, prefix=sooner(fast, agent__daemon__TICK_S=1))
+        online(agent, office, prefix=sooner(fast, daemon__loop__TICK_S=1))
         quarters = live_through_the_days(agent, office, proxy, sensor, port)
         agent.stop()
 

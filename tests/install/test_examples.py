@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from station_agent.commands.preflight import check_files
 from station_agent.config.load import build_config, load_config, parse_toml
-from station_agent.station.preflight import check_files
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GRADED = {

@@ -46,7 +46,7 @@ unit = "m"
 model = "level"
 """
 MIGRATES = {"station_agent/store/schema.py": '\nSTEPS["later"] = ["CREATE TABLE later (x)"]\nVERSION += 1\n'}
-CRASHES = {"station_agent/agent/systemd.py": "\nNotifier.send = lambda *_: os._exit(1)\n"}
+CRASHES = {"station_agent/daemon/systemd.py": "\nNotifier.send = lambda *_: os._exit(1)\n"}
 
 
 def shell(*command, expect=0, **options):

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from station_agent.daemon.losses import VERSION_TOPIC
 from support.broker import Broker, needs_mosquitto, password_file
 from support.certificates import make_certificates
 from support.programs import run
 from support.station import LEVEL, LOW_LEVEL, SONDE, TOPIC
+from support.waiting import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLE = REPOSITORY / "examples" / "mosquitto"
@@ -68,6 +70,14 @@ def test_a_station_alerts_is_discovered_and_takes_a_command(server, make_agent, 
     dashboard.expect("/alerts/low_level", acknowledged=True)
     assert agent.status()["problems"] == []
     agent.stop()
+
+    sonde = log_in(server, "spring-01-sonde")
+    sonde.publish("sensors/spring-01/sonde", {"level": 27.9}, qos=0)
+    sonde.publish("sensors/spring-01/sonde", {"level": 28.0})
+    agent.start().wait_for_rows(3)
+    assert agent.values("level") == [27.5, 27.9, 28.0] and agent.status()["problems"] == []
+    station = log_in(server, "spring-01", VERSION_TOPIC)
+    assert wait_until(lambda: station.received)[0].payload.startswith(b"mosquitto")
 
 
 def test_each_user_writes_and_reads_only_what_is_its_own(server):

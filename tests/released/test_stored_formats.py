@@ -24,6 +24,8 @@ def assert_prints(printed, expected_file):
     """Later releases may add columns, and the last digits of a float may differ."""
     rows, expected = (list(csv.DictReader(text.splitlines())) for text in (printed, (HERE / expected_file).read_text()))
     for row, wanted in zip(rows, expected, strict=True):
+        if "maintenance" in wanted.get("remarks", ""):
+            wanted["flag"] = "4"  # schema 1 printed the flag of the checks alone
         for column, cell in wanted.items():
             assert row[column] == cell or float(row[column]) == pytest.approx(float(cell), abs=1e-3), column
 

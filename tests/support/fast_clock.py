@@ -51,8 +51,8 @@ class FastClock:
 
 
 def speed_up(times):
-    import_module("station_agent.agent.start")
-    import_module("station_agent.agent.daemon")
+    import_module("station_agent.daemon.start")
+    import_module("station_agent.daemon.loop")
     clock, wall_ns = FastClock(times), time.time_ns()
     fast = SimpleNamespace(**vars(time))
     fast.monotonic_ns = clock.passed_ns
@@ -65,7 +65,7 @@ def speed_up(times):
     polling = modules["sources.polling"]
     polling.Polling._poll = clock.at_usual_speed(polling.Polling._poll)
     subprocess.run = clock.at_usual_speed(subprocess.run)
-    modules["agent.daemon"].select = polling.select = clock
+    modules["daemon.loop"].select = polling.select = clock
     polling.boot_ms = modules["clock"].boot_ms = lambda: 0
-    modules["uplink.sender"]._CONFIRM_WITHIN_S *= times
-    modules["agent.daemon"]._GOODBYE_S *= times
+    modules["uplink.sender"].CONFIRM_WITHIN_S *= times
+    modules["daemon.loop"].GOODBYE_S *= times

@@ -22,9 +22,9 @@ T0 = 1_767_225_600
 
 # The short forms do not sit through the daemon's pauses of a second or two. The long forms do.
 BRISK = {
-    "agent__daemon__TICK_S": 0.1,
-    "agent__connections__STATUS_AT_MOST_EVERY_S": 0.1,
-    "agent__recovery__FIRST_RETRY_S": 0.1,
+    "daemon__loop__TICK_S": 0.1,
+    "daemon__connections__STATUS_AT_MOST_EVERY_S": 0.1,
+    "daemon__recovery__FIRST_RETRY_S": 0.1,
     "uplink__sender__FIRST_RETRY_S": 0.2,
     "mqtt__link__FIRST_WAIT_S": 0.1,
 }
@@ -96,8 +96,8 @@ def sooner(code="", **limits):
         *module, name = key.split("__")
         lines += [
             f"module = import_module('station_agent.{'.'.join(module)}')",
-            f"name = next(name for name in ('{name}', '_{name}') if hasattr(module, name))",
-            f"setattr(module, name, {value!r})",
+            f"assert hasattr(module, '{name}'), '{key}'",
+            f"module.{name} = {value!r}",
         ]
     lines += [code, "del sys.argv[0]", "runpy.run_path(sys.argv[0], run_name='__main__')"]
     return [sys.executable, "-c", "\n".join(lines)]
@@ -134,7 +134,10 @@ class Proxy:
 
     def _serve(self):
         while self._running:
-            readable = select.select([self._listener, *list(self._peers)], [], [], 0.05)[0]
+            try:
+                readable = select.select([self._listener, *list(self._peers)], [], [], 0.05)[0]
+            except (OSError, ValueError):  # the test's thread has cut a connection meanwhile
+                continue
             with self._lock:
                 for connection in readable:
                     if connection is self._listener:

@@ -5,7 +5,7 @@ import csv
 import io
 import textwrap
 
-from station_agent.cli.app import new_app
+from station_agent.terminal.app import new_app
 
 RIVER = ("--standard", "gb3838", "--water-body", "river")
 LAKE = ("--standard", "gb3838", "--water-body", "lake")

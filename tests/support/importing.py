@@ -53,7 +53,7 @@ class Desk:
 
     def run(self, *arguments):
         done = CliRunner().invoke(_app, [*map(str, arguments), "-c", str(self.config)], catch_exceptions=False)
-        assert done.exit_code == 0, done.output
+        assert done.exit_code == (1 if "Not taken: " in done.stderr else 0), done.output
         return done.stdout
 
     def json(self, *arguments):

@@ -6,17 +6,17 @@ import re
 import resource
 import select
 import socket
-import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from typer.testing import CliRunner
 
-from station_agent.cli.app import build_app
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
+from station_agent.terminal.app import build_app
 from station_agent.times import DAY_MS, now_ms
 from station_deploy.cli import COMMANDS
 from station_deploy.keys import write_keys
+from support.relay import Relay
 
 
 def trusted(folder):
@@ -40,7 +40,7 @@ def store_levels(database, days, per_day=4):
         channel = store.register_channels({"level": ("m", "mean")})["level"]
         for time_ms in range(now_ms() - days * DAY_MS, now_ms(), step_ms):
             level += 0.02 * (28 + math.sin(time_ms / DAY_MS / 58) - level) + rng.gauss(0, 0.01)
-            store.new_rows += [time_ms, channel, round(level, 3), 1]
+            store.add(time_ms, channel, round(level, 3), 1)
         store.commit()
 
 
@@ -57,19 +57,13 @@ def capped_daemon(agent, *, grows_mb):
     assert (grown_mb := peak_mb() - before_mb) < grows_mb, f"it grew by {grown_mb:.0f} MB"
 
 
-class FlakyLink:
+class FlakyLink(Relay):
     """A relay to a broker on this machine that hangs up each time it has carried `bytes_each` in one direction."""
 
     def __init__(self, port, bytes_each):
         self.carried = self.cuts = 0
-        self._port, self._bytes_each = port, bytes_each
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"mqtt://127.0.0.1:{self._listener.getsockname()[1]}"
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        self._bytes_each = bytes_each
+        super().__init__(port)
 
     def _serve(self):
         with suppress(OSError):

@@ -9,8 +9,8 @@ from contextlib import closing
 from datetime import date, timedelta
 from urllib.parse import urlencode
 
-from station_agent.jobs.upkeep import roll_up
 from station_agent.records import BELOW, FAIL, GOOD, MISSING, SUSPECT
+from station_agent.store.rollups import roll_up
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from support.programs import run
 from support.station import SONDE, Writer
@@ -80,7 +80,7 @@ def give_a_past(agent, days):
                 "INSERT INTO dips (time, channel, value, sensor_value, note) VALUES (?, ?, ?, ?, 'Staff gauge')",
                 (time_ms, ids["level"], value + 0.012, value),
             )
-    writer.run(roll_up(writer.station))
+    writer.run(roll_up(writer.station.store))
     writer.station.store.close()
     bundle, until = agent.config.with_name("level.bundle"), date.today() - timedelta(days=60)
     options = ("--target", "level", "--drivers", "rain", "--method", "mlr", "--until", until, "--out", bundle)
@@ -120,6 +120,11 @@ def _readings(now, days):
             elif name == "level" and 30 <= ago_h < 30.6:
                 value, status = (-999, FAIL) if ago_h < 30.4 else (None, MISSING)
             yield time_ms, name, value, status
+
+
+def look_again(page):
+    """As when a browser's tab comes back into sight, which spares the wait for the next refresh."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def fetch(port, path, query=None, headers=None, method="GET", body=None):

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from station_agent.forecasting.periods import ordinal
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import PeriodSeries
 
 NAMES = ("level", "rain", "evap", "pumping")
 
@@ -20,4 +20,4 @@ def well(period="day", rows=400, datum=0.0, seed=0):
         pushed = 0.01 * (rain[row - 1] - rain.mean()) - 1e-4 * (pumping[row] - 3000)
         level[row] = 0.85 * level[row - 1] + pushed + rng.normal(0, 0.005)
     values = np.column_stack([level + datum, rain, evap, pumping]).round(4)
-    return Series(period, ordinal(date(1980, 1, 1), period), NAMES, values)
+    return PeriodSeries(period, ordinal(date(1980, 1, 1), period), NAMES, values)

@@ -6,10 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import PeriodSeries
 from station_training.export import write_bundle
+from station_training.forecasting.long_range.fitting import with_long_range
 from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import fit_once, train, usable
+from station_training.forecasting.train import Trained, fit_once, train, usable
 
 START = date(2019, 1, 1)
 UNTIL = date(2021, 1, 1)
@@ -27,14 +28,14 @@ def spring(days=1000, seed=0):
         settles_at = 28 + METRES_PER_PUMPED * pumping[day]
         wet = rain[day - 1] * (0.012 + rng.normal(0, 0.003))
         level[day] = level[day - 1] + 0.05 * (settles_at - level[day - 1]) + wet + rng.normal(0, 0.01)
-    return Series("day", START.toordinal(), NAMES, np.column_stack([level.round(4), rain, temp, pumping]))
+    return PeriodSeries("day", START.toordinal(), NAMES, np.column_stack([level.round(4), rain, temp, pumping]))
 
 
 def changed(series, name, days, value):
     """A copy with `value` in the rows `days` of one column."""
     values = series.values.copy()
     values[days, series.names.index(name)] = value
-    return Series(series.period, series.start, series.names, values)
+    return PeriodSeries(series.period, series.start, series.names, values)
 
 
 def as_days(series):
@@ -65,6 +66,21 @@ def write_rows(path, rows):
 @cache
 def trained():
     return train(spring(), Settings(target="level", until=UNTIL), "level")
+
+
+def far_sighted(series, **choices):
+    """A forecaster with its hydrological model, and the warnings of training. The forecaster is not validated."""
+    settings, warnings = Settings(target="level", **choices), []
+    model, fit = fit_once(known := usable(series, settings), settings, "level")
+    short = Trained(model=model, fit=fit, series=known, validation=None)
+    return with_long_range(short, series, settings, warnings.append), warnings
+
+
+@cache
+def long_spring():
+    """Eight years, and a model of them."""
+    series = spring(2922)
+    return series, far_sighted(series)[0]
 
 
 def fitted(series, path=None, **choices):

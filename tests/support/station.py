@@ -13,9 +13,10 @@ from pathlib import Path
 
 from station_agent.config.load import load_config
 from station_agent.records import Sample
-from station_agent.station.station import Station
 from station_agent.store.migrate import migrate
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
+from station_agent.tasks import run_to_end
+from station_agent.writer.station import Station
 from support.programs import command_line, run
 from support.waiting import wait_until
 
@@ -145,15 +146,7 @@ class Writer:
 
     def run(self, task):
         """A Task or a Request, to its end."""
-        task = task.as_task(self.station) if hasattr(task, "as_task") else task
-        try:
-            while True:
-                if waits_for := next(task):
-                    waits_for.exception()
-                self.station.commit()
-        except StopIteration as stop:
-            self.station.commit()
-            return stop.value
+        return run_to_end(task.as_task(self.station) if hasattr(task, "as_task") else task, self.station.commit)
 
     def query(self, sql, *parameters):
         return self.station.store.db.execute(sql, parameters).fetchall()

@@ -13,7 +13,7 @@ from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.models.archive import read_manifest
 from station_agent.store.state import OWNER, Owner
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import to_ms
 from station_training.fleet import retrain_fleet
 from station_training.forecasting.data import load
@@ -38,7 +38,7 @@ def add_station(folder, station, days, *, changes_on=None):
             rain, pumping = rng.exponential(6) * (rng.random() < 0.3), rng.uniform(0, 100)
             time_ms = to_ms(datetime.combine(FIRST + timedelta(day), time(), ZoneInfo("Asia/Shanghai")))
             for name, value in (("level", level), ("rain", rain), ("pumping", pumping)):
-                store.new_rows += (time_ms, ids[name], float(value), 1)
+                store.add(time_ms, ids[name], float(value), 1)
             drawn = 0.004 * (pumping - 50) if changes_on is not None and day >= changes_on else 0
             level = 10 + (level - 10) * 0.9 + 0.01 * rain - drawn + rng.normal(0, 0.01)
         store.commit()

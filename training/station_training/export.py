@@ -14,7 +14,7 @@ from station_agent.models import archive
 from station_agent.models.bundle import Bundle, check_answers
 from station_agent.models.manifest import Manifest, check_name
 from station_agent.models.members import MAX_TEST_ROWS, array_members, program_members
-from station_agent.models.program import Floats, Program, Step
+from station_agent.models.program import Floats, Operation, Program
 
 # Old on purpose: a station's runtime may be years behind the office's onnx package.
 OPSET = 13
@@ -102,7 +102,7 @@ class _Graph:
         return self.tensors[-1].name
 
 
-def _translate(graph: _Graph, program: Program, step: Step, operands: list[str]) -> str:
+def _translate(graph: _Graph, program: Program, step: Operation, operands: list[str]) -> str:
     match step.op:
         case "constant":
             return graph.constant(program.constants[step.integers[0]])

@@ -1,4 +1,4 @@
-"""Retraining a fleet's forecasters from pulled databases, and keeping only those that beat the deployed ones."""
+"""Retraining a fleet's models from pulled databases, and keeping only those that beat the deployed ones."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,23 +12,30 @@ import numpy as np
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, StationError
-from station_agent.forecasting.loading import load_model
+from station_agent.forecasting.datum import disagreement, over_warm_up
+from station_agent.forecasting.from_files.bundles import load_model
+from station_agent.forecasting.from_files.tables import whole_periods
+from station_agent.forecasting.glitches import screen_days
+from station_agent.forecasting.long_range.fitted import whole_record
+from station_agent.forecasting.message import dipped_channel
 from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
-from station_agent.forecasting.series import Series, from_days
-from station_agent.forecasting.tables import whole_periods
+from station_agent.forecasting.series import PeriodSeries, from_days
 from station_agent.models.archive import read_manifest
 from station_agent.models.manifest import Period
-from station_agent.store.daily import read_daily
+from station_agent.remote.pull.messages import PULLED
+from station_agent.store.daily import dip_days, read_daily
 from station_agent.store.database import snapshot
-from station_agent.store.pull_format import PULLED
+from station_agent.store.hours import clock_of, read_hourly
+from station_training.events import retraining
 from station_training.export import write_output
+from station_training.forecasting.long_range.fitting import with_long_range
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
 
 # Half of what the deployed model has not seen is held out, within these bounds.
-_HELD_OUT: dict[Period, tuple[int, int]] = {"day": (14, 180), "month": (6, 36), "year": (3, 10)}
+_HELD_OUT: dict[Period, tuple[int, int]] = {"hour": (336, 2160), "day": (14, 180), "month": (6, 36), "year": (3, 10)}
 _WINNING_MARGIN = 0.005  # of skill: less is not worth a push
 
 
@@ -50,7 +57,7 @@ class _Contest(Struct):
     station: str
     name: str
     deployed: bytes
-    series: Series
+    series: PeriodSeries
 
 
 def retrain_fleet(folder: Path, out: Path, *, jobs: int, scheduler: str | None) -> Iterator[Outcome]:
@@ -67,7 +74,7 @@ def retrain_fleet(folder: Path, out: Path, *, jobs: int, scheduler: str | None) 
         prepared = joblib.Parallel(min(jobs, len(databases)))(joblib.delayed(_prepare)(path) for path in databases)
         entries = [entry for station in prepared for entry in station]
         yield from (entry for entry in entries if isinstance(entry, Outcome))
-        contests = [joblib.delayed(_hold)(entry) for entry in entries if isinstance(entry, _Contest)]
+        contests = [joblib.delayed(_hold)(entry) for entry in entries if not isinstance(entry, Outcome)]
         with joblib.parallel_config(**backend):
             workers = joblib.Parallel(-1 if scheduler else max(1, min(jobs, len(contests))), return_as="generator")
             for outcome, content in workers(contests):
@@ -88,7 +95,7 @@ def _cluster(stack: ExitStack, scheduler: str) -> dict[str, object]:
         raise StationError(f"No Dask scheduler answers at {scheduler}: {error}") from None
 
 
-def _prepare(database: Path) -> list[Outcome | _Contest]:
+def _prepare(database: Path) -> list[Outcome | _Contest | retraining.Contest]:
     station = database.stem
     try:
         with snapshot(database) as db:
@@ -101,25 +108,38 @@ def _prepare(database: Path) -> list[Outcome | _Contest]:
     return [_enter(database, bundle) for bundle in bundles] or [nothing]
 
 
-def _enter(database: Path, bundle: Path) -> Outcome | _Contest:
+def _enter(database: Path, bundle: Path) -> Outcome | _Contest | retraining.Contest:
     station = database.stem
     try:
         manifest = read_manifest(bundle)
+        if manifest.kind == "detector":
+            return retraining.enter(database, bundle)
         if manifest.kind != "forecaster":
             reason = f"a {manifest.kind.replace('_', ' ')} does not learn from a station's own readings"
             return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
-        days, _ = read_daily(database, [each.name for each in manifest.inputs], manifest.day_starts)
+        if manifest.details.get("expected"):
+            reason = "it takes weather forecasts, which the office's copy lacks; retrain it by hand, with --future"
+            return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
+        names = [each.name for each in manifest.inputs]
+        if manifest.period == "hour":
+            days, _ = read_hourly(database, names, clock_of(database, manifest.details.get("zone")))
+        else:
+            days, _ = read_daily(database, names, manifest.day_starts)
+        if dipped := dipped_channel(manifest):
+            days[dipped] = dip_days(database, dipped, manifest.day_starts) | days[dipped]
         target, period = manifest.inputs[0].name, manifest.period or "day"
-        series = from_days(days | {target: whole_periods(days[target], period)}, manifest.inputs, period)
+        kept = screen_days(days, manifest.inputs, period)[0]
+        series = from_days(kept | {target: whole_periods(days[target], period)}, manifest.inputs, period)
         return _Contest(station, manifest.name, bundle.read_bytes(), series)
     except Exception as error:  # one station's trouble must not stop the rest
         return _failure(station, bundle.stem, error)
 
 
-def _hold(contest: _Contest) -> tuple[Outcome, bytes | None]:
+def _hold(contest: _Contest | retraining.Contest) -> tuple[Outcome, bytes | None]:
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return _compare(contest, Path(folder, "model.bundle"))
+            path = Path(folder, "model.bundle")
+            return _compare(contest, path) if isinstance(contest, _Contest) else _compare_detectors(contest, path)
     except Exception as error:
         return _failure(contest.station, contest.name, error), None
 
@@ -135,8 +155,9 @@ def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
         return outcome, None
     until = first_day(unseen[-min(len(unseen) // 2, most)], deployed.period)
     # The deployed bundle carries the last years of its training data, which a young station may never have stored.
-    history = deployed.over_warm_up(contest.series)
-    settings = msgspec.convert(deployed.manifest.settings, Settings)
+    # Levels that disagree are not joined to them: a new model would learn the step between the two.
+    history = contest.series if disagreement(deployed, contest.series) else over_warm_up(deployed, contest.series)
+    settings = msgspec.convert(deployed.manifest.settings | {"until": None}, Settings)
     trained = train(history, structs.replace(settings, until=until), contest.name)
 
     def skill(model: Model) -> tuple[int, float]:
@@ -149,9 +170,21 @@ def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
         outcome.reason = "the new model is no better"
         return outcome, None
     # The very model that was compared. On the station it catches up on the held-out days by rolling correction.
-    trained.save(path)
+    if deployed.details.long_range and history is not contest.series:
+        history = whole_record(deployed, history)
+    with_long_range(trained, history, settings).save(path)
     outcome.result = "retrained"
     return outcome, path.read_bytes()
+
+
+def _compare_detectors(contest: retraining.Contest, path: Path) -> tuple[Outcome, bytes | None]:
+    path.write_bytes(contest.deployed)
+    winner, reason, since = retraining.decide(contest, path)
+    if winner:
+        winner.save(path)
+    result: Literal["retrained", "kept"] = "retrained" if winner else "kept"
+    outcome = Outcome(station=contest.station, model=contest.name, result=result, reason=reason, compared_from=since)
+    return outcome, path.read_bytes() if winner else None
 
 
 def _failure(station: str, model: str | None, error: Exception) -> Outcome:

@@ -1,4 +1,11 @@
-"""Multiple linear regression with its R², F and t tests, and backward selection of the inputs."""
+"""Multiple linear regression with its R², F and t tests, and backward selection of the inputs.
+
+For n rows and k inputs, y = b0 + b1 x1 + ... + bk xk is fitted by ordinary least squares, through a QR factorisation.
+
+    R² = 1 - (squared residuals) / (squared deviations of y from its mean)
+    F  = (R² / k) / ((1 - R²) / (n - k - 1))
+    t  = a coefficient / its standard error, with n - k - 1 degrees of freedom
+"""
 
 from collections.abc import Sequence
 
@@ -8,11 +15,11 @@ from scipy.special import fdtrc, stdtr
 
 from station_agent.models.program import Floats
 
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05  # an input whose p is above this is dropped, as in the depth paper
 
 # An input is redundant when the inputs before it leave less than this share of its spread unexplained.
 _REDUNDANT = 1e-6
-_TINY = float(np.finfo(np.float64).tiny) ** 0.5
+_TINY = float(np.finfo(np.float64).tiny) ** 0.5  # prevents division by zero in a perfect fit
 
 
 class Term(Struct, frozen=True):
@@ -20,7 +27,7 @@ class Term(Struct, frozen=True):
     coefficient: float
     standard_error: float
     t: float
-    p: float
+    p: float  # the probability of so large a t if the term did not matter
 
 
 class Regression(Struct, frozen=True, kw_only=True):
@@ -75,6 +82,7 @@ def select_inputs(inputs: Floats, target: Floats, names: Sequence[str]) -> Selec
 
 
 def _triangle(matrix: Floats) -> Floats:
+    """R of the QR factorisation: a small matrix that gives the same least-squares fits as all the rows."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 

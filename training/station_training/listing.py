@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from station_agent.cli.tables import print_table
+from station_agent.terminal.tables import print_table
 
 MISSING = "–"
 

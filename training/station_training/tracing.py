@@ -1,11 +1,17 @@
-"""Turning ordinary arithmetic into a program: each operation on a `Value` is recorded as a step."""
+"""Turning ordinary arithmetic into a program that a bundle can hold: each operation on a `Value` is recorded as a step.
+
+    program = trace(2, lambda row: (row @ weights + bias).tanh())
+    program.run(rows)  # what that expression gives for a matrix with two columns
+
+Reductions such as `sum` and `max` work along each row.
+"""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from station_agent.models.program import Floats, Program, Step, result_width
+from station_agent.models.program import Floats, Operation, Program, result_width
 
 
 class _Tape:
@@ -13,18 +19,19 @@ class _Tape:
 
     def __init__(self, width: int) -> None:
         self.widths = [width]
-        self.steps: list[Step] = []
+        self.steps: list[Operation] = []
         self.constants: list[Floats] = []
 
     def record(self, op: str, operands: Sequence["Value"], integers: Sequence[int] = ()) -> "Value":
         if any(operand.tape is not self for operand in operands):
             raise ValueError("a value belongs to another program")
-        step = Step(op, tuple(operand.number for operand in operands), tuple(map(int, integers)))
+        step = Operation(op, tuple(operand.number for operand in operands), tuple(map(int, integers)))
         self.widths.append(result_width(step, self.widths, self.constants))
         self.steps.append(step)
         return Value(self, len(self.steps))
 
     def keep(self, matrix: ArrayLike) -> int:
+        """Store a constant and return its number."""
         self.constants.append(np.array(matrix, dtype=np.float64, ndmin=2, order="C"))
         return len(self.constants) - 1
 
@@ -35,7 +42,7 @@ class _Tape:
 class Value:
     """Stands for a matrix while a program is traced: arithmetic on it is recorded instead of done."""
 
-    __array_ufunc__ = None  # makes `array * value` come here
+    __array_ufunc__ = None  # makes NumPy hand `array * value` to __rmul__ instead of looping over the array
 
     def __init__(self, tape: _Tape, number: int) -> None:
         self.tape, self.number = tape, number
@@ -134,7 +141,7 @@ class Value:
         )
 
     def squared_distances(self, points: ArrayLike) -> "Value":
-        """From each row to each row of `points`."""
+        """The squared distance from each row to each row of `points`, as |a|² - 2 a·b + |b|²."""
         matrix = np.array(points, dtype=np.float64, ndmin=2)
         # Far from the origin, the expanded square would lose its digits to cancellation.
         centre = matrix.mean(axis=0)

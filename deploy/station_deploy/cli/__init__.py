@@ -1,6 +1,6 @@
 """The station-deploy command."""
 
-from station_agent.cli.app import run_program
+from station_agent.terminal.app import run_program
 
 COMMANDS = {
     "keygen": "station_deploy.cli.keygen:keygen",
@@ -12,6 +12,7 @@ COMMANDS = {
     "ack": "station_deploy.cli.operate:ack",
     "maintenance": "station_deploy.cli.operate:maintenance",
     "send": "station_deploy.cli.operate:send",
+    "weather": "station_deploy.cli.weather:weather",
     "config": "station_deploy.cli.operate:config",
     "queue": "station_deploy.cli.queue:queue",
 }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from station_agent.cli.app import note
+from station_agent.terminal.app import note
 
 
 def keygen(out: Annotated[Path, Option(metavar="FOLDER", help="Where to write the two files.")]) -> None:

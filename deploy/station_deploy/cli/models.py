@@ -6,9 +6,9 @@ from typing import Annotated
 from msgspec import structs
 from typer import Argument, Option
 
-from station_agent.cli.app import note
 from station_agent.errors import InputError
 from station_agent.mqtt.broker import Broker
+from station_agent.terminal.app import note
 from station_agent.times import Duration
 from station_deploy.cli.options import Dispatch, print_json, signs
 
@@ -54,7 +54,7 @@ def push(
         parcels = {station: own.get(station, common) for station in fleet.stations}
         online = {station for station, status in fleet.reports.items() if status.online}
         canaries = sorted(parcels, key=lambda station: station not in online)[:canary]
-        report(roll_out(fleet.courier, parcels, canaries, soak_s), fleet, dispatch, "active")
+        report(roll_out(fleet.client, parcels, canaries, soak_s), fleet, dispatch, "active")
 
 
 @signs
@@ -78,4 +78,4 @@ def rollback(
     check_name(name)
     with session(broker, dispatch) as fleet:
         errands = {(station, name): roll_back(name, to, fleet.states.get(station)) for station in fleet.stations}
-        report(fleet.courier.run(errands), fleet, dispatch, "active")
+        report(fleet.client.run(errands), fleet, dispatch, "active")

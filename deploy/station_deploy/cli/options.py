@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Struct
 from typer import Option
 
-from station_agent.cli.app import Command, takes
-from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError
+from station_agent.terminal.app import Command, takes
+from station_agent.terminal.json_output import AsJson
 from station_agent.times import Duration
 
 if TYPE_CHECKING:

@@ -31,4 +31,4 @@ def pull(
         out.mkdir(parents=True, exist_ok=True)
         # Those that are online first: each of the others holds its place until the timeout.
         stations = sorted(fleet.stations, key=lambda each: not (each in fleet.reports and fleet.reports[each].online))
-        report(fleet.courier.run({(each, ""): fetch(each, out) for each in stations}, _AT_ONCE), fleet, dispatch)
+        report(fleet.client.run({(each, ""): fetch(each, out) for each in stations}, _AT_ONCE), fleet, dispatch)

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from station_agent.cli.app import note
-from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError, StationError
 from station_agent.mqtt.broker import Broker
+from station_agent.terminal.app import note
+from station_agent.terminal.json_output import AsJson
 from station_agent.times import iso
 from station_deploy.cli.options import Stations, checked, connects, print_json
 
@@ -30,22 +30,25 @@ def queue(
     Example:
       station-deploy queue --broker mqtts://hub --station spring-01
     """
-    from station_agent.cli.tables import print_table
-    from station_agent.commands.remote.protocol import action_name, command_id
-    from station_agent.uplink import topics
-    from station_deploy.office import Office, station_filters
-    from station_deploy.queue import clear, commands_filters, entries, remote_states
+    from station_agent.remote.protocol import action_name, command_id
+    from station_agent.terminal.tables import print_table
+    from station_deploy.office import Office
+    from station_deploy.outcomes import shortfall
+    from station_deploy.queue import clear, entries, read_queues, remote_states, update_lists
 
     stations = checked(stations)
     with Office(broker) as office:
-        found = office.retained(station_filters(stations, topics.REMOTE) + commands_filters(stations))
+        found = read_queues(office, stations)
         held = entries(found)
         waiting = [(command_id(entry.message)[:_SHORT_ID], entry) for entry in held if entry.outcome is None]
         if unknown := set(cancel or ()) - {key for key, _ in waiting}:
             raise InputError(f"--cancel: no command {min(unknown)} is queued. Without --cancel, this lists them.")
         withdrawn = [entry for key, entry in waiting if key in (cancel or ())]
+        changes: dict[str, dict[str, bool]] = {}
         for entry in withdrawn:
             clear(office, entry.topic, entry.message)
+            changes.setdefault(entry.station, {})[entry.id] = False
+        update_lists(office, changes)
         office.flush(_FLUSH_S)
     if not all(office.confirmed(entry.topic) for entry in withdrawn):
         raise StationError("The broker has not confirmed the withdrawal. Run this again.")
@@ -56,7 +59,7 @@ def queue(
             each.id[:_SHORT_ID],
             each.action,
             iso(each.issued_ms) if each.issued_ms else "",
-            each.state,
+            "partial" if each.state == "done" and shortfall(each) else each.state,
             each.message,
         )
         for station, state in remote_states(found).items()
@@ -75,4 +78,5 @@ def queue(
     elif rows:
         print_table(_HEADINGS, rows)
     else:
-        note("Nothing is queued, and no station has reported a command.")
+        cure = "" if stations else " On a broker such as AWS IoT Core, name each station with --station ID."
+        note(f"Nothing is queued, and no station has reported a command.{cure}")

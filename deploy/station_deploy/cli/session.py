@@ -7,21 +7,21 @@ from contextlib import contextmanager
 import typer
 from msgspec import Struct
 
-from station_agent.cli.app import note
-from station_agent.cli.tables import printable
-from station_agent.commands.remote.protocol import AnyAction, RemoteState
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.mqtt.broker import Broker
-from station_agent.uplink import topics
+from station_agent.remote.protocol import AnyAction, RemoteState
+from station_agent.terminal.app import note
+from station_agent.terminal.tables import printable
 from station_deploy.cli.options import Dispatch, print_json
-from station_deploy.courier import Courier, Result, just
-from station_deploy.health import Report, read_reports
+from station_deploy.command_client import CommandClient, Result, just
+from station_deploy.fleet import no_station, read_statuses
+from station_deploy.health import Report, read_report
 from station_deploy.keys import Signer
-from station_deploy.office import Office, station_filters
+from station_deploy.office import Office
 
 
 class Session(Struct, frozen=True):
-    courier: Courier
+    client: CommandClient
     stations: list[str]
     reports: dict[str, Report]  # of those that have a status
     states: dict[str, RemoteState]
@@ -33,26 +33,26 @@ def session(broker: Broker, dispatch: Dispatch) -> Iterator[Session]:
         raise InputError("Name a station with --station ID, or all of them with --all.")
     signer = Signer(dispatch.key, dispatch.expires.ms)
     with Office(broker) as office:
-        reports = read_reports(office.look_up(station_filters(dispatch.stations, topics.STATUS)))
+        reports = {each: read_report(status) for each, status in read_statuses(office, dispatch.stations).items()}
         stations = dispatch.stations or sorted(reports)
         if not stations:
-            raise StationError(f"No station has a status on {broker.url}. Check the address and the access list.")
+            raise StationError(no_station(broker))
         if unknown := [station for station in stations if station not in reports]:
-            known = read_reports(office.look_up(station_filters(None, topics.STATUS)))
+            known = read_statuses(office, None)
             for station in sorted(set(unknown) - known.keys()):
                 hint = suggestion(station, known)
                 note(f"'{station}' has no status on this broker.{f' {hint}' if hint.endswith('?') else ''}")
-        courier = Courier(office, signer, dispatch.timeout.seconds)
-        yield Session(courier, stations, reports, courier.listen(dispatch.stations))
+        client = CommandClient(office, signer, dispatch.timeout.seconds)
+        yield Session(client, stations, reports, client.open(dispatch.stations))
 
 
 def tell_each(broker: Broker, dispatch: Dispatch, action: AnyAction, payload: bytes = b"") -> None:
     with session(broker, dispatch) as fleet:
-        report(fleet.courier.run({(each, ""): just(action, payload) for each in fleet.stations}), fleet, dispatch)
+        report(fleet.client.run({(each, ""): just(action, payload) for each in fleet.stations}), fleet, dispatch)
 
 
 def report(results: Iterable[Result], fleet: Session, dispatch: Dispatch, done: str = "done") -> None:
-    """A line for each result as it comes. Exits with 1 unless all are done."""
+    """Print a line for each result as it comes. Exits with 1 unless all are done."""
     width = max(map(len, fleet.stations))
     rows = []
     for result in results:

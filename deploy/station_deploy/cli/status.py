@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from station_agent.cli.app import note
-from station_agent.cli.config_option import AsJson
-from station_agent.cli.tables import printable
 from station_agent.mqtt.broker import Broker
+from station_agent.terminal.app import note
+from station_agent.terminal.json_output import AsJson
+from station_agent.terminal.tables import printable
 from station_agent.times import SECOND_MS, now_ms, rough_age
 from station_deploy.cli.options import Stations, checked, connects
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _HEADINGS = ("station", "needs", "link", "as of", "data", "battery", "disk", "clock", "backlog", "alerts", "models")
 _URGENCY = ("visit", "look", "ok")
-_DEEPEST = 8  # twice as deep as a status is, and within what any reader of the output takes
+_DEEPEST = 8  # levels of JSON: twice as many as a status has, and few enough for any parser
 _WIDEST_CELL, _WIDEST_REASONS = 64, 300
 
 
@@ -33,20 +33,19 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     Example:
       station-deploy status --broker mqtts://hub
     """
-    from station_agent.uplink import topics
-    from station_deploy.health import Report, assess, read_reports
-    from station_deploy.office import Office, station_and_topic, station_filters
+    from station_deploy.fleet import no_station, read_fleet
+    from station_deploy.health import assess
+    from station_deploy.office import Office
 
+    stations = checked(stations)
     with Office(broker) as office:
-        messages = office.retained(station_filters(checked(stations), topics.STATUS))
-    never_heard = Report(problems=["It has no status on this broker."])
-    reports = dict.fromkeys(stations or (), never_heard) | read_reports(messages)
+        fleet = read_fleet(office, stations)
+    reports = {station: sighting.report for station, sighting in fleet.items()}
     now = now_ms()
     verdicts = {station: assess(report, now) for station, report in reports.items()}
     order = sorted(reports, key=lambda station: (_URGENCY.index(verdicts[station][0]), station))
     if as_json:
-        payloads = {station_and_topic(message)[0]: message.payload for message in messages}
-        _print_json((each, reports[each], payloads.get(each, b""), *verdicts[each]) for each in order)
+        _print_json((each, reports[each], fleet[each].status, *verdicts[each]) for each in order)
     elif reports:
         rows = [[station, verdicts[station][0], *_cells(reports[station], now)] for station in order]
         _print_lines([list(_HEADINGS), *rows], ["why", *("; ".join(verdicts[station][1]) for station in order)])
@@ -54,21 +53,29 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     note(
         f"{len(reports)} in all: {counts['visit']} to visit, {counts['look']} to look at, {counts['ok']} ok."
         if reports
-        else f"No station has a status on {broker.url}. Check the address and the access list."
+        else no_station(broker)
     )
 
 
 def _print_json(fleet: "Iterable[tuple[str, Report, bytes, str, list[str]]]") -> None:
-    """Each whole status, with the fields that this version does not know. One at a time is held decoded."""
+    """Print each whole status, even fields that this version does not know. They are decoded one at a time."""
     decoder = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST - 1))))
     print("[", end="")
     for number, (station, report, payload, needs, reasons) in enumerate(fleet):
         entry = msgspec.to_builtins(report)
         with suppress(ValueError):
             entry |= decoder.decode(payload)
+        listed = _by_rule(entry["open_alerts"])
+        entry["open_alerts"] = [listed.get(each.rule, {}) | msgspec.to_builtins(each) for each in report.open_alerts]
         entry |= {"station": station, "needs": needs, "reasons": reasons}
-        print(", " * bool(number) + json.dumps(entry), end="")
+        print((", " if number else "") + json.dumps(entry), end="")
     print("]")
+
+
+def _by_rule(alerts: Any) -> dict[str, dict[str, Any]]:
+    """The `open_alerts` that a station sent, whatever they hold."""
+    entries = alerts if isinstance(alerts, list) else []
+    return {str(each.get("rule")): each for each in entries if isinstance(each, dict)}
 
 
 def _json_within(levels: int) -> Any:
@@ -100,7 +107,7 @@ def _cells(report: "Report", now: int) -> list[str]:
 
 
 def _print_lines(rows: list[list[str]], endings: list[str]) -> None:
-    """Never folded, so that grep finds a station's whole line; and rich's tables take seconds for a large fleet."""
+    """Print aligned columns. rich's tables would fold lines, which hinders grep, and take seconds for a fleet."""
     from rich.cells import cell_len
 
     rows = [[printable(_cut(cell, 4 * _WIDEST_CELL)) for cell in row] for row in rows]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from station_agent.cli.app import note
-from station_agent.cli.config_option import AsJson
 from station_agent.errors import InputError, StationError
 from station_agent.mqtt.broker import Broker
+from station_agent.terminal.app import note
+from station_agent.terminal.json_output import AsJson
 from station_agent.times import Duration
 from station_deploy.cli.options import Stations, checked, connects
 
@@ -47,7 +47,7 @@ def watch(
     """
     import sqlite3
 
-    from station_deploy.journal import Journal
+    from station_deploy.journal import Journal, in_words
     from station_deploy.watch import Settings, keep_watch
 
     stations, grace_s, targets = checked(stations), Duration.parse(grace).seconds, _targets(notify)
@@ -63,7 +63,7 @@ def watch(
         with closing(Journal(state)) as journal:
             keep_watch(broker, journal, targets, settings, lambda: bool(signals))
     except sqlite3.Error as error:
-        raise StationError(f"{state}: {error}. The broker keeps the alerts until this runs again.") from None
+        raise StationError(f"{state}: {in_words(error)}. The broker keeps the alerts until this runs again.") from None
 
 
 def _targets(file: str | None) -> "list[Target]":

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from station_agent.commands.doctor.finding import Finding
 from station_agent.config.schema import Config, Source
+from station_agent.sources.interface import Files, NetworkDevice, Program, SerialPort
 from station_agent.uplink.status import Status
 
 Trouble = tuple[str, str]  # what is wrong, and the fix
 
 _CONNECT_WITHIN_S = 3
+_NUMBERED_PORTS = ("/dev/ttyUSB", "/dev/ttyACM")
 _READ_WRITE = os.R_OK | os.W_OK
 
 
@@ -39,10 +41,10 @@ def ports(config: Config, status: Status | None, *, running: bool) -> Iterator[F
         elif reported:
             fix = f"Check its power, cable and settings. `station-agent probe {name}` shows what it sends."
             yield Finding("ports", "failed" if source.is_polled else "warning", reported[0], fix)
-        elif source.is_polled and getattr(source.settings, "url", "").startswith(("/dev/ttyUSB", "/dev/ttyACM")):
-            found = f"Source {name}: {source.settings.url} gets another number when its adapter is plugged in again."
+        elif isinstance(port := source.settings.needs, SerialPort) and str(port.path).startswith(_NUMBERED_PORTS):
+            found = f"Source {name}: {port.path} gets another number when its adapter is plugged in again."
             yield Finding("ports", "warning", found, "Name it by its path in /dev/serial/by-id/, or by-path/.")
-        elif source.type != "mqtt":
+        elif source.settings.needs:
             yield Finding("ports", "ok", f"Source {name} can be reached.")
     if config.web:
         yield _page(config.web.address, config.web.url, running)
@@ -68,15 +70,16 @@ def _data_folder(folder: Path) -> Finding:
 
 
 def _cannot_reach(source: Source, user: int, *, may_connect: bool) -> Trouble | None:
-    settings = source.settings
-    if source.type == "command":
-        return _program(settings.run[0], settings.folder)
-    if source.type == "file" and not os.access(settings.path, os.R_OK):
-        return f"{settings.path} is not there, or cannot be read.", "Correct `path`, or let the agent's user read it."
-    if source.type == "modbus" and settings.address:
-        # Many gateways take one connection only, and drop the older.
-        return _network_device(settings.url, settings.address) if may_connect else None
-    return _serial_port(Path(settings.url), user) if source.type in ("modbus", "sdi12") else None
+    match source.settings.needs:
+        case Program(name, folder):
+            return _program(name, folder)
+        case Files(path) if not os.access(path, os.R_OK):
+            return f"{path} is not there, or cannot be read.", "Correct `path`, or let the agent's user read it."
+        case NetworkDevice(url, address) if may_connect:  # many gateways take one connection only, and drop the older
+            return _network_device(url, address)
+        case SerialPort(path):
+            return _serial_port(path, user)
+    return None
 
 
 def _program(name: str, folder: str) -> Trouble | None:

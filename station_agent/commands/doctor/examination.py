@@ -9,18 +9,18 @@ from station_agent.commands.alerts import ShowStatus
 from station_agent.commands.control import NotRunning, ask_daemon
 from station_agent.commands.doctor import access, links
 from station_agent.commands.doctor.finding import Finding
+from station_agent.commands.preflight import check_files
 from station_agent.config.schema import Config
 from station_agent.errors import StationError
-from station_agent.jobs.model_job import in_child
+from station_agent.jobs.model_runs import MODEL_CHILD, try_out
 from station_agent.models.registry import Registry
-from station_agent.station import health
-from station_agent.station.model_fit import check_fit
-from station_agent.station.preflight import check_files
 from station_agent.store.database import check_pages, is_damage, log_bytes, snapshot
 from station_agent.store.space import MB, free_bytes
-from station_agent.store.writer import check_units
+from station_agent.store.store import check_units
 from station_agent.times import iso, now_ms, rough_age
 from station_agent.uplink.status import LOW_DAYS, LOW_MB, Status
+from station_agent.writer import health
+from station_agent.writer.model_fit import check_fit
 
 _ANSWER_WITHIN_S = 20
 _FULL_MB = 2
@@ -124,7 +124,7 @@ def _models(config: Config) -> Iterator[Finding]:
                 continue
             check_fit(manifest, config)
             if bundle := registry.active_path(name):
-                in_child("try_out", type(None), bundle)
+                MODEL_CHILD.run(try_out, bundle)
             yield Finding("models", "ok", f"{name} {manifest.version} fits the channels and passes its self-test.")
         except (StationError, OSError) as error:
             yield Finding("models", "failed", f"{name}: {error}", f"{install}, or `models rollback {name}`.")

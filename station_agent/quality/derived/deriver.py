@@ -20,6 +20,7 @@ from station_agent.records import (
     MISSING,
     QUALIFIER_BITS,
     SUSPECT,
+    TIME_GUESSED,
     TIME_UNVERIFIED,
     WHOLE_DAY,
 )
@@ -30,7 +31,11 @@ Flagged = tuple[float, int]  # a value and its own flag
 Estimate = Callable[[str, dict[str, float], str], Flagged | None]
 Offset = Callable[[str, int], float]  # what the corrections add to a channel at a time
 
-_INHERITED_BITS = ESTIMATED | TIME_UNVERIFIED | MAINTENANCE
+Known = tuple[int, float | None, int]  # an input's time, raw value and status
+# Takes a channel and a range of times, both ends included, and gives its last stored reading in there.
+LookUp = Callable[[str, int, int], Known | None]
+
+_INHERITED_BITS = ESTIMATED | TIME_GUESSED | TIME_UNVERIFIED | MAINTENANCE
 _NEVER_HEARD = (0, None, MISSING)
 
 
@@ -38,7 +43,7 @@ class _SoftSensor(NamedTuple):
     estimate: Callable[[list[float]], Flagged | None]
 
 
-class _Step(NamedTuple):
+class _Derivation(NamedTuple):
     channel: str
     inputs: tuple[str, ...]
     max_age_ms: int
@@ -63,11 +68,14 @@ class Deriver:
         estimate: Estimate | None = None,
         state: Mapping[str, Any] | None = None,
         offset: Offset | None = None,
+        look_up: LookUp | None = None,
     ) -> None:
         """`units` names every channel. `state` is what the property of that name gave before a restart."""
         counters = msgspec.convert(state or {}, dict[str, CounterState])
         self._offset = offset
-        self._steps: list[_Step] = []
+        self._look_up = look_up
+        self.lacked: dict[str, tuple[str, ...]] = {}  # by channel: the inputs that its last missing value lacked
+        self._steps: list[_Derivation] = []
         for channel in _dependency_order(derivations, units):
             kind = derivations[channel]
             try:
@@ -76,7 +84,7 @@ class Deriver:
                 given = ", ".join(f"'{name}' in {units[name] or 'no unit'}" for name in kind.inputs)
                 raise InputError(f"channels.{channel}.derive: {error} Check its unit and those of {given}.") from None
             self._steps.append(
-                _Step(
+                _Derivation(
                     channel,
                     kind.inputs,
                     kind.max_age.ms,
@@ -88,7 +96,7 @@ class Deriver:
                 )
             )
         self.inputs = frozenset(name for step in self._steps for name in step.inputs)
-        self._latest: dict[str, tuple[int, float | None, int]] = dict.fromkeys(self.inputs, _NEVER_HEARD)
+        self._latest: dict[str, Known] = dict.fromkeys(self.inputs, _NEVER_HEARD)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -100,26 +108,38 @@ class Deriver:
         """Take note of an input's reading without deriving anything."""
         self._latest[channel] = (time_ms, value, status)
 
-    def feed(self, time_ms: int, readings: Iterable[ChannelReading]) -> list[ChannelReading]:
-        """The derived readings for this moment, each after those it depends on."""
-        arrived = set()
+    def feed(self, time_ms: int, readings: Iterable[ChannelReading], *, late: bool = False) -> list[ChannelReading]:
+        """The derived readings for this moment, each after those it depends on.
+
+        `late` readings are paired with the stored inputs of their own time, and change nothing for the present ones.
+        A counter gives no amount for them: what it counted is in the amount of the reading after.
+        """
+        known, arrived = dict(self._latest) if late else self._latest, set()
         for channel, value, status in readings:
             if channel in self.inputs:
-                self._latest[channel] = (time_ms, value, status)
+                known[channel] = (time_ms, value, status)
                 arrived.add(channel)
         derived: list[ChannelReading] = []
         for step in self._steps:
-            if step.inputs[0] in arrived and (result := self._derive(step, time_ms)):
-                self._latest[step.channel] = (time_ms, *result)
+            due = step.inputs[0] in arrived and not (late and isinstance(step.compute, Tally))
+            if due and (result := self._derive(step, time_ms, known, late)):
+                known[step.channel] = (time_ms, *result)
                 arrived.add(step.channel)
                 derived.append((step.channel, *result))
         return derived
 
-    def _derive(self, step: _Step, time_ms: int) -> tuple[float | None, int] | None:
-        values, flag, marks = [], GOOD, step.marks | self._latest[step.inputs[0]][2] & WHOLE_DAY
+    def _derive(
+        self, step: _Derivation, time_ms: int, known: Mapping[str, Known], late: bool
+    ) -> tuple[float | None, int] | None:
+        values, flag, marks = [], GOOD, step.marks | known[step.inputs[0]][2] & WHOLE_DAY
+        lacked: tuple[str, ...] = ()
         for name in step.inputs:
-            heard_ms, value, status = self._latest[name]
+            heard_ms, value, status = known[name]
+            too_new = heard_ms - time_ms > step.max_age_ms
+            if self._look_up and (too_new or (late and heard_ms != time_ms)):
+                heard_ms, value, status = self._look_up(name, time_ms - step.max_age_ms, time_ms) or known[name]
             if abs(time_ms - heard_ms) > step.max_age_ms:
+                lacked += (name,)
                 continue
             marks |= status & _INHERITED_BITS
             if value is not None and status & FLAG_BITS <= SUSPECT:
@@ -129,7 +149,10 @@ class Deriver:
                 # A detection or range limit is not the value itself.
                 if status & FLAG_BITS == SUSPECT or status & QUALIFIER_BITS:
                     flag = SUSPECT
-        if len(values) < len(step.inputs):
+            else:
+                lacked += (name,)
+        self.lacked[step.channel] = lacked
+        if lacked:
             return None, MISSING | marks
         if isinstance(step.compute, Tally):
             if (counted := step.compute.add(time_ms, values[0])) is None:

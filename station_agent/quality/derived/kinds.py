@@ -11,7 +11,7 @@ from msgspec import Struct
 from station_agent.errors import InputError
 from station_agent.quality.expression import Expression
 from station_agent.times import MINUTE_MS, Duration
-from station_agent.units import conversion
+from station_agent.units import conversion, without_zero
 
 GRAVITY_M_S2 = 9.80665
 _FRESH_WATER_KG_M3 = 1000.0
@@ -60,7 +60,7 @@ def pascals(unit: str) -> float:
 
 def _length_factor(from_unit: str, to_unit: str) -> float:
     conversion(to_unit, "m")  # two pressures convert into each other too, but are no depth
-    return conversion(from_unit, to_unit)[0]
+    return conversion(without_zero(from_unit), to_unit)[0]
 
 
 class Depth(Kind, frozen=True, kw_only=True, tag="depth"):

@@ -1,18 +1,22 @@
 // The station itself: link, clock, disk and models.
 
 import { badge, h, heading, notice } from "./dom.js";
-import { ago, amount, megabytes, span } from "./format.js";
+import { Quantity, megabytes } from "./numbers.js";
+import { ago, span } from "./times.js";
 import { t } from "./words.js";
 
 const YEARS_OF_ROOM_DAYS = 1000;
 
-export function health(status, station) {
+/** `sensor` is the battery's. `lostS` is how long the station has not answered, or null while it does. */
+export function health(status, station, sensor, lostS) {
+  const lost = lostS != null;
+  const battery = station.channels.find(({ name }) => name === station.battery);
   const { disk, backlog } = status;
   const aside = (text) => text && h("span.quiet", null, text);
-  const verdict = (fine, yes, no) => (fine ? badge("good", t(yes)) : badge("warning", t(no)));
+  const verdict = (fine, yes, no) => (fine ? badge(lost ? "none" : "good", t(lost ? "unknown" : yes)) : badge("warning", t(no)));
   const rows = [
-    [t("agent"), t("runningFor", { age: span(status.uptime_s) })],
-    [t("newest"), status.data_age_s == null ? t("noReading") : ago(status.data_age_s)],
+    [t("agent"), lost ? badge("none", t("unknown")) : t("runningFor", { age: span(status.uptime_s) })],
+    [t("newest"), status.data_age_s == null ? t("noReading") : ago(status.data_age_s, lostS)],
     status.broker_connected == null
       ? [t("broker"), aside(t("noBroker"))]
       : [
@@ -28,7 +32,7 @@ export function health(status, station) {
       aside(disk.days_left != null && disk.days_left < YEARS_OF_ROOM_DAYS && t("daysLeft", { count: disk.days_left })),
     ],
     [t("database"), megabytes(disk.database_mb)],
-    status.battery != null && [t("battery"), amount(status.battery, station.channels.find(({ name }) => name === station.battery)?.symbol)],
+    battery && status.battery != null && [t("battery"), charge(battery, sensor)],
     ...Object.entries(status.models).map(([name, model]) => [
       t("model", { name }),
       `${model.method} ${model.version}`,
@@ -40,4 +44,9 @@ export function health(status, station) {
     status.problems.map((problem) => notice("warning", problem)),
     h("dl.rows", null, rows.filter(Boolean).map(([name, ...value]) => [h("dt", null, name), h("dd.state", null, value)])),
   ];
+}
+
+function charge(channel, { value, decimals, flag, stale }) {
+  const quantity = Quantity.of(channel, decimals);
+  return [quantity.withUnit(quantity.reading(value)), flag > 3 && badge("failed", t("flag4")), stale && badge("stale", t("stale"))];
 }

@@ -1,7 +1,8 @@
-// What the history chart and the forecast fan share: uPlot in the page's colours, and marks drawn over it.
+// What the history chart and the forecast fan share: uPlot in the page's colours, with a tip and axes in station time.
 
-import { SHAPES, fill, h } from "./dom.js";
-import { DAY_S, HOUR_S, fromWallClock, number, wallClock } from "./format.js";
+import { fill, h } from "./dom.js";
+import { colour, pen } from "./pen.js";
+import { DAY_S, HOUR_S, fromWallClock, wallClock } from "./times.js";
 import { language } from "./words.js";
 
 const FONT = "12px system-ui, sans-serif";
@@ -13,16 +14,24 @@ const TICK_STEPS_S = [
   ...[1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 2400].map((months) => months * MONTH_S),
 ];
 
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
 /** A chart that follows its frame's width, with a tip that shows what is under the pointer. */
 export class Plot {
   element = h("div.plot", { role: "img" });
   #tip = h("div.tip", { hidden: "" });
   #chart = null;
+  #dragging = false;
 
   constructor() {
     new ResizeObserver(() => this.#chart?.setSize(this.#size())).observe(this.element);
+    // A finger has no hover: the tip follows it while it slides, and stays until it touches something else.
+    for (const kind of ["pointerdown", "pointermove"]) {
+      this.element.addEventListener(kind, (event) => event.pointerType === "touch" && this.#pointAt(event));
+    }
+    addEventListener("pointerdown", (event) => {
+      if (this.element.contains(event.target)) this.#dragging = event.pointerType !== "touch";
+      else this.#chart?.setCursor({ left: -10, top: -10 });
+    });
+    for (const kind of ["pointerup", "pointercancel", "blur"]) addEventListener(kind, () => (this.#dragging = false));
   }
 
   clear(reason) {
@@ -33,11 +42,13 @@ export class Plot {
     fill(this.element, reason && h("p.empty", null, reason));
   }
 
-  get inUse() {
-    return !this.#tip.hidden;
+  /** Drawing anew would drop the stretch that is being selected. */
+  get dragging() {
+    return this.#dragging;
   }
 
   draw({ label, data, series, bands, period, range, downward, under, over, tip, select }) {
+    const pointedAt = !this.#tip.hidden && { left: this.#chart.cursor.left, top: this.#chart.cursor.top };
     this.clear("");
     this.element.setAttribute("aria-label", label);
     const axis = { stroke: colour("quiet"), font: FONT, ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
@@ -46,7 +57,7 @@ export class Plot {
       padding: [8, 20, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: Boolean(select), setScale: false, dist: 8 } },
-      scales: { x: { time: false, range: period }, y: { range, dir: downward ? -1 : 1 } },
+      scales: { x: { time: false, range: () => period }, y: { range: () => range, dir: downward ? -1 : 1 } },
       axes: [
         { ...axis, size: 28, space: 62, incrs: TICK_STEPS_S, splits: timeTicks, values: timeLabels },
         { ...axis, space: 40, values: valueLabels, size: (_, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((each) => each.length)) },
@@ -54,6 +65,7 @@ export class Plot {
       series: [{}, ...series.map((each) => ({ points: { show: false }, ...each }))],
       bands,
       hooks: {
+        ready: [(chart) => pointedAt && chart.setCursor(pointedAt)],
         drawClear: [(chart) => under(pen(chart))],
         draw: [(chart) => over(pen(chart))],
         setCursor: [(chart) => this.#showTip(chart, tip)],
@@ -64,6 +76,11 @@ export class Plot {
     this.#chart.over.append(this.#tip);
   }
 
+  #pointAt({ clientX, clientY }) {
+    const box = this.#chart?.over.getBoundingClientRect();
+    if (box) this.#chart.setCursor({ left: Math.max(0, Math.min(clientX - box.left, box.width)), top: clientY - box.top });
+  }
+
   #size() {
     return { width: this.element.clientWidth, height: this.element.clientHeight };
   }
@@ -71,10 +88,10 @@ export class Plot {
   #showTip(chart, tip) {
     const { left, idx } = chart.cursor;
     const secondsAPixel = (chart.scales.x.max - chart.scales.x.min) / chart.over.clientWidth;
-    const lines = left >= 0 && idx != null && tip(idx, chart.posToVal(left, "x"), secondsAPixel);
-    this.#tip.hidden = !lines;
-    if (!lines) return;
-    fill(this.#tip, lines.map((line) => line && h("div", null, line)));
+    const lines = left < 0 ? [] : tip(idx, chart.posToVal(left, "x"), secondsAPixel).filter(Boolean);
+    this.#tip.hidden = !lines.length;
+    if (!lines.length) return;
+    fill(this.#tip, lines.map((line) => h("div", null, line)));
     const width = this.#tip.offsetWidth;
     const beside = left > chart.over.clientWidth / 2 ? left - width - 12 : left + 12;
     this.#tip.style.left = `${Math.max(0, Math.min(beside, chart.over.clientWidth - width))}px`;
@@ -88,6 +105,12 @@ export function roomFor(values) {
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const margin = (high - low) * 0.12 || Math.abs(high) * 0.01 || 1;
   return [low >= 0 ? Math.max(0, low - margin) : low - margin, high + margin];
+}
+
+/** The limits that can be drawn with these values. One that lies far from them would flatten them. */
+export function within(limits, values) {
+  const [low, high] = roomFor(values);
+  return limits.filter((limit) => 2 * low - high <= limit && limit <= 2 * high - low);
 }
 
 /** One entry of a chart's key. The sample is an icon, or the name of a swatch in the style sheet. */
@@ -117,80 +140,5 @@ function timeLabels(_chart, ticks, _axis, _space, step) {
 
 function valueLabels(_chart, ticks, _axis, _space, step) {
   const decimals = [...Array(13).keys()].find((count) => Number(step.toFixed(count)) === step);
-  return ticks.map((tick) => (decimals == null ? number(tick) : tick.toFixed(decimals).replace("-", "−")));
-}
-
-/** Draws in times and values, clipped to the plot. */
-function pen(chart) {
-  const { ctx, bbox } = chart;
-  const px = uPlot.pxRatio;
-  const x = (time) => chart.valToPos(time, "x", true);
-  const y = (value) => chart.valToPos(value, "y", true);
-  const clipped = (left, width, draw) => {
-    ctx.save();
-    ctx.beginPath();
-    ctx.rect(left, bbox.top, width, bbox.height);
-    ctx.clip();
-    ctx.beginPath();
-    ctx.setLineDash([]);
-    draw();
-    ctx.restore();
-  };
-  const within = (start, stop, draw) => {
-    const left = Math.max(x(start), bbox.left);
-    const width = Math.max(Math.min(x(stop), bbox.left + bbox.width) - left, 2 * px);
-    clipped(left, width, () => draw(left, width));
-  };
-
-  return {
-    secondsAPixel: ((chart.scales.x.max - chart.scales.x.min) / bbox.width) * px,
-
-    shade(start, stop, name) {
-      within(start, stop, (left, width) => {
-        ctx.fillStyle = colour(name);
-        ctx.fillRect(left, bbox.top, width, bbox.height);
-      });
-    },
-
-    hatch(start, stop) {
-      within(start, stop, (left, width) => {
-        for (let at = left - bbox.height - (left % (7 * px)); at < left + width; at += 7 * px) {
-          ctx.moveTo(at, bbox.top + bbox.height);
-          ctx.lineTo(at + bbox.height, bbox.top);
-        }
-        Object.assign(ctx, { strokeStyle: colour("hatch"), lineWidth: 1.5 * px });
-        ctx.stroke();
-      });
-    },
-
-    level(value, text) {
-      clipped(bbox.left, bbox.width, () => {
-        Object.assign(ctx, { strokeStyle: colour("critical"), lineWidth: 1.5 * px });
-        ctx.setLineDash([6 * px, 4 * px]);
-        ctx.moveTo(bbox.left, y(value));
-        ctx.lineTo(bbox.left + bbox.width, y(value));
-        ctx.stroke();
-        ctx.setLineDash([]);
-        const place = [text, bbox.left + 6 * px, y(value) + (y(value) > bbox.top + bbox.height - 20 * px ? -9 : 11) * px];
-        Object.assign(ctx, { font: `600 ${12 * px}px system-ui, sans-serif`, textAlign: "left", textBaseline: "middle" });
-        Object.assign(ctx, { fillStyle: colour("critical"), strokeStyle: colour("card"), lineWidth: 4 * px, lineJoin: "round" });
-        ctx.strokeText(...place);
-        ctx.fillText(...place);
-      });
-    },
-
-    /** Without a value, the mark stands in a lane along the top. */
-    mark(shape, name, time, value) {
-      const size = 0.8 * px;
-      ctx.save();
-      ctx.translate(x(time) - 8 * size, (value == null ? bbox.top + 6 * px : y(value)) - 8 * size);
-      ctx.scale(size, size);
-      ctx.setLineDash([]);
-      Object.assign(ctx, { strokeStyle: colour(name), fillStyle: colour("card"), lineWidth: 2, lineJoin: "round" });
-      const outline = new Path2D(SHAPES[shape]);
-      ctx.fill(value == null ? new Path2D(SHAPES.good) : outline); // a disc hides the marks beneath
-      ctx.stroke(outline);
-      ctx.restore();
-    },
-  };
+  return ticks.map((tick) => (decimals == null ? tick.toPrecision(4) : tick.toFixed(decimals)).replace(/^-/, "−"));
 }

@@ -6,11 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station_agent.alerts.board import Board
-from station_agent.alerts.channel_rules import watch_channel
+from station_agent.alerts.conditions import Limit, Rate, Subject
 from station_agent.alerts.rules import Rule
+from station_agent.alerts.state import AlertState
 from station_agent.alerts.trigger import Trigger
+from station_agent.alerts.watch import Watch
 from station_agent.errors import InputError
+from station_agent.store.store import Store
+from station_agent.store.verdicts import StoredLedger
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, Duration
 from support.station import LEVEL, SONDE
 
@@ -75,7 +78,7 @@ def test_a_sensor_that_keeps_failing_does_not_flood_the_operator(make_writer):
     assert writer.states("failed.level") == ["firing", "resolved", "firing", "resolved"]
 
 
-def test_a_late_reading_is_stored_and_changes_no_alert(make_writer):
+def test_a_late_reading_that_is_clear_or_failed_changes_no_alert(make_writer):
     writer = make_writer(SONDE, LEVEL, rule("below = 5"))
     feed(writer, [4.0], first=10)
     writer.restart()
@@ -122,44 +125,49 @@ def test_a_rule_s_name_stays_one_topic_level(make_writer):
 
 def test_reminders_come_until_the_alert_is_acknowledged():
     now = [T0]
-    board = Board("s1", UTC, "en", {}, [], lambda: now[0])
-    board.fire("r", "It is low.")
+    state = AlertState("s1", UTC, "en", {}, [], lambda: now[0])
+    state.fire("r", "It is low.")
     for _ in range(50):
         now[0] += HOUR_MS
-        for name in board.due_reminders():
-            board.remind(name)
-    assert [alert.message for alert in board.outgoing[1:]] == [
+        for name in state.due_reminders():
+            state.remind(name)
+    assert [alert.message for alert, *_ in state.outgoing[1:]] == [
         "It is low.\nStill open after 24h.",
         "It is low.\nStill open after 2d.",
     ]
     with pytest.raises(InputError, match="episode"):
-        board.acknowledge("r", "an-earlier-episode")
-    board.acknowledge("r")
+        state.acknowledge("r", "an-earlier-episode")
+    state.acknowledge("r")
     now[0] += 9 * DAY_MS
-    assert board.due_reminders() == []
-    assert len({alert.episode for alert in board.outgoing}) == 1
-    assert len({alert.id for alert in board.outgoing}) == 4
+    assert state.due_reminders() == []
+    assert len({alert.episode for alert, *_ in state.outgoing}) == 1
+    assert len({alert.id for alert, *_ in state.outgoing}) == 4
+
+
+def watch_on(rule, state):
+    condition = (Rate if rule.change else Limit)(rule, Subject("x", "m", False, "en"))
+    return Watch("r", "x", condition, Trigger("r", rule, {}, lambda: DAY_MS), state, StoredLedger(Store(None)))
 
 
 def test_a_reminder_tells_of_the_newest_breach():
     rule, now = Rule(channel="x", below=10, advice="Stop the pump."), [T0]
-    board = Board("s1", UTC, "en", {"r": rule}, [], lambda: now[0])
-    watch = watch_channel(Trigger("r", rule, board, {}, lambda: DAY_MS), "x", "m", is_depth=False)
+    state = AlertState("s1", UTC, "en", {"r": rule}, [], lambda: now[0])
+    watch = watch_on(rule, state)
     for value in (9, 8, 7):
-        watch.see(now[0], value)
+        watch.see(now[0], value, 1)
         now[0] += DAY_MS
-    board.remind("r")
-    fired, reminder = board.outgoing
+    state.remind("r")
+    (fired, *_), (reminder, *_) = state.outgoing
     assert reminder.message == "x is 7 m, below the limit of 10 m. Stop the pump.\nStill open after 3d."
     assert (fired.value, reminder.value, reminder.time, reminder.episode) == (9, 7, fired.time, fired.episode)
 
 
 def states_after_each(rule, values):
-    board = Board("s1", UTC, "en", {"r": rule}, [], lambda: T0)
-    watch = watch_channel(Trigger("r", rule, board, {}, lambda: DAY_MS), "x", "", is_depth=False)
+    state = AlertState("s1", UTC, "en", {"r": rule}, [], lambda: T0)
+    watch = watch_on(rule, state)
     for minute, value in enumerate(values):
-        watch.see(minute * MINUTE_MS, value)
-        yield "r" in board.firing
+        watch.see(minute * MINUTE_MS, value, 1)
+        yield "r" in state.firing
 
 
 @given(st.lists(st.integers(0, 9), max_size=40), st.integers(0, 4), st.integers(1, 4), st.integers(3, 6))
@@ -189,3 +197,24 @@ def test_a_non_detect_is_kept_as_one_and_counts_only_where_it_settles_the_rule(m
     ]
     stored = writer.query("SELECT value, status & 48 FROM raw_readings")
     assert stored == [(5, 16), (0.5, 32), (50, 32), (5, 16), (0.01, 16), (2, 0), (None, 48)]
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "shown"),
+    [
+        (27.470112, 27.6, "27.47"),
+        (27.599999, 27.6, "27.599999"),
+        (1234.56789, 1300, "1234.568"),
+        (0.000123456, 1, "0.0001235"),
+    ],
+)
+def test_a_value_is_rounded_but_never_onto_its_limit(make_writer, value, limit, shown):
+    writer = make_writer(SONDE, LEVEL.replace("500", "5000"), rule(f"below = {limit}"))
+    feed(writer, [value])
+    assert writer.alerts("r")[0]["message"] == f"level is {shown} m, below the limit of {limit} m."
+
+
+def test_a_length_of_time_is_in_the_station_s_language(make_writer):
+    writer = make_writer(SONDE, LEVEL, rule('rises = 1; within = "30m"'), station='language = "zh"')
+    feed(writer, [1.0, 3.0])
+    assert writer.alerts("r")[0]["message"] == "level 在 30 分钟内上升 2 m，限值为 1 m。"

@@ -5,8 +5,8 @@ import pytest
 
 from station_agent.commands.corrections import Correct
 from station_agent.commands.maintenance import EndMaintenance, StartMaintenance, UndoMaintenance
+from station_agent.config.lineage import consequences
 from station_agent.config.load import load_config
-from station_agent.station.lineage import consequences
 from station_agent.store.daily import read_daily
 from station_agent.times import HOUR_MS, MINUTE_MS, now_ms
 from support.importing import Desk, rows_every

@@ -70,11 +70,18 @@ def test_the_tour_and_ctrl_c(tmp_path):
     assert len(children) == 3 and not alive(children)
 
     for polluted in ("ammonia firing", "Class IV,"):  # the rule and the grade keep their own time
-        story = ["Class II,", polluted, "bad_water resolved", "The demo has ended"]
+        story = [
+            "Class II,",
+            "strange_water firing: The water",
+            "The crack widens",
+            polluted,
+            "bad_water resolved",
+            "The demo has ended",
+        ]
         assert sorted(story, key=output.index) == story
     for shown in ("readings  level 2", "grader scores it", "90% intervals", "bad_water firing", "ammonia resolved"):
         assert shown in output
-    assert output.count("firing") == 2 and output.count("readings") < 50
+    assert output.count("firing") == 3 and output.count("readings") < 50
     assert "\x1b" not in output and "Traceback" not in output
 
     assert list(tmp_path.iterdir()) == [kept]

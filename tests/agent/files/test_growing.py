@@ -64,7 +64,7 @@ def test_a_transposed_file_is_read_whole_when_it_changes(tmp_path):
 
 
 def test_a_large_file_resumes_after_any_block(tmp_path, monkeypatch):
-    monkeypatch.setattr(growing, "_PIECE_CHARACTERS", 200)
+    monkeypatch.setattr(growing, "PIECE_CHARACTERS", 200)
     path = tmp_path / "log.csv"
     path.write_text("time,level\n" + "".join(f"2024-01-01 00:{n:02},{n}\n" for n in range(60)))
     (first, position), *_ = read_new(path, ReadOptions(), Position())

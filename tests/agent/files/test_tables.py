@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
-from station_agent.files import sections
+from station_agent.files import gap_codes, sections
 from station_agent.files.reader import read_blocks
 from station_agent.files.table import ReadOptions
 from support.saved_files import cells, measured, read_text, times
@@ -212,7 +212,7 @@ def test_blocks_are_bounded_and_join_up(tmp_path, monkeypatch):
     [
         ("", "is empty"),
         (HEADINGS, "only one row"),
-        ("2024-01-01,1\n2024-01-02,2\n", "row of headings"),
+        ("1,1\n2,2\n", "row of headings"),
         ("date,level\n2024-01-01,1,5\n", "Line 2: it has 3 cells"),
         ("x" * 100_001, "100,000 characters"),
         ("a," * 6000, "5,000 columns"),
@@ -237,7 +237,10 @@ def test_any_jumble_is_read_whole_or_refused(tmp_path_factory, rows):
     assert lengths == {len(table.lines)}
 
 
-@given(st.lists(st.integers(0, 10**9), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
+HUNDREDTHS = st.integers(0, 10**9).filter(lambda n: not gap_codes.suspected(f"{n / 100:.12g}"))
+
+
+@given(st.lists(HUNDREDTHS, min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_survive_any_marks(tmp_path_factory, hundredths, marks):
     written = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in hundredths]
     table = read_text(tmp_path_factory.getbasetemp(), "date;x\n" + "".join(f"2024-01-01;{n}\n" for n in written))

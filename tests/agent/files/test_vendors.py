@@ -67,7 +67,7 @@ MON = (
             "at 25 degrees Celsius\nagency_cd\tsite_no\tdatetime\ttz_cd\t7_00095\t7_00095_cd\n"
             "5s\t15s\t20d\t6s\t14n\t10s\n"
             "USGS\t0123\t2024-03-05 08:00\tCST\t1.5\tP\n",
-            ("7_00095", "microsiemens per centimeter"),
+            ("Specific conductance, water", "microsiemens per centimeter at 25 degrees Celsius"),
             "08:00:00-06:00",
         ),
     ],

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from station_agent.forecasting import stores
+from station_agent.forecasting import snow_and_soil
 from station_agent.forecasting.features import features, lay_out
 from station_agent.forecasting.known import climate_of, know
-from station_agent.forecasting.memory import fading_mean, running_ridge
 from station_agent.forecasting.roles import infer_roles, named_role
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.running_ridge import fading_mean, running_ridge
+from station_agent.forecasting.series import PeriodSeries
 from station_agent.models.manifest import Input
 from support.springs import changed, spring
 
@@ -35,7 +35,7 @@ def test_roles_from_names(name, role):
 
 def test_roles_from_values_when_names_say_nothing():
     series = spring()
-    assert infer_roles(known_of(Series("day", series.start, tuple("wxyz"), series.values))) == [
+    assert infer_roles(known_of(PeriodSeries("day", series.start, tuple("wxyz"), series.values))) == [
         "rain",
         "temperature",
         "other",
@@ -44,7 +44,9 @@ def test_roles_from_values_when_names_say_nothing():
 
 def test_features_do_not_depend_on_units():
     metric = spring()
-    imperial = Series("day", metric.start, metric.names, metric.values * [3.28, 1 / 25.4, 1.8, 35.3] + [0, 0, 32, 0])
+    imperial = PeriodSeries(
+        "day", metric.start, metric.names, metric.values * [3.28, 1 / 25.4, 1.8, 35.3] + [0, 0, 32, 0]
+    )
     one, other = (features(known, lay_out(known)) for known in (known_of(metric), known_of(imperial)))
     assert one == pytest.approx(other, abs=1e-6)
 
@@ -64,12 +66,12 @@ def test_fading_mean_is_the_recursion():
 
 
 def test_snow_waits_for_the_thaw():
-    pack, water = stores.snow(np.array([10.0, 5, 0, 0, 1]), np.array([-5.0, -5, 2, 10, 10]), 0)
+    pack, water = snow_and_soil.snow(np.array([10.0, 5, 0, 0, 1]), np.array([-5.0, -5, 2, 10, 10]), 0)
     assert (pack.tolist(), water.tolist()) == ([10, 15, 9, 0, 0], [0, 0, 6, 9, 1])
 
 
 def test_soil_overflows_only_when_full():
-    wetness, recharge = stores.soil(np.array([5.0, 10, 0]), np.array([0.0, 0, 2]), 20)
+    wetness, recharge = snow_and_soil.soil(np.array([5.0, 10, 0]), np.array([0.0, 0, 2]), 20)
     assert (wetness.tolist(), recharge.tolist()) == ([0.75, 1, 0.9], [0, 5, 0])
 
 

@@ -2,14 +2,15 @@ import subprocess
 import sys
 from statistics import NormalDist
 
+import msgspec
 import pytest
 
-from station_agent.forecasting.message import PROBABILITIES, Forecast, Step, crossing
+from station_agent.forecasting.message import PROBABILITIES, Chance, Forecast, ForecastStep, crossing
 
 
 def forecast(values, spread=0.1, period="day"):
     steps = [
-        Step(
+        ForecastStep(
             horizon=horizon,
             target=f"2024-05-{1 + horizon:02}" if period == "day" else f"2024-{5 + horizon:02}-01",
             value=value,
@@ -46,6 +47,32 @@ def test_the_window_limits_the_steps():
     assert crossing(falling, below=27.6, within_days=3).crosses
     assert crossing(forecast([]), below=27.6) is None
     assert crossing(forecast([28, 27], period="month"), below=27.6, within_days=30).extreme == 28
+
+
+def test_each_chance_belongs_to_its_date_and_likely_means_one_half():
+    falling = forecast([28.0, 27.9, 27.8, 27.64, 27.62, 27.55, 27.54])
+    outlook = crossing(falling, below=27.6, within_days=7, likely=0.3)
+    by_day = [crossing(falling, below=27.6, within_days=days).probability for days in range(1, 8)]
+    assert by_day[2] < 0.3 < by_day[3] < by_day[4] < 0.5 < by_day[5]
+    assert outlook.reached == Chance(by="2024-05-05", probability=by_day[3])
+    assert outlook.first_likely == "2024-05-07" == crossing(falling, below=27.6).first_likely
+    assert (outlook.until, outlook.probability) == ("2024-05-08", by_day[6])
+    assert crossing(falling, below=27.6, likely=0.99).reached is None
+
+
+def test_a_chance_names_the_last_date_that_it_really_covers():
+    assert crossing(forecast([28] * 7), below=27.6, within_days=3).until == "2024-05-04"
+    assert crossing(forecast([28] * 3), below=27.6, within_days=30).until == "2024-05-04"
+    monthly = crossing(forecast([27, 27], period="month"), below=27.6)
+    assert (monthly.until, monthly.reached.by, monthly.first_likely) == ("2024-07-31", "2024-06-30", "2024-06-01")
+
+
+def test_a_retained_message_of_the_released_agent_is_still_read():
+    old = {"probability": 0.7, "first_likely": None, "likeliest": "2024-05-02", "extreme": 27, "crosses": True}
+    skill = {"value": 1, "count": 1, "coverage": 1, "worse_than_persistence": False}
+    thresholds = {"dry": old | {"below": 27.6, "above": None}}
+    read = msgspec.convert({"issued": "2024-05-01", "model": "m", "skill": skill, "thresholds": thresholds}, Forecast)
+    assert (read.thresholds["dry"].until, read.skill.enough, read.validated_skill) == (None, False, None)
 
 
 def test_more_steps_add_chance_but_less_than_independent_ones():

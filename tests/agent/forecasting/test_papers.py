@@ -3,7 +3,7 @@ import pytest
 
 from station_agent.forecasting.known import climate_of, know
 from station_agent.forecasting.papers import Predictor, Wiring, forecast_levels, predictor_values
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import PeriodSeries
 from station_agent.models.manifest import Input
 
 LEVEL = [10, 11, 13, np.nan, 20, 25]
@@ -12,7 +12,7 @@ PUMPING = [1, 2, 3, 4, 5, 6]
 
 @pytest.fixture
 def known():
-    series = Series("year", 2000, ("level", "pumping"), np.array([LEVEL, PUMPING], dtype=float).T)
+    series = PeriodSeries("year", 2000, ("level", "pumping"), np.array([LEVEL, PUMPING], dtype=float).T)
     return know(series, [Input(name=name) for name in series.names], climate_of(series), 2, ["pumping"])
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from station_agent.forecasting.from_files.bundles import load_model
 from station_agent.forecasting.issue import issue, running_skill
-from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.message import crossing, first_day_needed
 from station_agent.forecasting.replay import replay
 from support.springs import UNTIL, as_days, changed, day, fitted, spring, trained
@@ -51,21 +51,18 @@ def test_no_later_row_changes_a_forecast(today):
 @pytest.mark.parametrize("today", [FIRST, FIRST + 2, 999])
 def test_a_new_station_gives_the_replays_numbers(bundle, whole, today):
     stored = as_days(SERIES.between(UNTIL.toordinal(), SERIES.end))
-    message = issue(bundle, stored, day(today))
+    message = issue(load_model(bundle), stored, day(today))
     assert (message.issued, message.model, message.stale, message.degraded) == (str(day(today)), "level", False, [])
     assert [step.target for step in message.steps] == [str(day(today + horizon)) for horizon in range(1, 8)]
     for name in ("value", "lower", "upper"):
         assert [getattr(step, name) for step in message.steps] == getattr(whole, name)[today - FIRST].tolist()
     assert (message.skill.count if message.skill else 0) == min(today - FIRST + 1, 90)
-
-
-@pytest.mark.parametrize("first_stored", [FIRST - 20, FIRST])
-def test_a_station_on_another_datum_gets_the_same_changes(bundle, whole, first_stored):
-    stored = as_days(SERIES.between(day(first_stored).toordinal(), SERIES.end).raised(-25))
-    message = issue(bundle, stored, day(FIRST + 3))
-    assert [step.value + 25 for step in message.steps] == pytest.approx(whole.value[3], abs=0.03)
-    assert message.level == pytest.approx(whole.level[3] - 25)
-    assert "another datum" in message.notes[0]
+    assert message.skill.enough == (today == 999)
+    validated = trained().validation.scores()[0]
+    assert (message.validated_skill.value, message.validated_skill.count) == (
+        round(validated.skill, 4),
+        validated.count,
+    )
 
 
 def test_a_model_installed_years_after_its_record_ends_still_has_skill():
@@ -76,7 +73,7 @@ def test_a_model_installed_years_after_its_record_ends_still_has_skill():
 
 
 def test_a_station_with_no_days_forecasts_from_the_bundle_alone(bundle):
-    assert issue(bundle, {}, day(FIRST - 1)).level == SERIES.values[FIRST - 1, 0]
+    assert issue(load_model(bundle), {}, day(FIRST - 1)).level == SERIES.values[FIRST - 1, 0]
     assert first_day_needed(trained().model.manifest) == day(0)
 
 
@@ -87,15 +84,23 @@ def test_both_runtimes_give_the_same_forecasts(bundle, whole):
 
 @pytest.mark.parametrize("today", [900, -400])
 def test_stale_input_is_said_instead_of_forecast(bundle, today):
-    message = issue(bundle, as_days(SERIES.until(day(min(898, today - 2)))), day(today))
+    message = issue(load_model(bundle), as_days(SERIES.until(day(min(898, today - 2)))), day(today))
     assert (message.stale, message.steps) == (True, [])
     assert f"no value for {day(today)}" in message.notes[0]
     assert crossing(message, below=99) is None
 
 
+def test_notes_are_in_the_stations_language():
+    stored = as_days(changed(SERIES, "rain", slice(898, None), np.nan))
+    assert issue(trained().model, stored, day(900), "zh").notes == [
+        "预报质量下降：最近 7 天中，“rain”有 3 个值缺测，已用常年值代替。"
+    ]
+    assert issue(trained().model, stored, day(1005), "zh").notes[0].startswith("暂无预报")
+
+
 def test_a_dead_driver_degrades_the_forecast_visibly(bundle):
     dead = changed(SERIES, "rain", slice(850, None), np.nan)
-    message = issue(bundle, as_days(dead), day(990))
+    message = issue(load_model(bundle), as_days(dead), day(990))
     assert (len(message.steps), message.degraded) == (7, ["rain"])
     assert "7 of the last 7 days" in message.notes[0]
     first = replay(trained().model, dead, day(850)).scores()[0]
@@ -106,7 +111,7 @@ def test_a_dead_driver_degrades_the_forecast_visibly(bundle):
 def test_a_late_driver_is_not_used_before_it_arrives(tmp_path):
     late = fitted(SERIES, tmp_path / "late.bundle", until=UNTIL, late={"rain": 1})
     with_today, without_today, without_yesterday = (
-        issue(tmp_path / "late.bundle", as_days(changed(SERIES, "rain", rows, value)), day(900))
+        issue(load_model(tmp_path / "late.bundle"), as_days(changed(SERIES, "rain", rows, value)), day(900))
         for rows, value in ((900, 80), (900, np.nan), (899, np.nan))
     )
     assert with_today == without_today
@@ -118,12 +123,12 @@ def test_a_driver_known_ahead_helps_and_is_labelled(tmp_path, whole):
     foreseeing = fitted(SERIES, tmp_path / "ahead.bundle", until=UNTIL, known=("rain",))
     assert replay(foreseeing, SERIES, UNTIL).scores()[-1].skill > whole.scores()[-1].skill + 0.3
     wet, dry = (
-        issue(tmp_path / "ahead.bundle", as_days(changed(SERIES, "rain", slice(901, 908), mm)), day(900))
+        issue(load_model(tmp_path / "ahead.bundle"), as_days(changed(SERIES, "rain", slice(901, 908), mm)), day(900))
         for mm in (10, 0)
     )
     assert wet.steps[-1].value > dry.steps[-1].value + 0.3
     assert "scenario" in wet.notes[0]
-    assert issue(tmp_path / "ahead.bundle", as_days(SERIES.until(day(901))), day(900)).degraded == ["rain"]
+    assert issue(load_model(tmp_path / "ahead.bundle"), as_days(SERIES.until(day(901))), day(900)).degraded == ["rain"]
 
 
 def test_the_correction_adapts_when_the_site_changes():
@@ -151,5 +156,5 @@ def test_worse_than_persistence_needs_more_than_one_bad_day(whole):
 def test_forecasts_of_the_training_period_are_labelled(whole):
     replayed = replay(trained().model, SERIES, day(100))
     assert replayed.dates() == SERIES.dates()[100:]
-    assert "trained on the days before 2021-01-01" in replayed.notes[0]
+    assert "trained on the days before 2021-01-01" in replayed.notes[0].text()
     assert np.array_equal(replayed.between(UNTIL.toordinal()).value, whole.value)

@@ -5,7 +5,7 @@ import pytest
 
 from station_agent.cli.grade import grade
 from station_agent.errors import InputError
-from station_agent.grading import sheet as grade_sheet
+from station_agent.grading.from_files import sheet as grade_sheet
 from station_agent.grading.limit_tables import load_standard
 from support.grading import GROUND, LAKE, RIVER, SEA, column, output_of, rows_of, sheet
 from support.programs import run
@@ -133,7 +133,7 @@ def test_a_users_table_with_its_own_names(tmp_path):
 def test_blocks_join_without_a_seam(tmp_path, monkeypatch):
     path = sheet(tmp_path, STATION)
     whole = rows_of(grade, path, *RIVER, "--index", "fuzzy")
-    monkeypatch.setattr(grade_sheet, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(grade_sheet, "BLOCK_ROWS", 2)
     assert rows_of(grade, path, *RIVER, "--index", "fuzzy") == whole
 
 
@@ -214,3 +214,27 @@ def test_rows_of_a_long_table_that_do_not_convert_are_reported(tmp_path):
     printed, noted = output_of(grade, sheet(tmp_path, text), *GROUND)
     assert column(list(csv.DictReader(printed.splitlines())), "class") == ["2", "4", ""]
     assert "'Nitrate' in 'mg/kg as N' cannot be converted" in noted
+
+
+@pytest.mark.parametrize(
+    ("heading", "key"),
+    [
+        ("底层溶解氧(mg/L)", "do"),
+        ("Disolved oxygen (mg/L)", "do"),
+        ("Phosphorus (mg/L)", "tp"),
+        ("TP_out (mg/L)", "tp"),
+    ],
+)
+def test_a_heading_like_a_missing_indicator_is_refused_until_it_is_settled(tmp_path, heading, key):
+    path = sheet(tmp_path, f"date,pH,{heading}\n2024-07-01,7.4,1.6\n")
+    with pytest.raises(InputError, match=f"looks like {key}"):
+        rows_of(grade, path, *RIVER)
+    assert column(rows_of(grade, path, *RIVER, "--column", f"{heading}={key}"), "decided_by") == [key]
+    assert column(rows_of(grade, path, *RIVER, "--column", f"{heading}=-"), "class") == ["1"]
+
+
+def test_other_quantities_are_not_taken_for_indicators(tmp_path):
+    others = "DO sat,溶解氧饱和度(%),Vinyl chloride (ug/L),二甲苯,Lead (mg/kg) in sediment,氧化还原电位,Nitrogen (mV)"
+    path = sheet(tmp_path, f"date,溶氧量(mg/L),ODO%,pH,{others}\n2024-07-01,3.6,40,7{',1' * 7}\n")
+    assert column(rows_of(grade, path, *RIVER), "label") == ["IV"]
+    assert column(rows_of(grade, path, *GROUND), "label") == ["I"]

@@ -72,6 +72,6 @@ def test_an_alert_gives_no_amount_for_what_was_not_detected(tmp_path):
     oxygen = '[channels.do]\nsource = "sonde"\nfield = "do"\nunit = "mg/L"'
     writer = Writer(write_config(tmp_path, SONDE, oxygen, grading, broker=UNUSED_BROKER))
     writer.take(now_ms(), do="ND")
-    GradeJob("q", writer.station, Tasks(wake=lambda: None)).tick()
+    GradeJob("q", writer.station, Tasks(wake=lambda: None), lambda: None).tick()
     writer.station.commit()
     assert writer.alerts("bad")[0]["message"].endswith("Decided by do ND.")

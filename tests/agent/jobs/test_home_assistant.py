@@ -4,9 +4,12 @@ import json
 import re
 
 import jinja2
+import msgspec
 import pytest
 
+from station_agent.grading.live import assess
 from station_agent.jobs.home_assistant import HomeAssistantJob
+from station_agent.records import ABOVE, GOOD, Reading
 from station_agent.times import HOUR_MS, now_ms
 from support.station import LEVEL, LOW_LEVEL, SONDE
 
@@ -51,7 +54,8 @@ def edit(writer, old, new):
 def test_entities_follow_the_station(writer):
     job = HomeAssistantJob(writer.station)
     assert next(iter(tick(writer, job))) == "home_assistant"
-    assert (entities(writer)["level"][0], entities(writer)["Alert low_level"][0]) == ("None", "OFF")
+    assert (entities(writer)["level"][0], entities(writer)["Alert low_level"][0]) == ("None", "None")
+    assert entities(writer)["Needs attention"][:2] == ("ON", {"problems": [], "blind": ["low_level"]})
 
     writer.take(now_ms(), level=27.1, **{ODD_NAME: 14.5})
     assert list(tick(writer, job)) == ["home_assistant"]
@@ -77,6 +81,28 @@ def test_a_failed_or_stale_reading_is_unknown(writer):
     shown = entities(writer)
     assert (shown["level"][0], shown["level"][1]["flag"]) == ("None", "failed")
     assert (shown[ODD_NAME][0], shown[ODD_NAME][1]["stale"]) == ("None", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "age_ms", "shown"),
+    [(GOOD, 0, ("III", "OFF")), (GOOD | ABOVE, 0, ("III or worse", "ON")), (GOOD, 3 * HOUR_MS, ("III or worse", "ON"))],
+)
+def test_a_class_that_may_be_worse_says_so(make_writer, status, age_ms, shown):
+    tp = '[channels.tp]\nsource = "sonde"\nfield = "tp"\nunit = "mg/L"'
+    grading = '[grading.river]\nstandard = "gb3838"\nwater_body = "river"'
+    writer = make_writer(SONDE, tp, grading, mqtt="home_assistant = true")
+    writer.take(now_ms(), tp=0.15)
+    time_ms, binding = now_ms() - age_ms, writer.station.config.bindings["river"]
+    grade = assess(binding, {"tp": [Reading(time_ms, 0.15, status)]}, {"tp": HOUR_MS}, time_ms)
+    writer.station.publish("grades/river", msgspec.json.encode(grade))
+    tick(writer)
+    assert (entities(writer)["Class river"][0], entities(writer)["Needs attention"][0]) == shown
+
+
+def test_a_rule_that_sees_good_water_is_off(writer):
+    writer.take(now_ms(), level=28.0)
+    tick(writer)
+    assert entities(writer)["Alert low_level"][0] == "OFF"
 
 
 def test_removing_a_channel_clears_its_entity_first(writer):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station_agent.models.program import BINARY, REDUCTIONS, UNARY, Program, Step
+from station_agent.models.program import BINARY, REDUCTIONS, UNARY, Operation, Program
 from station_training.tracing import trace
 
 OPS = [*UNARY, *BINARY, *REDUCTIONS, "constant", "matmul", "columns", "largest", "concat"]
@@ -11,9 +11,9 @@ numbers = st.lists(st.integers(-1, 3), max_size=2).map(tuple)
 
 
 @settings(max_examples=100)
-@given(st.lists(st.builds(Step, st.sampled_from(OPS), numbers, numbers), min_size=15, max_size=15))
+@given(st.lists(st.builds(Operation, st.sampled_from(OPS), numbers, numbers), min_size=15, max_size=15))
 def test_whatever_is_accepted_runs_and_has_the_stated_width(candidates):
-    constants, steps = [np.ones((1, 2)), np.ones((2, 3))], [Step("constant", (), (0,)), Step("add", (0, 1))]
+    constants, steps = [np.ones((1, 2)), np.ones((2, 3))], [Operation("constant", (), (0,)), Operation("add", (0, 1))]
     for step in candidates:
         try:
             program = Program(2, [*steps, step], constants)

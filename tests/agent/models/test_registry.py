@@ -74,9 +74,9 @@ def test_a_failed_version_is_left_and_not_returned_to(registry, bundles, version
 def test_the_only_version_stays_active_when_it_fails(registry, bundles):
     manifest = install(registry, bundles[0])
     assert registry.mark_failed("level", manifest.version) is None
-    assert registry.active("level") == manifest
+    assert registry.history("level") == History(manifest.version)
     install(registry, bundles[1])
-    assert registry.history("level").earlier == ()
+    assert registry.history("level").earlier == (manifest.version,)
 
 
 def test_a_rollback_passes_over_a_damaged_file(registry, versions):

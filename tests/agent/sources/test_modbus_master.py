@@ -6,8 +6,8 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station_agent.sources import modbus_master
-from station_agent.sources.modbus_master import NoAnswer, Refused, Request, RtuMaster
+from station_agent.sources.modbus import master as modbus_master
+from station_agent.sources.modbus.master import NoAnswer, Refused, Request, RtuMaster
 from support.modbus import answer, with_crc
 
 TIMEOUT_S = 1.0

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station_agent.sources.modbus_registers import Point, Span, decode, plan_reads
+from station_agent.sources.modbus.registers import Point, Span, decode, plan_reads
 
 
 @pytest.mark.parametrize(

@@ -60,4 +60,4 @@ def test_a_driver_s_own_error_does_not_end_the_polling():
     found = batches(
         {"x": (PolledSettings(every=Duration(50)), Device(error=KeyError(3)))}, lambda found: len(found) >= 2
     )
-    assert found[1][0].problem == "KeyError(3)"
+    assert "failed unexpectedly" in found[1][0].problem

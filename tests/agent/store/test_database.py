@@ -8,7 +8,7 @@ from station_agent.errors import InputError
 from station_agent.store import schema
 from station_agent.store.daily import cached_daily, read_daily
 from station_agent.store.migrate import migrate
-from station_agent.store.writer import Store
+from station_agent.store.store import Store
 from station_agent.times import DAY_MS, HOUR_MS
 from support.station import LEVEL, SONDE, query
 

@@ -2,22 +2,21 @@
 
 import json
 import re
-import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from station_agent.web.schemas import MESSAGES, schema
 from support.broker import Broker
-from support.page import fetch, fetch_json, give_a_past, tables
+from support.page import fetch, fetch_json, give_a_past, look_again, tables
 from support.programs import run
+from support.schemas import MESSAGES, schema
 from support.station import TOPIC, Agent, write_config
 from support.waiting import free_port, wait_until
 
 SCHEMAS = Path(__file__).parents[3] / "docs" / "schemas"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = "<img src=x onerror=alert(1)> 趵突泉 & </title>"
 AMMONIA = "<b>NH3</b> {count} $&"
 ODD = '<script>alert(1)</script> "a\\b" &#/?=+'
@@ -57,35 +56,9 @@ def station(tmp_path_factory):
             agent.kill()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
 @pytest.fixture
-def visit(station, browser):
-    """Any error in the console, which a breach of the security policy is too, or any dialog fails the test."""
-    contexts, trouble, home = [], [], f"http://127.0.0.1:{station.port}/"
-
-    def opened(fragment="", width=1280, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: "net::ERR_" in message.text or trouble.append(message.text))
-        page.on("pageerror", trouble.append)
-        page.on("dialog", trouble.append)
-        page.on("request", lambda request: request.url.startswith(home) or trouble.append(request.url))
-        page.goto(f"{home}#{fragment}")
-        expect(page.locator("#history")).to_have_attribute("aria-busy", "false")
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert not trouble
+def visit(station, open_page):
+    return partial(open_page, station.port)
 
 
 def test_at_a_glance_with_markup_in_the_names(visit):
@@ -95,10 +68,10 @@ def test_at_a_glance_with_markup_in_the_names(visit):
     expect(page.locator("#alerts")).to_contain_text(f"Warning {AMMONIA} is 1.2")
     expect(page.locator("#log")).to_contain_text(AMMONIA)
     expect(page.locator(".tile", has_text=AMMONIA)).to_contain_text(re.compile(r"1\.2\d mg/L.*Past limit"))
-    expect(page.locator(".tile", has_text="phosphorus")).to_contain_text(re.compile(r"<0\.01 mg/LGood1\d min ago"))
+    expect(page.locator(".tile", has_text="phosphorus")).to_contain_text(re.compile(r"<0\.01 mg/LValid · 1\d min ago"))
     expect(page.locator(".grade")).to_contain_text(re.compile("Class IV.*Decided by ammonia nitrogen"))
     expect(page.locator(".forecast")).to_contain_text(
-        re.compile(r"Chance below 27\.4 m[<>]?\d+%.*Running skill−?0\.\d")
+        re.compile(r"Chance below 27\.4 m by \d{4}-\d\d-\d\d[<>]?\d+%.*Running skill−?0\.\d")
     )
     expect(page.locator(".forecast canvas")).to_be_visible()
     expect(page.locator(".forecast .key")).to_contain_text("Warning line")
@@ -138,7 +111,7 @@ def test_history_shows_its_marks_zooms_and_downloads(visit, station):
     expect(page.locator("#history [aria-pressed=true]")).to_have_text("7 d")
     page.get_by_role("button", name="All", exact=True).click()
     (highest,) = station.query("SELECT max(value) FROM readings WHERE channel = 'level'")[0]
-    expect(page.locator("#history .summary")).to_contain_text(f"Highest{highest} m")
+    expect(page.locator("#history .summary")).to_contain_text(f"Highest{highest:.3f} m")
 
 
 def test_a_phone_in_the_dark_in_chinese_and_another_zone(visit):
@@ -156,17 +129,16 @@ def test_a_phone_in_the_dark_in_chinese_and_another_zone(visit):
 
     page.get_by_label("开始日期").fill("2020-03-01")
     page.get_by_label("结束日期").fill("2020-03-01")
-    expect(page).to_have_url(re.compile("from=2020-02-29T16.*until=2020-03-01T16"))
+    expect(page).to_have_url(re.compile("from=2020-03-01&until=2020-03-02"))
 
 
 def test_a_lost_connection_is_said_and_mended(visit):
     page = visit()
-    look_again = "document.dispatchEvent(new Event('visibilitychange'))"
     page.context.set_offline(True)
-    page.evaluate(look_again)
+    look_again(page)
     expect(page.locator("#connection")).to_contain_text("not answering. What you see is from")
     page.context.set_offline(False)
-    page.evaluate(look_again)
+    look_again(page)
     expect(page.locator("#connection")).to_be_empty()
 
 
@@ -193,7 +165,7 @@ def test_the_shipped_schemas_are_those_of_the_code():
     assert {path.name for path in SCHEMAS.glob("*.json")} == {f"{name}.schema.json" for name in MESSAGES}
     for name in MESSAGES:
         Draft202012Validator.check_schema(shipped(name))
-        assert shipped(name) == schema(name), "run: python -m station_agent.web.schemas docs/schemas"
+        assert shipped(name) == schema(name), "run: python tests/support/schemas.py docs/schemas"
 
 
 def test_every_real_message_fits_its_schema(station):
@@ -203,6 +175,7 @@ def test_every_real_message_fits_its_schema(station):
         station.office.expect(ending)
     found = {
         "api-station": [fetch_json(station.port, "/api/station")],
+        "api-episode": fetch_json(station.port, "/api/episodes"),
         "api-history": [fetch_json(station.port, "/api/history", channel="level", last="7d")],
     }
     for message in list(station.office.received):

@@ -14,11 +14,10 @@ from functools import partial
 import pytest
 from bottle import HTTPError
 
-from station_agent.commands.alerts import ShowStatus
+from station_agent.commands.preflight import preflight
 from station_agent.config.load import load_config
 from station_agent.errors import InputError, StationError
 from station_agent.records import GOOD
-from station_agent.station.preflight import preflight
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, iso, now_ms
 from station_agent.web import api, reader, server
 from station_agent.web.access import PasswordGate
@@ -43,7 +42,7 @@ def start(make_writer, tmp_path):
         writer = make_writer(web, tables)
         writer.port, writer.asked, answer = port, [], Future()
         if answering:
-            answer.set_result(writer.run(ShowStatus()))
+            answer.set_result(writer.run(api.Look()))
         writer.rests = threading.Event()
         writer.rests.set()
         writer.page = server.serve(
@@ -176,17 +175,17 @@ def test_a_gap_is_a_pause_longer_than_the_pace_of_its_time(start):
     writer = start()
     daily = [MIDNIGHT_MS + day * DAY_MS for day in range(30) if not 10 <= day < 15]
     hourly = [MIDNIGHT_MS + 30 * DAY_MS + hour * HOUR_MS for hour in range(200) if not 50 <= hour < 60]
-    store(writer, "level", daily + hourly)
+    store(writer, "level", [*daily, *hourly, hourly[-1] + 2 * DAY_MS])
     until = iso(hourly[-1] + DAY_MS)
     history = fetch_json(writer.port, "/api/history", channel="level", last="all", until=until, points=2000)
-    gaps = [(daily[9], daily[10]), (hourly[49], hourly[50]), (hourly[-1], hourly[-1] + DAY_MS)]
+    gaps = [(daily[9], daily[10]), (hourly[49], hourly[50]), (hourly[-1], hourly[-1] + 2 * DAY_MS)]
     zone = writer.station.zone
     assert history["gaps"] == [{"start": iso(start, zone), "stop": iso(stop, zone)} for start, stop in gaps]
 
 
 def test_rain_is_summed_over_the_stations_days(start):
     writer = start()
-    store(writer, "rain", range(MIDNIGHT_MS, MIDNIGHT_MS + 3 * DAY_MS, HOUR_MS), 0.1)
+    store(writer, "rain", range(MIDNIGHT_MS, MIDNIGHT_MS + 3 * DAY_MS + 1, HOUR_MS), 0.1)
     since = iso(MIDNIGHT_MS, writer.station.zone)  # its + reaches the server as a space
     answer = fetch(
         writer.port, f"/api/history?channel=rain&from={since}&until={iso(MIDNIGHT_MS + 3 * DAY_MS)}&points=3"
@@ -207,7 +206,7 @@ def test_a_download_is_whole_and_opens_in_a_spreadsheet(start):
 
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_stalled_download_holds_up_neither_checkpoints_nor_the_page(start, monkeypatch, cancelled):
-    monkeypatch.setattr(server, "_LOOK_EVERY_S", 0.05)
+    monkeypatch.setattr(server, "LOOK_EVERY_S", 0.05)
     writer = start()
     store(writer, "level", range(MIDNIGHT_MS, MIDNIGHT_MS + 200_000 * MINUTE_MS, MINUTE_MS))
     with socket.socket() as client:
@@ -223,12 +222,12 @@ def test_a_stalled_download_holds_up_neither_checkpoints_nor_the_page(start, mon
         if cancelled:
             client.close()
         else:
-            monkeypatch.setattr(server, "_STALLED_S", 0.3)
+            monkeypatch.setattr(server, "STALLED_S", 0.3)
         wait_until(lambda: fetch(writer.port, "/api/readings.csv").status == 200, 10)
 
 
 def test_browsing_asks_the_writer_once_a_second(start, monkeypatch):
-    monkeypatch.setattr(api, "_STATUS_KEPT_S", 60)
+    monkeypatch.setattr(api, "STATUS_KEPT_S", 60)
     writer = start()
     for path in ("/api/status", "/metrics", "/healthz") * 5:
         assert fetch(writer.port, path).status == 200
@@ -242,7 +241,7 @@ def test_a_chart_waits_while_the_writer_works_but_not_for_ever(start, monkeypatc
     writer.rests.clear()
     expected = chart()
 
-    monkeypatch.setattr(reader, "_TURN_S", 60)
+    monkeypatch.setattr(reader, "TURN_S", 60)
     time.sleep(0.05)  # until the turn that it was given is over
     with ThreadPoolExecutor() as visitor:
         answer = visitor.submit(chart)
@@ -253,7 +252,7 @@ def test_a_chart_waits_while_the_writer_works_but_not_for_ever(start, monkeypatc
 
 
 def test_a_writer_that_hangs_fails_the_health_check(start, monkeypatch):
-    monkeypatch.setattr(api, "_ANSWER_WITHIN_S", 0.05)
+    monkeypatch.setattr(api, "ANSWER_WITHIN_S", 0.05)
     writer = start(answering=False)
     assert [fetch(writer.port, path).status for path in ("/healthz", "/api/status", "/metrics")] == [503] * 3
     assert len(writer.asked) == 1

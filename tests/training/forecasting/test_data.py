@@ -92,12 +92,13 @@ def test_hourly_rows_become_days_by_the_stations_rule(tmp_path):
     assert settings.aggregates == {"level": "mean", "rain": "sum"}
 
 
-def test_irregular_sampling_names_its_cure(tmp_path):
+def test_irregular_sampling_needs_daily_drivers_or_a_longer_period(tmp_path):
     values = SERIES.values.tolist()
     rows = [[day(row), "" if row % 14 else values[row][0], 1 + row // 59] for row in range(100)]
     path = write_rows(tmp_path / "dips.csv", [["date", "level", "rain"], *rows])
     with pytest.raises(InputError, match=r"irregular.*every 14 days.*--period month"):
-        loaded(path)
+        loaded(path, drivers=())
+    assert loaded(path)[1].dip_days == 14
     series, settings = loaded(path, period="month", until=date(2019, 3, 10))
     assert series.values[:3, 1].tolist() == [31, 28, 62]
     assert series.values[0, 0] == pytest.approx(SERIES.values[[0, 14, 28], 0].mean())

@@ -10,7 +10,7 @@ import pytest
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.replay import replay
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import PeriodSeries
 from station_agent.models.archive import read_manifest
 from station_training.forecasting.data import load
 from station_training.forecasting.importance import importance
@@ -48,7 +48,7 @@ def test_rows_from_until_on_do_not_reach_the_bundle_and_the_seed_repeats(tmp_pat
 
 
 def test_ninety_days_without_drivers_are_enough_to_start():
-    alone = Series("day", SERIES.start, ("level",), SERIES.values[:, :1])
+    alone = PeriodSeries("day", SERIES.start, ("level",), SERIES.values[:, :1])
     model = train(alone, Settings(target="level", until=day(90), horizon=1), "level").model
     assert replay(model, alone, day(90)).scores()[0].skill > -0.05
 

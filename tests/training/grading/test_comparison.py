@@ -53,7 +53,9 @@ def test_json_and_report(tmp_path):
     assert len(fuzzy["resampled_stability"]) == 25
     assert nemerow["grades"][-1] == "very poor"
     page = report.read_text(encoding="utf-8")
-    assert page.count("<svg") == 3
+    assert page.count("<figure") == 3
+    assert (network["copies_the_rule"], fuzzy["copies_the_rule"]) == (True, False)
+    assert "only a check of the fit" in page
     assert "胶州湾" in page
     assert "<i>" not in page
 
@@ -67,7 +69,17 @@ def test_the_papers_recipe_is_shown_to_pass_bad_water(tmp_path):
 def test_the_table(tmp_path):
     printed, _ = output_of(grader, sheet(tmp_path, BAYS), *SEA, "--method", "fuzzy", "--every-sample")
     assert printed.count("胶州湾") == 2
-    assert ["[b]<i>B", "1", "(0.250)", "1", "(1.000)"] in [line.split() for line in printed.splitlines()]
+    assert ["[b]<i>B", "2026-05-01", "1", "(0.250)", "1", "(1.000)"] in [line.split() for line in printed.splitlines()]
+
+
+def test_wells_are_named_by_their_sample_numbers_as_in_a_survey(tmp_path):
+    path = sheet(tmp_path, "SAMPLE_ID,din\nK1,0.1\nK2,0.25\nK3,0.35\nK4,0.6\n")
+    assert json.loads(output_of(grader, path, *SEA, "--method", "fuzzy", "--json")[0])["sites"] == [
+        "K1",
+        "K2",
+        "K3",
+        "K4",
+    ]
 
 
 def test_refusals_come_before_any_training(tmp_path):

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from station_agent.errors import InputError
 from station_agent.files.reader import read_table
 from station_agent.files.table import ReadOptions
 from station_agent.grading.limit_tables import load_standard
+from station_agent.grading.model import load_grader
+from station_agent.models.bundle import Bundle
 from station_training.grading.bp import best_intervals
 from station_training.grading.holdout import hold_out
 from station_training.grading.labelled import read_labelled
@@ -54,6 +57,44 @@ def test_it_learns_a_laboratory_class_that_the_rule_cannot_see(tmp_path, method)
     assert "2 of the 8 sites" in result.checks[0].samples
     assert result.weights["nh3n"] > result.weights["do"]
     assert result.grader.grade({"nh3n": [0.9]}).model_class.tolist() == [5]
+
+
+def test_a_grader_that_passes_bad_water_is_warned_of_though_it_beats_its_rivals(tmp_path):
+    # A third of the water is bad for a reason that the sensors cannot see.
+    samples = river_survey(tmp_path, lambda site, time, do, nh3n: 5 if int(do * 1e4) % 3 == 0 else 2 + (nh3n > 0.3))
+    result = learn(samples, "bp")
+    model = result.checks[0].answers[MODEL]
+    assert model.agreement > result.checks[0].answers[RULE].agreement
+    assert f"{model.bad_passed} of the {model.bad_samples} held-out samples that you labelled" in warnings(result)[0]
+
+
+def test_a_grader_that_was_never_tried_on_bad_water_says_so(tmp_path):
+    result = learn(river_survey(tmp_path, lambda site, time, do, nh3n: 2 + (nh3n > 0.3)), "bp")
+    assert "include none labelled worse than III" in warnings(result)[0]
+
+
+def test_one_input_far_from_a_sites_samples_is_unfamiliar(tmp_path):
+    rng, keys = np.random.default_rng(2), ("ph", "nh3n", "tp")
+    rows = [(rng.uniform(7.1, 8.9), nh3n, 0.01, 2 + (nh3n > 0.5)) for nh3n in rng.uniform(0.3, 1, 150)]
+    grader = learn(read(tmp_path, "ph,nh3n,tp,lab", [*rows, (3, 0.5, 0.01, 3)], keys), "hypersphere").grader
+
+    def unfamiliar(grader, **changes):
+        return grader.grade({"ph": 8, "nh3n": 0.6, "tp": 0.01} | changes).unfamiliar.tolist()
+
+    # One glitch at pH 3 does not make everything above it familiar.
+    assert unfamiliar(grader, ph=[6.1, 7.0, 8.9, np.nan]) == [True, False, False, False]
+    assert unfamiliar(grader, nh3n=[0.02, 0.3], tp=0.011) == [True, False]
+    assert unfamiliar(grader, tp=0.019) == [True]
+
+    acid = read(tmp_path, "ph,nh3n,tp,lab", [(6.1, 0.6 + row / 100, 0.01, 3) for row in range(5)], keys)
+    assert unfamiliar(update(grader, acid).grader, ph=[6.1, 8, 5]) == [False, False, True]
+
+    # A stored bundle may have no familiar values. It runs on its spheres, and an update says what it lacks.
+    stored = {name: value for name, value in grader.bundle.manifest.details.items() if name != "familiar"}
+    manifest = structs.replace(grader.bundle.manifest, details=stored)
+    older = load_grader(Bundle(manifest, grader.bundle.programs, grader.bundle.arrays))
+    assert unfamiliar(older, ph=6.1) == [False]
+    assert "Train it anew" in warnings(update(older, acid))[0]
 
 
 def test_validation_never_trains_on_the_rows_it_scores(tmp_path):

@@ -51,6 +51,31 @@ def test_chinese_headings_and_units_go_into_the_bundle_under_the_names_typed(tmp
     assert (soft_sensor(manifest).target, soft_sensor(manifest).unit) == ("codmn", "mg/L")
 
 
+@pytest.mark.parametrize(
+    ("codmn", "complaint"),
+    [
+        (lambda toc, noise: 2 * toc + noise, None),
+        (lambda toc, noise: 2 * toc + noise * toc**2 / 50, "interval holds only"),
+        (lambda toc, noise: toc**2 + noise, "too low on average"),
+    ],
+    ids=["even errors", "errors that grow", "a curve"],
+)
+def test_it_says_where_the_line_and_the_interval_do_not_hold(tmp_path, codmn, complaint):
+    rng = np.random.default_rng(0)
+    toc = rng.uniform(1, 10, 600)
+    fitted = fit(tmp_path, "toc,codmn", zip(toc, codmn(toc, rng.normal(size=600)), strict=True))
+    assert sum(band.samples for band in fitted.bands) == 600
+    if complaint:
+        assert not fitted.bands[-1].holds
+        assert complaint in warnings(fitted)[-1]
+    else:
+        assert warnings(fitted) == []
+
+
+def test_a_few_samples_cannot_show_where_it_holds(tmp_path):
+    assert "too few samples to check the line" in warnings(fit(tmp_path, "toc,codmn", LINE))[-1]
+
+
 def test_one_site_gets_its_own_line(tmp_path):
     rows = [("上游", *row) for row in LINE] + [("下游", toc, 30 - toc) for toc, _ in LINE]
     assert "poor sensor" in warnings(fit(tmp_path, "site,toc,codmn", rows))[0]

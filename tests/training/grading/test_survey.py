@@ -6,7 +6,7 @@ import pytest
 from station_agent.errors import InputError
 from station_training.cli.survey import survey
 from station_training.grading.survey_places import read_places
-from support.grading import GROUND, column, output_of, rows_of, sheet
+from support.grading import GROUND, RIVER, column, output_of, rows_of, sheet
 
 WELLS = """
     site,time,fe,as
@@ -31,8 +31,13 @@ def page_of(folder, *options, text=WELLS):
 
 
 def markers(page):
-    found = re.findall(r'<title>([^<:]+):[^<]*</title><circle class="c(\d)" cx="([\d.]+)" cy="([\d.]+)"', page)
-    return {unescape(name): (int(water_class), float(x), float(y)) for name, water_class, x, y in found}
+    """Each dot's class and place, in hundredths of the map's height."""
+    found = re.findall(r'class="dot c(\d).*?left: ([\d.]+)%; top: ([\d.]+)%.*?aria-label="\d+\. (.*?)"', page)
+    return {unescape(name): (int(number), float(x) * aspect(page), float(y)) for number, x, y, name in found}
+
+
+def aspect(page):
+    return float(re.search(r"aspect-ratio: ([\d.]+)", page)[1])
 
 
 def test_each_sites_latest_sample_is_ranked_worst_first(tmp_path):
@@ -45,6 +50,29 @@ def test_each_sites_latest_sample_is_ranked_worst_first(tmp_path):
         ("4", "<i>W2", "1", "0.5", "fe", "5", "unknown"),  # its arsenic was not measured again
     ]
     assert (rows[0]["previous_time"], rows[0]["score_change"], rows[2]["class_at_worst"]) == ("2025-05-01", "2.0", "4")
+
+
+def test_every_indicator_past_its_limit_is_listed_with_the_limit(tmp_path):
+    text = "site,fe,as,ph,mn\nA,9,0.0100001,6.2,0.1\nB,0.3,<0.05,7,0.01\n"
+    rows = rows_of(survey, sheet(tmp_path, text), *GROUND)
+    assert column(rows, "decided_by")[0] == "fe"
+    assert column(rows, "past_limit") == [
+        "fe 9 mg/L (limit 0.3);ph 6.2 (limit 6.5 to 8.5);as 0.0100001 mg/L (limit 0.01)",
+        "",
+    ]
+    assert "<b>as</b> 0.0100001 mg/L" in page_of(tmp_path, text=text)
+    (river,) = rows_of(survey, sheet(tmp_path, "site,do\nA,4\n"), *RIVER)
+    assert river["past_limit"] == "do 4 mg/L (limit at least 5)"
+
+
+@pytest.mark.parametrize("latitude", ["23.8?", "238", "23.8O1"])
+def test_a_site_with_unreadable_coordinates_is_ranked_and_left_off_the_map(tmp_path, latitude):
+    text = f"site,lat,lon,fe\nA,23.8,90.2,1\nB,{latitude},90.3,9\nC,23.9,90.1,2\n"
+    for options in ((), ("--sites", sheet(tmp_path, text, "places.csv"))):
+        page = page_of(tmp_path, *options, text=text)
+        assert set(markers(page)) == {"A", "C"}
+        assert re.search(rf"line 3: .*{re.escape(latitude)}.* left off the map", page)
+        assert '<td class="number rank">1</td><td class="name">B<' in page
 
 
 def test_equal_sites_share_a_rank_and_an_unnamed_one_is_kept(tmp_path):
@@ -76,9 +104,9 @@ def test_the_map_is_true_to_scale_and_the_page_stands_alone(tmp_path):
     assert (north[0], corner[0], north[1], east[2]) == (4, 3, corner[1], corner[2])
     # At this latitude 0.2° of longitude is 17.85 km, and 0.1° of latitude 11.12 km.
     assert (east[1] - corner[1]) / (corner[2] - north[2]) == pytest.approx(17.85 / 11.12, rel=0.002)
-    length, km = re.search(r'v6h([\d.]+)v-6"/><text[^>]*>([\d.]+) km', page).groups()
-    assert (corner[2] - north[2]) / float(length) * float(km) == pytest.approx(11.12, rel=0.002)
-    assert "for lack of coordinates (1): &lt;i&gt;W2" in page
+    length, km = re.search(r'"scale" style="width: ([\d.]+)%"><span>([\d.]+) km', page).groups()
+    assert (corner[2] - north[2]) / float(length) / aspect(page) * float(km) == pytest.approx(11.12, rel=0.002)
+    assert "for lack of usable coordinates (1): &lt;i&gt;W2" in page
     assert "Nothing to grade at: W5" in page
     assert not re.search(r'<i>|<script|src=|href="(?!#|data:)', page)
 

@@ -47,6 +47,13 @@ def test_a_survey_orders_a_class_by_the_models_score(tmp_path, model):
     assert "the model nutrients" in (tmp_path / "survey.html").read_text(encoding="utf-8")
 
 
+def test_a_model_that_lacks_an_indicator_does_not_rank(tmp_path, model):
+    path = sheet(tmp_path, "site,nh3n,tp,tn,as\nammonia,2.5,0.01,0.1,0.001\narsenic,0.1,0.01,0.1,5\n")
+    printed, said = output_of(survey, path, *RIVER, "--model", model)
+    assert [line.split(",")[1] for line in printed.splitlines()[1:]] == ["arsenic", "ammonia"]
+    assert "does not read as, so the sites are ranked by the rule's score" in said
+
+
 def test_the_station_gets_the_answer_that_the_file_gets(tmp_path, model):
     units = {"nh3n": "ug/L", "tp": "mg/L", "tn": "mg/L"}
     binding = bind(GradingConfig(standard="gb3838", water_body="river", model="nutrients"), units)
@@ -55,7 +62,7 @@ def test_the_station_gets_the_answer_that_the_file_gets(tmp_path, model):
         "tp": [Reading(0, 0.01, GOOD)],
         "tn": [Reading(0, 1.8, GOOD)],
     }
-    message = assess(binding, readings, dict.fromkeys(units, 1), 0)
+    message = assess(binding, readings, units, 0)
     message = with_model(message, load_grader(load(model), binding.standard), "nutrients")
     row = rows_of(grade, sheet(tmp_path, SITES), *RIVER, "--model", model)[2]
     assert (message.water_class, message.model_class, message.model_unofficial) == (1, 5, True)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec import structs
 
 from station_agent.files.reader import read_table
 from station_agent.files.table import ReadOptions
@@ -13,7 +14,8 @@ from station_training.grading.train import MODEL
 from support.graders import RIVER, awkward_values, one, trained
 
 
-def assert_meets_the_targets(result, values):
+def assert_gives_back_the_rules_class(result, values):
+    """A check of the fit, and no accuracy: the rule's answer is one of the model's inputs."""
     grader = result.grader
     truth = by_the_rule(grader.indicators, values).classes
     found = agreement(grader.details.standard, truth, grader.grade_rows(values).model_class)
@@ -32,11 +34,11 @@ def assert_meets_the_targets(result, values):
         ("groundwater_telangana", "gbt14848", ()),
     ],
 )
-def test_generated_samples_are_enough_for_real_water(shared_data, method, file, standard, keys):
+def test_the_fit_to_the_rule_holds_on_real_water(shared_data, method, file, standard, keys):
     result = trained(method, standard, keys)
     table = read_table(shared_data / "quality" / f"{file}.csv", ReadOptions(), need_times=False)
     samples = read_labelled(table, result.grader.details.standard, result.grader.keys, None)
-    assert_meets_the_targets(result, samples.examples.values)
+    assert_gives_back_the_rules_class(result, samples.examples.values)
 
 
 @pytest.mark.parametrize(
@@ -51,9 +53,9 @@ def test_generated_samples_are_enough_for_real_water(shared_data, method, file, 
         ("kha-bp", "gb3097", ("do",), 4),  # a value on the limit fails
     ],
 )
-def test_values_on_limits_gaps_and_non_detects(method, standard, keys, seed):
+def test_the_fit_to_the_rule_holds_on_limits_gaps_and_non_detects(method, standard, keys, seed):
     result = trained(method, standard, keys, seed)
-    assert_meets_the_targets(result, awkward_values(result.grader.indicators))
+    assert_gives_back_the_rules_class(result, awkward_values(result.grader.indicators))
     assert not warnings(result)
 
 
@@ -63,6 +65,13 @@ def test_a_users_own_table(tmp_path, method):
     table.write_text("key,unit,direction,I,II,III,IV\norp,mV,ge,200,100,0,-100\nchla,ug/L,le,2,10,25,60\n")
     result = trained(method, str(table), ())
     assert result.grader.grade({"orp": [250, 0, -1, -500], "chla": 1}).model_class.tolist() == [1, 3, 4, 5]
+
+
+def test_a_fit_that_failed_is_said_to_be_poor():
+    result = trained()
+    missed = agreement(result.grader.details.standard, np.array([3, 4, 5]), np.array([3, 3, 5]))
+    result = structs.replace(result, checks=[structs.replace(result.checks[0], answers={MODEL: missed})])
+    assert "The fit is poor" in warnings(result)[0]
 
 
 def test_class_intervals_hold_their_classes_and_do_not_overlap():
@@ -84,7 +93,7 @@ def test_gradient_training_starts_where_the_swarm_ended():
 
 
 @pytest.mark.parametrize(("method", "structure"), [("bp", "5-15-1"), ("ga-bp", "5-5-1"), ("hypersphere", "6 spheres")])
-def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method, structure, capsys):
+def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method, structure):
     result = trained(method, recipe="paper")
     own, mixed = (check.answers[MODEL] for check in result.checks)
     assert result.structure.startswith(structure)
@@ -92,8 +101,7 @@ def test_the_papers_recipe_passes_its_own_test_and_fails_on_mixed_samples(method
     assert mixed.agreement < 0.6
     assert mixed.bad_called_acceptable > 0.25
     assert one(result.grader, nh3n=2.1).model_class[0] < 5, "nothing may pull model_class towards the rule's 6"
-    print_summary(result)
-    assert "Do not rely" in capsys.readouterr().out
+    assert "Do not rely" in warnings(result)[0]
 
 
 def test_the_papers_samples_have_every_indicator_in_one_class():

@@ -4,41 +4,41 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from station_training.listing import number
-from station_training.reports.page import _environment, chart, class_colours, render, svg
+from station_training.listing import Listing, number
+from station_training.reports.charts import chart, class_colours
+from station_training.reports.page import write_report
+from station_training.run_record import RunRecord
 
 AWKWARD = "趵突泉 $1 <script>$2"
 
 
-def table(*arguments):
-    return str(_environment().globals["table"](*arguments))
-
-
-def draw():
-    with chart() as figure:
-        axes = figure.subplots()
-        axes.semilogy([1, 1e-3], label=AWKWARD)
-        axes.legend()
-        return svg(figure)
+@chart
+def draw(canvas):
+    axes = canvas.axes(3)
+    axes.semilogy([1, 1e-3], label=AWKWARD)
+    axes.legend()
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_charts_words_stay_text_and_its_bytes_repeat():
-    picture = draw()
-    words = [element.text for element in ElementTree.fromstring(picture).findall(".//{*}text")]
-    assert {AWKWARD, "0.01"} <= set(words)
-    assert picture == draw()
+    desk, phone = ElementTree.fromstring(f"<both>{draw()}</both>")
+    for picture in (desk, phone):
+        assert {AWKWARD, "0.01"} <= {element.text for element in picture.findall(".//{*}text")}
+    assert draw() == draw()
 
 
-def test_the_page_escapes_text_and_fetches_nothing():
-    page = render("base.html", title=AWKWARD, subtitle=AWKWARD) + table([AWKWARD], [[AWKWARD]], AWKWARD)
-    assert page.count("趵突泉 $1 &lt;script&gt;$2") == 6
+def test_the_page_escapes_text_fetches_nothing_and_aligns_only_numbers_right(tmp_path):
+    record = RunRecord(command=AWKWARD, data=AWKWARD, site=AWKWARD, remarks=[AWKWARD], warnings=[AWKWARD])
+    terms = Listing(AWKWARD, [AWKWARD, "score"], [(AWKWARD, 0.123456), ("7", None)])
+    parts = dict.fromkeys(("headline_facts", "fit", "reach", "findings", "residuals"), "")
+    bands = Listing("", [], [])
+    write_report(
+        tmp_path / "p", "regression.html", record, title=AWKWARD, subtitle="", terms=terms, bands=bands, **parts
+    )
+    page = re.sub("</?span>", "", (tmp_path / "p").read_text(encoding="utf-8"))
+    assert page.count("趵突泉 $1 &lt;script&gt;$2") == 13
     assert not re.search("<script|https?:", page)
-
-
-def test_only_columns_of_numbers_are_aligned_right():
-    cells = re.findall("<td(.*?)>(.*?)<", table(["site", "score"], [("a", 0.123456), ("7", None)]))
-    assert cells == [("", "a"), (' class="number"', "0.1235"), ("", "7"), (' class="number"', "–")]
+    assert re.findall('<td class="number">(.*?)<', page) == ["0.1235", "–"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """The station-train command."""
 
-from station_agent.cli.app import run_program
+from station_agent.terminal.app import run_program
 
 COMMANDS = {
     "forecast": "station_training.cli.forecast:forecast",
+    "weather": "station_training.cli.weather:weather",
     "grader": "station_training.cli.grader:grader",
+    "events": "station_training.cli.events:events",
     "regress": "station_training.cli.regress:regress",
     "compare": "station_training.cli.compare:compare",
     "survey": "station_training.cli.survey:survey",
@@ -13,4 +15,9 @@ COMMANDS = {
 
 
 def main() -> None:
-    run_program("station-train", "Fit forecasters and graders, and write them as bundles.", COMMANDS, extra="train")
+    run_program(
+        "station-train",
+        "Fit forecasters, graders and event detectors, and write them as bundles.",
+        COMMANDS,
+        extra="train",
+    )

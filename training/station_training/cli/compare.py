@@ -1,6 +1,6 @@
 """The `station-train compare` group."""
 
-from station_agent.cli.app import new_app
+from station_agent.terminal.app import new_app
 from station_training.cli.compare_forecast import forecast
 from station_training.cli.compare_grader import grader
 

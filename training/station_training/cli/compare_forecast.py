@@ -3,15 +3,16 @@
 import sys
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
-from station_agent.cli.app import note
-from station_agent.cli.file_options import reads_files
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.forecasting.periods import parse_day
+from station_agent.terminal.app import note
+from station_agent.terminal.file_options import reads_files
 from station_training.cli import forecast_options as shared
-from station_training.cli.outputs import ReportPath
+from station_training.cli.outputs import ReportPath, check_outputs
+from station_training.cli.running import record_series, start_record
 from station_training.forecasting.settings import Settings
 
 Recipe = Literal["default", "paper"]
@@ -20,6 +21,7 @@ Paper = Literal["spring", "depth"]
 
 @reads_files
 def forecast(
+    context: Context,
     data: shared.Data,
     *,
     target: shared.Target,
@@ -30,7 +32,7 @@ def forecast(
     drivers: shared.Drivers = None,
     late: shared.Late = None,
     known: shared.KnownAhead = None,
-    period: shared.Step = None,
+    period: shared.PeriodOption = None,
     recipe: Annotated[Recipe, Option(help="paper uses each paper's own inputs and settings.")] = "default",
     only: Annotated[Paper | None, Option(help="Only the spring paper's six models, or the depth paper's five.")] = None,
     runs: Annotated[int, Option(min=1, max=200, metavar="N", help="How often each network is trained.")] = 20,
@@ -55,10 +57,14 @@ def forecast(
     from station_training.forecasting.papers import comparison_text as text
     from station_training.forecasting.papers.comparison import compare
 
+    check_outputs(data, report=report)
+    if period == "hour":
+        raise InputError("The papers' methods step by days, months or years. Leave out --period hour.")
+    record = start_record(context)
     chosen = Settings(
         target=target,
         drivers=shared.named_drivers(drivers),
-        horizon=horizon,
+        horizon=horizon or 1,
         until=parse_day(until, "--until") if until else None,
         seed=seed,
         period=period,
@@ -67,32 +73,32 @@ def forecast(
         recipe=recipe,
         hidden=hidden,
     )
-    series, settings = load(data, chosen, options, remark=note)
+    series, settings = load(data, chosen, options, remark=record.remark, found_sites=record.name_sites)
     try:
         comparison = compare(series, settings, only=only, runs=runs, jobs=jobs, progress=_progress)
     except InputError as error:
         raise InputError(f"{data}: {error}") from None
-    for warning in comparison.notes:
-        note(warning)
     if json:
         print(text.as_json(comparison))
     else:
         print(text.setting(comparison))
         for title, models in text.groups(comparison).items():
-            text.summary(title, models).show()
+            text.summary(comparison, title, models).show()
         print("", *text.conclusions(comparison), sep="\n")
+    record.warn(*text.warnings(comparison))
     if report:
         from station_training.reports.forecast_comparison import write_comparison
 
-        write_comparison(report, comparison)
+        record_series(record, data, series)
+        write_comparison(report, comparison, record)
         note(f"Wrote {report}.")
 
 
 def _progress(task: str, done: int = 0, total: int = 0) -> None:
-    """A count is redrawn in place on a terminal, and logged at each quarter elsewhere."""
+    """Show progress. A count is redrawn in place on a terminal, and logged at each quarter elsewhere."""
     if not total:
         note(task)
     elif sys.stderr.isatty():
-        print(f"\r{task}: run {done} of {total}", end="\n" * (done == total), file=sys.stderr, flush=True)
+        print(f"\r{task}: run {done} of {total}", end="\n" if done == total else "", file=sys.stderr, flush=True)
     elif 4 * done // total > 4 * (done - 1) // total:
         note(f"{task}: run {done} of {total}")

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from station_agent.cli.app import note
-from station_agent.cli.config_option import AsJson, print_json
-from station_agent.cli.tables import print_table, printable
 from station_agent.errors import StationError
+from station_agent.terminal.app import note
+from station_agent.terminal.json_output import AsJson, print_json
+from station_agent.terminal.tables import print_table, printable
+from station_training.cli.outputs import check_output_folder
 
 
 def fleet(
@@ -19,7 +20,7 @@ def fleet(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Retrain every station's forecasters with their own settings, and write those that beat the deployed ones.
+    """Retrain every station's forecasters and event detectors, and write those that beat the deployed ones.
 
     The two are compared on the newest days, which neither was trained on.
 
@@ -30,6 +31,7 @@ def fleet(
     from station_training.fleet import retrain_fleet
 
     out = out or folder / "retrained"
+    check_output_folder(out)
     outcomes = []
     for outcome in retrain_fleet(folder, out, jobs=jobs or os.cpu_count() or 1, scheduler=scheduler):
         note(printable(f"{outcome.station} {outcome.model or ''}: {outcome.result}"))

@@ -1,6 +1,5 @@
 """The options that `forecast` and `compare forecast` share, and how their text is read."""
 
-from math import ceil
 from pathlib import Path
 from typing import Annotated, cast, get_args
 
@@ -15,13 +14,15 @@ from station_agent.times import DAY_MS, Duration
 Repeated = list[str] | None
 Data = Annotated[Path, Argument(metavar="DATA", help="A table, or a station's database.")]
 Target = Annotated[str, Option(metavar="NAME", help="The column or channel to forecast.")]
-Horizon = Annotated[int, Option(min=1, max=LONGEST_HORIZON, metavar="N", help="How many days, months or years ahead.")]
+Horizon = Annotated[
+    int | None, Option(min=1, max=LONGEST_HORIZON, metavar="N", help="How many steps ahead. Default: 7, or 24 hours.")
+]
 Drivers = Annotated[
     Repeated, Option(metavar="A,B", help="The drivers to use, or none. Default: every other numeric column.")
 ]
 Late = Annotated[Repeated, Option(metavar="NAME=1d", help="A driver that reaches the station late.")]
 KnownAhead = Annotated[Repeated, Option(metavar="NAME", help="A driver whose coming values are known.")]
-Step = Annotated[Period | None, Option(help="The step of the forecast. Default: the table's own.")]
+PeriodOption = Annotated[Period | None, Option(help="The step of the forecast. Default: the table's own, or days.")]
 Hidden = Annotated[int | None, Option(min=0, max=200, metavar="N", help="Hidden units of bp and ga-bp; 0 searches.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed repeats a run.")]
 
@@ -34,10 +35,10 @@ def named_drivers(values: Repeated) -> tuple[str, ...] | None:
     return None if values is None else tuple(each for each in listed(values) if each.lower() != "none")
 
 
-def late_days(values: Repeated) -> dict[str, int]:
+def late_days(values: Repeated) -> dict[str, float]:
     delays = _pairs("--late", values, "pumping=1d")
     try:
-        return {name: ceil(Duration.parse(text).ms / DAY_MS) for name, text in delays.items()}
+        return {name: Duration.parse(text).ms / DAY_MS for name, text in delays.items()}
     except InputError as error:
         raise InputError(f"--late: {error}") from None
 

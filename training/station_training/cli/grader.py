@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
-from station_agent.cli.app import note
-from station_agent.cli.file_options import reads_files
-from station_agent.cli.grade import WaterBody, listed
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
-from station_training.cli.outputs import BundleName, BundlePath, ReportPath
+from station_agent.terminal.app import note
+from station_agent.terminal.file_options import reads_files
+from station_agent.terminal.grading_options import WaterBody, listed
+from station_training.cli.outputs import BundleName, BundlePath, ReportPath, check_outputs
+from station_training.cli.running import record_samples, start_record
 from station_training.grading.settings import HYPERSPHERE, METHODS, GraderSettings, Recipe, Split
+from station_training.run_record import RunRecord
 
 if TYPE_CHECKING:
     from station_agent.grading.model import Grader
@@ -23,6 +25,7 @@ DEFAULT_METHOD = "kha-bp"
 
 @reads_files
 def grader(
+    context: Context,
     *,
     out: BundlePath,
     standard: Annotated[
@@ -47,7 +50,10 @@ def grader(
     report: ReportPath = None,
     options: ReadOptions,
 ) -> None:
-    """Train a grader that adds a composite score to the standard's class.
+    """Train a grader: to rank samples within a class, or to learn your own classes.
+
+    From the standard's limits alone it learns a score that responds to every indicator, and nothing about the class
+    that the rule does not know. With --samples and --label it learns the classes that you gave.
 
     \b
     Example:
@@ -57,9 +63,12 @@ def grader(
     from station_agent.grading.limit_tables import load_standard
     from station_agent.models.manifest import check_name
     from station_training.export import write_bundle
-    from station_training.grading.summary import print_summary
+    from station_training.grading.summary import print_summary, warnings
     from station_training.grading.train import train_grader, update_grader
 
+    check_outputs(samples, standard, out=out, report=report)
+    check_outputs(update, report=report)  # only --out may replace the bundle that is updated
+    record = start_record(context)
     name = out.stem if name is None else name
     check_name(name)
     keys = tuple(listed((indicators or "").lower()))
@@ -70,7 +79,7 @@ def grader(
         old = _to_update(update, standard, water_body, keys, method)
         label = label or old.bundle.manifest.settings.get("label")
         trained = update_grader(
-            old, name, _read(samples, options, old.details.standard, old.keys, label), seed, note, validate
+            old, name, _read(record, samples, options, old.details.standard, old.keys, label), seed, note, validate
         )
     elif standard is None:
         raise InputError("Say which standard to grade by: --standard gbt14848, gb3838 or gb3097.")
@@ -78,34 +87,40 @@ def grader(
         raise InputError(f"{samples}: say which column holds each sample's class, with --label COLUMN.")
     else:
         settings = GraderSettings(standard, keys, method or DEFAULT_METHOD, water_body, recipe, seed, label)
-        own = _read(samples, options, load_standard(standard, water_body), keys, label) if samples else None
+        own = _read(record, samples, options, load_standard(standard, water_body), keys, label) if samples else None
         trained = train_grader(settings, name, own, note, validate)
     manifest = write_bundle(out, trained.bundle, trained.test_inputs)
     print_summary(trained)
+    record.warn(*warnings(trained))
     note(f"Wrote {out}: the grader '{name}', version {manifest.version}")
     if report:
         from station_training.reports.grader import write_grader_report
 
-        write_grader_report(report, trained)
+        if not samples:
+            record.data = (
+                f"No measurements: samples generated from the limits of {trained.grader.details.standard.title}"
+            )
+            record.site = "Any"
+        write_grader_report(report, trained, record)
         note(f"Wrote {report}")
 
 
 def _read(
-    path: Path, options: ReadOptions, standard: "Standard", keys: tuple[str, ...], label: str | None
+    record: RunRecord, path: Path, options: ReadOptions, standard: "Standard", keys: tuple[str, ...], label: str | None
 ) -> "LabelledSamples":
     from station_agent.files.reader import read_table
     from station_training.grading.labelled import read_labelled
 
     samples = read_labelled(read_table(path, options, need_times=False), standard, keys, label)
-    for remark in samples.notes:
-        note(remark)
+    record.remark(*samples.notes)
+    record_samples(record, samples.table, samples.rows.tolist())
     return samples
 
 
 def _to_update(
     path: Path, standard: str | None, water_body: str | None, keys: tuple[str, ...], method: str | None
 ) -> "Grader":
-    """The bundle's own settings hold. Options that repeat them are fine; options that contradict them are not."""
+    """Open the grader to update. Its own settings hold, so options that contradict them are refused."""
     from station_agent.grading.limit_tables import load_standard
     from station_agent.grading.model import load_grader, read_grader
 

@@ -1,7 +1,15 @@
-"""Fitting the default method: one recipe for every site."""
+"""Fitting the default method, with one recipe for every site.
+
+Four ensembles of four small networks learn the level's change at every horizon h, divided by its root mean square:
+
+    change[h] = s * mean(short-range nets) + (1 - s) * mean(long-range nets),    s = 0.8 / h ** 0.7
+
+The constants were chosen on the series in docs/forecasting.md.
+"""
 
 import msgspec
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from station_agent.errors import InputError
@@ -11,17 +19,20 @@ from station_agent.forecasting.known import Known
 from station_agent.forecasting.periods import counted
 from station_agent.forecasting.series import Floats
 from station_training.forecasting.methods import Fit, Trainer
-from station_training.forecasting.response import fit_response
 from station_training.forecasting.settings import Settings
 from station_training.networks.ensemble import CHECK_EVERY, Recipe, train_ensemble
 from station_training.tracing import Value, trace
 
-_FEWEST_CHANGES = {"day": 28, "month": 18, "year": 9}
-# Neighbouring days repeat each other more than neighbouring months do, so each is worth less against the weight decay.
-_DECAY = {"day": 1.0, "month": 0.3, "year": 0.2}
+_FEWEST_CHANGES = {"hour": 336, "day": 28, "month": 18, "year": 9}
+# Multiplies the weight decay. Neighbouring days repeat each other more than months do, so days need more of it.
+_DECAY = {"hour": 1.0, "day": 1.0, "month": 0.3, "year": 0.2}
 
 
 def _fit(known: Known, settings: Settings) -> Fit:
+    if settings.dip_days:
+        from station_training.forecasting.between_dips import fit_between_dips  # it alone needs SciPy
+
+        return fit_between_dips(known, settings)
     change = known.later() - known.level[:, None]
     if (found := int((~np.isnan(change[:, 0])).sum())) < _FEWEST_CHANGES[known.period]:
         raise InputError(
@@ -36,6 +47,8 @@ def _fit(known: Known, settings: Settings) -> Fit:
     x, y = features(known, layout)[rows], change[rows] / scales
     rng = np.random.default_rng(settings.seed)
     recipes = _recipes(len(x) / _DECAY[known.period], steps)
+    if known.period == "hour":
+        recipes |= {name: _for_hours(recipe) for name, recipe in recipes.items() if name.startswith("Short")}
     ensembles = {name: train_ensemble(x, y, recipe, rng) for name, recipe in recipes.items()}
 
     def committee(inputs: Value) -> Value:
@@ -43,16 +56,22 @@ def _fit(known: Known, settings: Settings) -> Fit:
         near_share: Floats = 0.8 / steps**0.7
         return (near + near_gated) * (near_share / 2) + (far + far_gated) * ((1 - near_share) / 2)
 
+    program, plans = trace(x.shape[1], committee), []
+    if layout.planned:
+        from station_training.forecasting.planned import fit_plans  # it needs SciPy
+
+        errors = change - program.run(features(known, layout)) * scales
+        plans = fit_plans(known, layout.planned, errors, settings.target_is)
     auto = Auto(
         layout=layout,
         change_scales=scales.tolist(),
         relevance=_relevance(x, y[:, 0]).tolist(),
         trained_on=found,
-        response=fit_response(known, layout),
+        plans=plans,
     )
     roles = ", ".join(f"{name} as {role}" for name, role in zip(known.names, layout.roles, strict=True))
     return Fit(
-        programs={PROGRAM: trace(x.shape[1], committee)},
+        programs={PROGRAM: program},
         samples={PROGRAM: x},
         details=msgspec.to_builtins(auto),
         convergence={f"{name}, every {CHECK_EVERY} steps": ensemble.losses for name, ensemble in ensembles.items()},
@@ -62,7 +81,12 @@ def _fit(known: Known, settings: Settings) -> Fit:
 
 
 def _recipes(rows: float, steps: NDArray[np.intp]) -> dict[str, Recipe]:
-    """Tomorrow has much signal and wants light regularisation; next week is mostly weather to come and wants heavy."""
+    """How each ensemble is trained.
+
+    Tomorrow's change has much signal, so the short-range nets weigh horizon h by 1 / h ** 2 and are lightly
+    regularised. Next week's is mostly weather to come, so the long-range nets weigh all horizons alike and are heavily
+    regularised. Weight decay falls as the number of rows grows, and levels off at about 10,000.
+    """
     near, far = (1.0 / steps**2).tolist(), [7 / len(steps)] * len(steps)
 
     def recipe(gated: bool, decay: float, noise: float, huber: float, output_weights: list[float]) -> Recipe:
@@ -85,8 +109,19 @@ def _recipes(rows: float, steps: NDArray[np.intp]) -> dict[str, Recipe]:
     }
 
 
+def _for_hours(recipe: Recipe) -> Recipe:
+    """The next hours follow closely from rain that has fallen, but in few rows: train longer, and heed large errors."""
+    return structs.replace(
+        recipe, weight_decay=0.3 * recipe.weight_decay, huber=3 * recipe.huber, steps=2 * recipe.steps
+    )
+
+
 def _relevance(x: Floats, y: Floats) -> Floats:
-    """Each feature's likely squared coefficient, relative to the mean (automatic relevance determination)."""
+    """How much each feature matters to the one-step change, as a factor about 1 (automatic relevance determination).
+
+    A ridge regression is fitted six times. Each time a feature's penalty becomes noise / size, where its size is its
+    expected squared coefficient, drawn a fifth of the way to the mean of all. The added 0.1 shuts no feature out.
+    """
     x, y = x[~np.isnan(y)], y[~np.isnan(y)]
     gram, moments = x.T @ x, x.T @ y
     penalties = np.full(x.shape[1], 60.0)

@@ -1,5 +1,6 @@
 """A table or a station database as a series, and the settings that the data decide."""
 
+from collections.abc import Callable, Iterable
 from datetime import date
 from pathlib import Path
 from typing import TypeVar
@@ -9,10 +10,8 @@ from msgspec import Struct, structs
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.table import Column, ReadOptions
-from station_agent.forecasting.periods import first_day, ordinal
-from station_agent.forecasting.roles import looks_like_rain, named_role
-from station_agent.forecasting.series import Days, Series, from_days, step_days
-from station_agent.forecasting.tables import (
+from station_agent.forecasting.from_files.archives import ArchiveTable, issued_heading
+from station_agent.forecasting.from_files.tables import (
     AHEAD,
     Remark,
     TimedTable,
@@ -21,9 +20,18 @@ from station_agent.forecasting.tables import (
     usual_aggregate,
     whole_periods,
 )
+from station_agent.forecasting.glitches import screen_days
+from station_agent.forecasting.hours import HourClock
+from station_agent.forecasting.long_range.way_up import from_heading
+from station_agent.forecasting.periods import LONGEST_HORIZONS, counted, first_day, ordinal
+from station_agent.forecasting.roles import looks_like_rain, named_role
+from station_agent.forecasting.series import Days, PeriodSeries, from_days, step_days
 from station_agent.models.manifest import Input, Period
 from station_agent.records import Aggregate
-from station_agent.store.daily import is_database, read_daily
+from station_agent.store.daily import dip_days, is_database, read_daily
+from station_agent.store.database import snapshot
+from station_agent.store.hours import clock_of, read_hourly
+from station_agent.store.state import OWNER, TARGET_IS
 from station_agent.units import canonical, same_unit
 from station_training.forecasting.settings import Settings
 
@@ -47,30 +55,79 @@ def load(
     remark: Remark = lambda _: None,
     *,
     training_only: bool = False,
-) -> tuple[Series, Settings]:
-    """The series runs past `settings.until`, to test on. With `training_only`, a table's later rows are not read."""
+    found_sites: Callable[[Iterable[str]], None] = lambda _: None,
+) -> tuple[PeriodSeries, Settings]:
+    """Read a table or a database as a series. `found_sites` is given the name that it has for the site.
+
+    The series runs past `settings.until`, to test on. With `training_only`, a table's later rows are not read.
+    """
+    clock = None
     if is_database(path):
-        records = _from_database(path, settings)
+        clock = clock_of(path) if settings.period == "hour" else None
+        zone = clock_of(path).zone
+        records = _from_database(path, settings, clock)
+        with snapshot(path) as db:
+            found_sites([OWNER.read(db).id or ""])
+            stated, heading = TARGET_IS.read(db).get(settings.target), ""
     else:
-        records = _from_table(open_table(path, options, remark, settings.until if training_only else None), settings)
+        timed = open_table(path, options, remark, settings.until if training_only else None)
+        clock = timed.clock() if settings.period == "hour" else None
+        zone = timed.clock().zone
+        records = _from_table(timed, settings)
+        found_sites(timed.table.labels.get(timed.table.site_heading or "", ()))
+        stated, heading = None, timed.column(settings.target).heading
+    if not settings.target_is:
+        named = from_heading(f"{heading} {records[0].name} {records[0].unit or ''}")
+        settings = structs.replace(
+            settings, target_is=stated or named, target_is_by="its channel" if stated else "its name"
+        )
+    if clock:
+        until = clock.typed(settings.until) if settings.until else None
+        settings = structs.replace(settings, until=until, zone=str(clock.zone) if clock.zone else None)
+        options = structs.replace(options, default_zone=settings.zone)
     known = list(settings.known)
-    if future:
-        coming = _from_future(open_second_table(future, options, remark), settings, [each.name for each in records])
+    second = open_second_table(future, options, remark) if future else None
+    archive = ArchiveTable(second, options, zone) if second and issued_heading(second) else None
+    if second and not archive:
+        coming = _from_future(second, settings, [each.name for each in records])
         records, known = records + coming, known + [each.name for each in coming]
     settings = _renamed(path, structs.replace(settings, known=tuple(known)), [each.name for each in records])
     target, *drivers = records
     records = [target, *_informative(path, drivers, settings, remark)]
-    period = settings.period or _period(path, target, settings.until)
-    if period == "day":
-        _tell_of_gaps(path, _before(target.days, settings.until), records[1:], remark)
+    step = step_days(_before(target.days, settings.until))
+    daily_drivers = [each for each in records[1:] if step_days(_before(each.days, settings.until)) == 1]
+    period = settings.period or _period(path, target.name, step, settings.method == "auto" and bool(daily_drivers))
+    if period == "day" and step > 1 and settings.method == "auto":
+        settings = structs.replace(settings, dip_days=step)
+        for name in (each.name for each in records[1:] if each not in daily_drivers):
+            remark(f"{path}: '{name}' is left out, because only a daily driver can carry the level between its values.")
+        records = [target, *daily_drivers]
+    if settings.horizon > LONGEST_HORIZONS[period]:
+        raise InputError(
+            f"--horizon: a forecast reaches {counted(LONGEST_HORIZONS[period], period)} at most. "
+            "Give fewer, or a longer --period."
+        )
+    if period in ("hour", "day"):
+        _tell_of_gaps(path, _before(target.days, settings.until), records[1:], period, remark)
     aggregates = {
         each.name: each.aggregate or usual_aggregate(each.name, each.unit)
         for each in records
         if each.aggregate or period != "day"
     }
     daily = {each.name: each.days for each in records} | {target.name: whole_periods(target.days, period)}
-    inputs = [Input(name=name, aggregate=aggregates.get(name)) for name in daily]
-    return from_days(daily, inputs, period), structs.replace(
+    inputs = [Input(name=each.name, unit=each.unit, aggregate=aggregates.get(each.name)) for each in records]
+    daily, glitches = screen_days(daily, inputs, period)
+    for glitch in glitches:
+        remark(glitch.text())
+    series = from_days(daily, inputs, period)
+    if archive:
+        if period not in ("hour", "day") or settings.method != "auto":
+            raise InputError(f"{future}: an archive of forecasts is for the method auto, by the day or the hour.")
+        forecasts = archive.archives(inputs[1:], period, settings.horizon, settings.day_starts, settings.zone)
+        if both := [name for name in forecasts if name in settings.known]:
+            raise InputError(f"'{both[0]}' has an archive of forecasts, so it is not known ahead. Leave out --known.")
+        series = structs.replace(series, forecasts=forecasts)
+    return series, structs.replace(
         settings,
         target=target.name,
         drivers=tuple(daily)[1:],
@@ -82,11 +139,14 @@ def load(
     )
 
 
-def _from_database(path: Path, settings: Settings) -> list[_Record]:
+def _from_database(path: Path, settings: Settings, clock: HourClock | None) -> list[_Record]:
     names = None if settings.drivers is None else list(dict.fromkeys([settings.target, *settings.drivers]))
-    daily, kinds = read_daily(path, names, settings.day_starts)
+    daily, kinds = read_hourly(path, names, clock) if clock else read_daily(path, names, settings.day_starts)
     if settings.target not in kinds:
         raise InputError(f"{path}: there is no channel '{settings.target}'. {suggestion(settings.target, kinds)}")
+    own = daily.get(settings.target, {})
+    if not clock and (len(own) < 2 or step_days(own) > 1):  # it has no sensor, so its dips are its levels
+        daily[settings.target] = dip_days(path, settings.target, settings.day_starts) | own
     records = []
     for name in names or dict.fromkeys([settings.target, *kinds]):
         unit, aggregate = kinds[name]
@@ -126,18 +186,29 @@ def _channel_names(table: TimedTable) -> list[str]:
 
 
 def _record(table: TimedTable, column: Column, name: str, settings: Settings) -> _Record:
+    """A column's days, with the unit and aggregate that the user states or else that its name and values suggest."""
     stated = _stated(settings.units, name)
     unit = canonical(stated) if stated else column.unit
     sub_daily, role = table.is_sub_daily(column), named_role(name)
     aggregate = _stated(settings.aggregates, name)
+    if settings.period == "hour":
+        if not aggregate and not role and unit in (None, "mm", "in"):
+            totals = table.days(column, unit, "sum", settings.day_starts, lambda _: None)
+            aggregate = "sum" if looks_like_rain(np.array(list(totals.values()))) else None
+        is_target = name.casefold() == settings.target.casefold()
+        aggregate = aggregate or ("mean" if is_target and not role else usual_aggregate(name, unit))
+        return _Record(name, table.hours(column, unit, aggregate, table.clock(settings.zone)), unit, aggregate)
     if not aggregate and not sub_daily:
         days = table.days(column, unit, "sum" if role in ("rain", "evaporation") else "mean", settings.day_starts)
         is_target = name.casefold() == settings.target.casefold()
         return _Record(name, days, unit, "sum" if role == "rain" else "mean" if is_target else None)
     aggregate = aggregate or usual_aggregate(name, unit)
-    days = table.days(column, unit, aggregate, settings.day_starts)
+    remarks: list[str] = []  # held back, as they do not apply if the column turns out to be rain
+    days = table.days(column, unit, aggregate, settings.day_starts, remarks.append)
     if not role and unit in (None, "mm", "in") and not _stated(settings.aggregates, name) and _is_rain(days, settings):
         return _Record(name, table.days(column, unit, "sum", settings.day_starts), unit, "sum")
+    for remark in remarks:
+        table.remark(remark)
     return _Record(name, days, unit, aggregate)
 
 
@@ -182,27 +253,30 @@ def _informative(path: Path, drivers: list[_Record], settings: Settings, remark:
     return kept
 
 
-def _tell_of_gaps(path: Path, target: Days, drivers: list[_Record], remark: Remark) -> None:
+def _tell_of_gaps(path: Path, target: Days, drivers: list[_Record], period: Period, remark: Remark) -> None:
     for driver in drivers:
         if (missing := sum(day not in driver.days for day in target)) > 0.1 * len(target):
-            why = " A day's total needs reports all through it, dry or not." if driver.aggregate == "sum" else ""
+            why = (
+                f" Each {period}'s total needs reports all through it, dry or not." if driver.aggregate == "sum" else ""
+            )
             remark(
-                f"{path}: '{driver.name}' has no value on {missing:,} of {len(target):,} days; "
+                f"{path}: '{driver.name}' has no value on {missing:,} of {counted(len(target), period)}; "
                 f"climatology stands in.{why}"
             )
 
 
-def _period(path: Path, target: _Record, until: date | None) -> Period:
-    step = step_days(_before(target.days, until))
+def _period(path: Path, target: str, step: int, has_daily_drivers: bool) -> Period:
     if step == 1:
         return "day"
     if 28 <= step <= 35:
         return "month"
     if 330 <= step <= 400:
         return "year"
+    if has_daily_drivers and step < 330:
+        return "day"
     raise InputError(
-        f"{path}: the sampling is irregular or coarse: '{target.name}' has a value about every {step} days, and "
-        f"forecasts step by days, months or years. Add --period {'month' if step < 28 else 'year'} to use its means."
+        f"{path}: the sampling is irregular or coarse: '{target}' has a value about every {step} days. Only the method "
+        f"auto bridges that, given daily drivers. Or add --period {'month' if step < 28 else 'year'} to use its means."
     )
 
 
@@ -211,7 +285,11 @@ def _before(days: Days, until: date | None) -> Days:
 
 
 def _whole_until(until: date | None, days: Days, period: Period) -> date | None:
-    """A month or year is left out if any of it is dated `until` or later."""
-    if until and any(day >= until and ordinal(day, period) == ordinal(until, period) for day in days):
+    """`until`, moved back to the start of its month or year if that period has values dated `until` or later."""
+    if (
+        until
+        and period != "hour"
+        and any(day >= until and ordinal(day, period) == ordinal(until, period) for day in days)
+    ):
         return first_day(ordinal(until, period), period)
     return until

@@ -8,19 +8,21 @@ from station_agent.forecasting.model import Model
 
 
 def importance(model: Model) -> dict[str, float]:
-    """Shares of the skill at the end of the training data.
+    """Each input's share of the model's skill, on the end of its training data.
 
-    A driver's is what is lost when its climatology replaces it. The target's is what is left without any driver.
+    A driver counts for the skill that is lost when its climatology replaces it. The target counts for the skill that is
+    left without any driver.
     """
     series = model.warm_up
 
     def skill_without(columns: list[int]) -> float:
         values = series.values.copy()
         values[:, columns] = np.nan
-        known = model.know(structs.replace(series, values=values))
+        forecasts = {name: each for name, each in series.forecasts.items() if series.names.index(name) not in columns}
+        known = model.know(structs.replace(series, values=values, forecasts=forecasts))
         later = known.later()
         errors = np.nansum((later - forecaster(model.manifest.method).predict(model, known)) ** 2, axis=0)
-        return float(np.mean(1 - errors / np.maximum(np.nansum((later - known.level[:, None]) ** 2, axis=0), 1e-300)))
+        return float(np.mean(1 - errors / np.maximum(np.nansum((later - known.held[:, None]) ** 2, axis=0), 1e-300)))
 
     drivers, whole = list(range(1, len(series.names))), skill_without([])
     gains = np.maximum([skill_without(drivers), *(whole - skill_without([column]) for column in drivers)], 0)

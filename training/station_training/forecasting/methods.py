@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from station_agent.errors import InputError, suggestion
 from station_agent.forecasting.known import Known
-from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.series import Floats, PeriodSeries
 from station_agent.models.program import Program
 from station_training.forecasting.settings import Settings
 from station_training.listing import Listing
@@ -24,6 +24,8 @@ METHODS = {
 
 
 class Fit(Struct, frozen=True, kw_only=True):
+    """What fitting a method gives: the parts of its bundle, and its findings for the printout and the report."""
+
     programs: dict[str, Program] = {}
     samples: dict[str, Floats] = {}  # realistic inputs of each program, for the bundle's self-test
     details: dict[str, Any] = {}  # comes back as model.details.method
@@ -36,10 +38,10 @@ class Fit(Struct, frozen=True, kw_only=True):
 class Trainer(Struct, frozen=True):
     fit: Callable[[Known, Settings], Fit]
     # The drivers that the method needs for the period it forecasts, which makes its output a scenario.
-    foresees: Callable[[Settings, Series], Sequence[str]] | None = None
+    foresees: Callable[[Settings, PeriodSeries], Sequence[str]] | None = None
 
-    def foreseen(self, settings: Settings, series: Series) -> list[str]:
-        """Those drivers, and the ones that the user knows ahead."""
+    def foreseen(self, settings: Settings, series: PeriodSeries) -> list[str]:
+        """The drivers whose coming values the model takes: those that the method needs, and those the user knows."""
         return sorted({*settings.known, *(self.foresees(settings, series) if self.foresees else ())})
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from station_agent.forecasting.long_range.way_up import TargetIs
 from station_agent.models.manifest import Period
 from station_agent.records import Aggregate
 
@@ -21,10 +22,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     seed: int = 0
     period: Period | None = None  # None: the table's own step
     day_starts: str = "00:00"
+    dip_days: int | None = None  # the usual days between levels, if they are not daily and the period is a day
+    zone: str | None = None  # of the data, for a model of hours
     units: dict[str, str] = {}
     aggregates: dict[str, Aggregate] = {}
-    late: dict[str, int] = {}  # in days
+    late: dict[str, float] = {}  # in days
     known: tuple[str, ...] = ()  # drivers whose coming values are known
+    target_is: TargetIs | None = None  # which way is up; None: not known
+    target_is_by: Literal["--target-is", "its channel", "its name"] = "--target-is"
     recipe: RecipeChoice = "default"
     trainer: Descent = "lm"
     hidden: int | None = None  # None: the recipe's; 0: search

@@ -16,6 +16,11 @@ class Agreement(Struct, frozen=True):
     bad_called_acceptable: float | None  # a share of the bad samples; None when there are none
     confusion: list[list[int]]  # a row for each true class, a column for each answer
 
+    @property
+    def agreeing(self) -> int:
+        """How many samples were given the same class."""
+        return round(self.agreement * self.samples)
+
 
 def agreement(standard: Standard, truth: Integers, answers: Integers) -> Agreement:
     count = standard.worst_class

@@ -1,4 +1,11 @@
-"""The BP graders: a swarm chooses the starting weights, and gradient training finishes."""
+"""The BP graders: a swarm chooses a network's starting weights, and gradient training finishes.
+
+    fit_composite      score = net(worst, second worst, mean position), fitted to the formula in fitted.py
+    fit_labels         score = composite + net(all positions), fitted to the user's classes
+    fit_as_published   score = net(scaled concentrations), as in the KHA-BP and BSO-BP papers
+
+The worst position is the rule's own answer, so the first learns nothing new about the class: its use is the score.
+"""
 
 from typing import Any
 
@@ -18,12 +25,12 @@ from station_training.networks.training import Fit, train
 from station_training.optimizers import OPTIMIZERS
 from station_training.tracing import trace
 
-# The seawater paper trains these; the groundwater paper the others.
+# With --recipe paper these follow the seawater paper's settings, and the other networks the groundwater paper's.
 SEAWATER_PAPER = ("bso-bp", "ga-bp")
 
-_HIDDEN = 5
-_REWEIGHTINGS = 6
-_CLOSE_ENOUGH = 1e-8  # mean squared error: a ten-thousandth of a class, against a margin of a fiftieth
+_HIDDEN = 5  # units
+_REWEIGHTINGS = 6  # rounds of _towards_the_median
+_CLOSE_ENOUGH = 1e-8  # the mean squared error that ends training: a miss of 0.0001 of a class, against a MARGIN of 0.02
 _SWARM_SAMPLES = 400  # the swarm only looks for a start, and more samples do not give it a better one
 
 
@@ -31,7 +38,7 @@ class _Plan(Struct, frozen=True, kw_only=True):
     network: Network
     training: dict[str, Any]  # options of `train`
     runs: int = 1  # the best is kept
-    bound: float = 1.0
+    bound: float = 1.0  # the swarm searches weights from -bound to bound
     swarm_samples: int | None = _SWARM_SAMPLES
 
 
@@ -70,7 +77,7 @@ def fit_labels(
 ) -> Fitted:
     """Learn how far the user's classes lie from the rule's, so that with little evidence the answer is the rule's."""
     x = inputs_of(details, examples.values)
-    centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 0.05)
+    centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 0.05)  # a steady input's noise is not magnified
     scaled, target = (x - centre) / scale, examples.classes - (np.floor(x[:, WORST]) + 1)
     plan = _Plan(network=Network(x.shape[1], _HIDDEN), training={"iterations": 20, "weight_decay": 0.1 / len(x)})
     run = _best_run(plan, scaled, target, method, rng, say)
@@ -135,7 +142,10 @@ def best_intervals(scores: Floats, classes: Integers) -> tuple[ClassInterval, ..
 
 
 def _towards_the_median(plan: _Plan, fit: Fit, x: Floats, y: Floats) -> Fit:
-    """Reweight so that absolute errors count. A mean would shift a whole class for the few samples that are far off."""
+    """Train on until absolute errors are least, by weighting each sample with 1 / its error (at most 1 / 0.05).
+
+    With squared errors, the few samples that are far off would shift a whole class.
+    """
     history = fit.history  # the reweighted errors are on other scales
     for _ in range(_REWEIGHTINGS):
         importance = 1 / np.maximum(abs(plan.network.predict(fit.weights, x)[:, 0] - y), 0.05)
@@ -145,6 +155,7 @@ def _towards_the_median(plan: _Plan, fit: Fit, x: Floats, y: Floats) -> Fit:
 
 
 def _scaling(details: GraderDetails, width: int) -> tuple[Floats, Floats]:
+    """The centre and the scale that bring each input to about -1 to 1."""
     half = np.full(width, 0.5)
     half[WORST] = details.standard.worst_class / 2
     return half, half

@@ -7,9 +7,9 @@ from msgspec import Struct, field, structs
 
 from station_agent.errors import InputError, suggestion
 from station_agent.grading import indices
+from station_agent.grading.from_files.samples import Samples
 from station_agent.grading.grades import grade_samples
 from station_agent.grading.model import indicator_weights
-from station_agent.grading.samples import Samples
 from station_training.grading import comparison_measures as measures
 from station_training.grading.agreement import Agreement, agreement
 from station_training.grading.settings import METHODS, GraderSettings, Progress, Recipe
@@ -23,7 +23,7 @@ _MOST_SAMPLES = 200_000
 
 
 class Method(Struct, kw_only=True):
-    """The lists of classes and scores follow `Comparison.sites`."""
+    """One method's results. Its classes and scores are in the order of `Comparison.sites`."""
 
     name: str
     scores: list[float]
@@ -33,7 +33,8 @@ class Method(Struct, kw_only=True):
     trained_weights: dict[str, float] | None = None  # as the grader's own training report gives them
     search_history: list[float] = field(default_factory=list)
     training_history: list[float] = field(default_factory=list)
-    agreement: Agreement | None = None
+    agreement: Agreement | None = None  # with the rule
+    copies_the_rule: bool = False  # it is given the rule's class, so its agreement only checks the fit
     discrimination: float = np.nan
     stability: float = np.nan
     resampled_stability: list[float] = field(default_factory=list)
@@ -53,13 +54,14 @@ class Comparison(Struct, kw_only=True):
     recipe: Recipe
     seed: int
     sites: list[str]
+    rows: list[int]  # of the table, from 0
     times: list[str]
     consensus_ranks: list[float]  # 1 is the best water
     methods: list[Method]  # the rule first
 
 
 def chosen_methods(names: Sequence[str]) -> list[str]:
-    """None named means all."""
+    """Check the methods that the user named. If none is named, all are compared."""
     chosen = [name.lower() for name in names]
     for name in chosen:
         if name not in COMPARED:
@@ -76,8 +78,12 @@ def compare_graders(
     seed: int,
     every_sample: bool,
     progress: Progress,
+    remark: Progress,
 ) -> Comparison:
-    """`standard_name` is as the user gave it, so that the trainer finds their own table again."""
+    """Train and run the methods in `names` on each site's latest sample, or on all.
+
+    `standard_name` is as the user gave it, so that the trainer finds their own table again.
+    """
     table, standard = samples.table, samples.standard
     site_of_row = _compared_rows(samples, every_sample)
     samples = samples.take(np.array(list(site_of_row)))
@@ -92,7 +98,7 @@ def compare_graders(
         elif (method := _fuzzy(samples) if name == "fuzzy" else _nemerow(samples)) is not None:
             methods.append(method)
         else:
-            progress("The F value is left out: it scores no bacteria, and some samples have nothing else.")
+            remark("The F value is left out: it scores no bacteria, and some samples have nothing else.")
     for method in methods[1:]:
         if method.classes:
             method.agreement = agreement(standard, grades.classes, np.array(method.classes))
@@ -104,6 +110,7 @@ def compare_graders(
         recipe=recipe,
         seed=seed,
         sites=list(site_of_row.values()),
+        rows=list(site_of_row),
         times=[time_of(table, row) for row in site_of_row],
         consensus_ranks=_measure_scores(methods, seed),
         methods=methods,
@@ -135,6 +142,7 @@ def _trained(samples: Samples, settings: GraderSettings) -> Method:
         scores=answer.model_score.tolist(),
         weights=indicator_weights(trained.grader, samples.by_key()),
         trained_weights=trained.weights,
+        copies_the_rule=trained.copies_the_rule,
         search_history=list(trained.search_history),
         training_history=list(trained.training_history),
     )

@@ -1,4 +1,4 @@
-"""How the KHA-BP paper judges a grading method from its scores alone."""
+"""The KHA-BP paper's two measures of a grading method, discrimination and stability, from its scores alone."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,12 +6,14 @@ from scipy.stats import rankdata
 
 from station_agent.models.program import Floats
 
-RESAMPLES = 25
-RESAMPLE_SHARE = 0.8
+RESAMPLES = 25  # random draws of the samples, as in the paper
+RESAMPLE_SHARE = 0.8  # of the samples, in each draw
 
 
 def discrimination(scores: Floats) -> float:
     """The length of the line through the sorted scores, rescaled to 0..m, over that of a straight line.
+
+        D = sum of sqrt(step² + 1) / sqrt(m² + (m - 1)²), over the steps between neighbours among m scores
 
     It is 1 for evenly spaced scores and nears the square root of 2 as they part into groups. NaN if all are equal.
     """

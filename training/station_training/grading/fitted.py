@@ -1,4 +1,11 @@
-"""What the networks and the spheres have in common: the composite that they learn, and what they hand back."""
+"""The composite score that graders made from the limits learn, and what every method hands back.
+
+For a sample whose worst class position lies a share f of the way through class k:
+
+    composite = k - 1 + MARGIN + WORST_SHARE f + 0.12 (second worst position / k) + 0.12 (mean position / k)
+
+The shares are this project's choice. They keep the score within k - 1 to k, so the rule's class can be read off it.
+"""
 
 from typing import Any
 
@@ -12,7 +19,7 @@ from station_agent.models.program import Floats, Program
 
 # The composite score of a class k sample lies this far inside k - 1 to k, which is the error a network may make.
 MARGIN = 0.02
-_OTHERS_SHARE = 1 - 2 * MARGIN - WORST_SHARE
+_OTHERS_SHARE = 1 - 2 * MARGIN - WORST_SHARE  # 0.24, split between the second worst and the mean
 
 
 class Fitted(Struct, frozen=True, kw_only=True):
@@ -25,9 +32,10 @@ class Fitted(Struct, frozen=True, kw_only=True):
 
 
 def inputs_of(details: GraderDetails, values: Floats) -> Floats:
+    """What the model reads for these measured values."""
     return features(details.features, tuple(details.standard.indicators.values()), values, details.typical_positions)
 
 
 def composite_weights(width: int) -> Floats:
-    """Class positions times these, plus MARGIN, are the composite: the worst, the second worst and the mean of all."""
+    """The composite's weight on each of a model's `width` inputs. Only the first three count."""
     return np.pad([1, _OTHERS_SHARE / 2, _OTHERS_SHARE / 2], (0, width - 3))

@@ -1,4 +1,4 @@
-"""Choosing rows to validate on. Samples of one site, or of one week, resemble each other, so never at random."""
+"""Choosing rows to validate on: whole sites or the latest samples. Rows drawn at random would resemble the rest."""
 
 from functools import cache
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from station_agent.errors import InputError
 from station_agent.files.table import Table
+from station_agent.grading.from_files.sites import name_key
 from station_agent.grading.model import Booleans, Integers
-from station_agent.grading.sites import name_key
 from station_training.grading.settings import Split
 
 _HELD_SHARE = 0.25
@@ -22,7 +22,7 @@ class Holdout(Struct, frozen=True):
 
 
 def hold_out(table: Table, rows: Integers, by: Split | None, seed: int) -> Holdout:
-    """About a quarter of the rows. Unless told: whole sites if there are enough, else the latest, else the last."""
+    """Choose about a quarter of `rows`. By default whole sites if there are enough, else the latest or last rows."""
     sites, site_of = np.unique(site_keys(table)[rows], return_inverse=True)
     site_count = len(sites)
     if by == "site" and site_count < 2:
@@ -53,7 +53,7 @@ def site_keys(table: Table) -> NDArray[np.object_]:
 
 
 def _last_groups(group_of: Integers) -> Booleans:
-    """The highest-numbered groups that come nearest to the held share. Never all, never none."""
+    """Mark the rows of the highest-numbered groups, as near to the held share as can be. Never all, never none."""
     shares_before = np.bincount(group_of).cumsum()[:-1] / len(group_of)
     held: Booleans = group_of > abs(shares_before - (1 - _HELD_SHARE)).argmin()
     return held

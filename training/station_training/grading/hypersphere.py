@@ -1,4 +1,8 @@
-"""The hypersphere grader: principal components, a sphere a class, and learning more without starting again."""
+"""The hypersphere grader, after 孙英军: principal components, a sphere for each class, and updates from new samples.
+
+Inputs become points by (x - centre) @ rotation. svdd.py fits the spheres, and a particle swarm chooses their C and
+sigma to minimise the mean of (class given - true class)² + _UNFAMILIAR_COST for a sample outside every sphere.
+"""
 
 from collections.abc import Mapping
 from math import isqrt
@@ -23,10 +27,10 @@ Arrays = Mapping[str, NDArray[Any]]
 
 # The paper's ranges of C and sigma, searched on a log scale. Below the least sigma every sample is its own sphere.
 _LOWEST, _HIGHEST = np.log([0.01, 0.2]), np.log([100, 20])
-_SEARCH_POINTS = 50  # a class, to fit on; as many again judge the fit
-_UNFAMILIAR_COST = 0.2  # beside 1 for a sample that is one class out
-_MOST_NEIGHBOURS, _EDITING_ROUNDS = 25, 3
-_SHELL_SHARE, _SHELL_LEAST = 0.3, 50
+_SEARCH_POINTS = 50  # samples of each class that the swarm fits spheres on; as many again judge them
+_UNFAMILIAR_COST = 0.2  # for comparison, a sample that is one class out costs 1
+_MOST_NEIGHBOURS, _EDITING_ROUNDS = 25, 3  # how many samples vote on each label, and how often; see _uncontradicted
+_SHELL_SHARE, _SHELL_LEAST = 0.3, 50  # a bundle keeps this outer share of each class for updates, and at least so many
 
 
 def fit_hyperspheres(details: GraderDetails, examples: Examples, rng: np.random.Generator, say: Progress) -> Fitted:
@@ -37,6 +41,9 @@ def fit_hyperspheres(details: GraderDetails, examples: Examples, rng: np.random.
     kept = _uncontradicted(points, examples.classes, say) if details.features == "each_position" else slice(None)
     found = _search(points[kept], examples.classes[kept], rng, say)
     fitted = _enclose(details, space | {"penalty_and_sigma": np.exp(found.best)}, x[kept], examples.classes[kept])
+    if left_out := len(x) - len(x[kept]):
+        structure = f"{fitted.structure}; {left_out:,} of {len(x):,} samples left out for lying among another class's"
+        fitted = structs.replace(fitted, structure=structure)
     return structs.replace(fitted, search_history=list(found.history))
 
 
@@ -89,7 +96,7 @@ def _uncontradicted(points: Floats, classes: Integers, say: Progress) -> Boolean
     for _ in range(_EDITING_ROUNDS):
         ranks = np.arange(min(_MOST_NEIGHBOURS, isqrt(kept.sum()))) + 1
         distances, neighbours = KDTree(points[kept]).query(points, ranks)
-        # Votes fade with distance, so that a sample far from all others, which is the news, outvotes them.
+        # A sample votes too, and votes fade with distance. So one far from all others, a new kind of water, is kept.
         votes, voters = (distances + np.quantile(distances[:, -1], 0.9) + 1e-9) ** -2, classes[kept][neighbours]
         tally = np.column_stack([(votes * (voters == k)).sum(axis=1) for k in range(classes.max() + 1)])
         agreeing = tally.argmax(axis=1) == classes
@@ -137,6 +144,10 @@ class _Trial:
 
 
 def _enclose(details: GraderDetails, space: Arrays, x: Floats, labels: Integers) -> Fitted:
+    """Fit the final spheres, and trace a program that gives a sample's similarity to each and then its trend.
+
+    The trend is the composite, or for the paper's recipe the mean input. It orders the samples within a class.
+    """
     centre, rotation, (penalty, sigma) = space["centre"], space["rotation"], space["penalty_and_sigma"][:, None]
     classes = np.unique(labels).tolist()
     members = [x[labels == k] for k in classes]

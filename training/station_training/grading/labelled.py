@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.table import Table
+from station_agent.grading.from_files.samples import read_samples
 from station_agent.grading.model import Integers
-from station_agent.grading.samples import read_samples
 from station_agent.grading.standards import Standard
 from station_training.grading.sampling import Examples, by_the_rule
 
@@ -26,7 +26,10 @@ class LabelledSamples(Struct, frozen=True):
 
 
 def read_labelled(table: Table, standard: Standard, keys: Sequence[str], label: str | None) -> LabelledSamples:
-    """Without `keys`, the file's official indicators. Without `label`, each sample has the rule's class."""
+    """Read a table's samples with their classes from the column `label`, or from the rule if there is no label.
+
+    Without `keys`, the indicators are those in the file that the official assessment counts.
+    """
     samples = read_samples(table, standard, keys or None)
     heading, classes = (
         _classes(table, standard, label) if label else ("", by_the_rule(samples.indicators, samples.values).classes)
@@ -64,7 +67,7 @@ def _classes(table: Table, standard: Standard, label: str) -> tuple[str, Integer
 
 
 def _cells(table: Table, label: str) -> tuple[str, list[str]]:
-    """The reader takes a column of 1, 2, 3 for measurements and one of I, II, III for text."""
+    """Find the label column's heading and cells, among the text (I, II, III) or the measurements (1, 2, 3)."""
     wanted = label.strip().casefold()
     for heading, cells in table.labels.items():
         if heading.strip().casefold() == wanted:

@@ -8,22 +8,24 @@ from msgspec import Struct
 from scipy.special import stdtrit
 
 from station_agent.errors import InputError
+from station_agent.grading.model import Booleans
 from station_agent.grading.soft_sensor import SoftSensor
 from station_agent.models.bundle import Bundle
 from station_agent.models.manifest import Input, Manifest
 from station_agent.models.program import Floats
 from station_training.grading.holdout import hold_out, site_keys
+from station_training.grading.regression_bands import Band, bands_of
 from station_training.grading.regression_data import Pairs
 from station_training.grading.settings import Split
 from station_training.least_squares import Regression, select_inputs
 
 CONFIDENCE = 0.95
 _SPARE_ROWS = 2  # beyond the number of terms: with fewer, the intervals mean nothing
-_ROWS_FOR_A_SITE = 8
+_ROWS_FOR_A_SITE = 8  # the fewest for which a site's own line is fitted, for comparison
 
 
 class Validation(Struct, frozen=True):
-    """A line fitted without these samples, scored on them."""
+    """How a line fitted without the held-out samples does on them."""
 
     description: str
     samples: int
@@ -40,6 +42,7 @@ class FittedSensor(Struct, frozen=True):
     rmse: float
     validation: Validation | None  # None when there are too few samples to spare any
     site_r2: list[float]  # of a line fitted to each well-sampled site alone
+    bands: list[Band]  # from the lowest estimates to the highest
     bundle: Bundle
 
 
@@ -47,7 +50,9 @@ def fit_soft_sensor(pairs: Pairs, name: str, validate: Split | None = None, seed
     if problem := _why_unfit(pairs, pairs.x, pairs.y):
         raise InputError(f"{pairs.table.path}: {problem}")
     sensor, regression, t_quantile = _fit(pairs, pairs.x, pairs.y)
-    rmse = _rms(pairs.y - estimates(sensor, pairs.x))
+    estimated = estimates(sensor, pairs.x)
+    rmse = _rms(pairs.y - estimated)
+    bands = bands_of(estimated, pairs.y, _inside(sensor, pairs.x, pairs.y), CONFIDENCE)
     validation = _validate(pairs, validate, seed)
     manifest = Manifest(
         kind="soft_sensor",
@@ -63,7 +68,9 @@ def fit_soft_sensor(pairs: Pairs, name: str, validate: Split | None = None, seed
         },
         details=msgspec.to_builtins(sensor),
     )
-    return FittedSensor(pairs, sensor, regression, t_quantile, rmse, validation, _site_r2(pairs), Bundle(manifest, {}))
+    return FittedSensor(
+        pairs, sensor, regression, t_quantile, rmse, validation, _site_r2(pairs), bands, Bundle(manifest, {})
+    )
 
 
 def estimates(sensor: SoftSensor, x: Floats) -> Floats:
@@ -71,8 +78,14 @@ def estimates(sensor: SoftSensor, x: Floats) -> Floats:
 
 
 def intervals(sensor: SoftSensor, x: Floats) -> Floats:
-    """The lower ends, then the upper ends."""
+    """The prediction interval of each row of `x`, as an array of lower ends and one of upper ends."""
     return np.array([sensor.interval(row) for row in x.tolist()]).T
+
+
+def _inside(sensor: SoftSensor, x: Floats, y: Floats) -> Booleans:
+    lower, upper = intervals(sensor, x)
+    inside: Booleans = (lower <= y) & (y <= upper) | np.isclose(lower, y)
+    return inside
 
 
 def _why_unfit(pairs: Pairs, x: Floats, y: Floats) -> str | None:
@@ -115,8 +128,7 @@ def _validate(pairs: Pairs, by: Split | None, seed: int) -> Validation | None:
     if _why_unfit(pairs, seen_x, seen_y):
         return None
     sensor = _fit(pairs, seen_x, seen_y)[0]
-    lower, upper = intervals(sensor, x)
-    coverage = float(np.mean((lower <= y) & (y <= upper) | np.isclose(lower, y)))
+    coverage = float(_inside(sensor, x, y).mean())
     return Validation(split.description, len(y), _rms(y - estimates(sensor, x)), _rms(y - seen_y.mean()), coverage)
 
 

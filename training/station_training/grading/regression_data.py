@@ -8,13 +8,13 @@ from msgspec import Struct
 from station_agent.errors import InputError, suggestion
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
 from station_agent.files.table import Column, Table
+from station_agent.grading.from_files.sites import name_key
 from station_agent.grading.model import Booleans, Integers
-from station_agent.grading.sites import name_key
 from station_agent.models.manifest import Input
 from station_agent.models.program import Floats
 from station_training.grading.holdout import site_keys
 
-_LARGEST = 1e15
+_LARGEST = 1e15  # a larger value is no measurement
 
 
 class Pairs(Struct, frozen=True):
@@ -53,7 +53,7 @@ def read_pairs(table: Table, target: str, inputs: Sequence[str], only_site: str 
 
 
 def _column(table: Table, name: str) -> Column:
-    """By its own name if a column has it, else by any name that the same indicator goes by."""
+    """Find a column by its own name, or else by any name that the same indicator goes by."""
     found = [each for each in table.columns if name.casefold() in (each.name.casefold(), each.heading.casefold())]
     if not found and (key := indicator_key(name)):
         found = [each for each in table.columns if indicator_key(each.name) == key]
@@ -73,7 +73,7 @@ def _column(table: Table, name: str) -> Column:
 
 
 def _as_input(name: str, column: Column) -> Input:
-    """The station's channel is called what the user typed, but without a unit that came with the heading."""
+    """Name an input as the station's channel is named: as the user typed it, less a unit from the heading."""
     match = match_column(column)
     return Input(name=column.name if name == column.heading else name, unit=match.unit if match else column.unit)
 

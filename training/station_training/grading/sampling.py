@@ -11,7 +11,7 @@ from station_agent.grading.rule import class_at, class_spans
 from station_agent.grading.standards import Indicator
 from station_agent.models.program import Floats
 
-_JUST_INSIDE = 1e-6  # of a class's width
+_JUST_INSIDE = 1e-6  # how far from a limit a value is put to be surely in its class, as a share of the class's width
 
 
 class Examples(Struct, frozen=True):
@@ -34,12 +34,15 @@ def by_the_rule(indicators: Sequence[Indicator], values: Floats) -> Examples:
 
 
 def reachable_classes(indicators: Sequence[Indicator]) -> list[int]:
-    """Shared limits skip classes: fluoride alone is never II or III."""
+    """The classes that these indicators can give. Shared limits skip some: fluoride alone is never II or III."""
     return sorted({water_class for indicator in indicators for water_class in _own_classes(indicator)})
 
 
 def mixed_samples(indicators: Sequence[Indicator], per_class: int, rng: np.random.Generator) -> Examples:
-    """Like real water: one indicator decides, and the rest are anywhere from absent to as bad, often on a limit."""
+    """Draw samples like real water: one indicator decides the class, and the rest are anywhere from absent to as bad.
+
+    A tenth of the values lie on each end of their class, because real results are often rounded onto a limit.
+    """
     blocks = []
     for water_class in reachable_classes(indicators):
         able = [at for at, indicator in enumerate(indicators) if water_class in _own_classes(indicator)]
@@ -100,7 +103,7 @@ def _own_class_up_to(indicator: Indicator, water_class: int) -> int:
 
 
 def _span_ends(indicator: Indicator, water_class: int, count: int, rng: np.random.Generator) -> Floats:
-    """The better ends, then the worse ends, of `count` spans: pH is as often too low as too high."""
+    """Draw `count` of the class's spans, as their better ends and their worse ends. Only pH has two to draw from."""
     spans = np.array(class_spans(indicator, water_class), dtype=np.float64)
     return spans[rng.integers(len(spans), size=count)].T
 
@@ -122,7 +125,7 @@ def _values_at(indicator: Indicator, classes: Integers, shares: Floats, rng: np.
 def _between_limits(indicator: Indicator, water_class: int, count: int, rng: np.random.Generator) -> Floats:
     own = _own_class_up_to(indicator, water_class)
     better, worse = _span_ends(indicator, own, count, rng)
-    # Between two equal limits there is only the limit itself; a shared range is still a range.
+    # Where this class shares its limit with a better one, the value is that limit. A shared pH range stays a range.
     shared = own < water_class and len(indicator.sides) == 1
     values: Floats = worse if shared else worse + rng.random(count) * (better - worse)
     return values

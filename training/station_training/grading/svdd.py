@@ -1,4 +1,12 @@
-"""Support vector data description: the smallest sphere round a class, in the space of a Gaussian kernel.
+"""Support vector data description (Tax and Duin 2004): the smallest sphere round a class, in a Gaussian kernel's space.
+
+    K(x, y)        = exp(-|x - y|² / (2 sigma²))
+    similarity(x)  = sum of alpha_i K(x, x_i) over the class's points x_i
+    centre_norm    = sum of alpha_i similarity(x_i)
+    distance(x)²   = 1 - 2 similarity(x) + centre_norm, from the centre
+
+The weights alpha minimise centre_norm. They sum to 1, and none exceeds the penalty C, so at most 1 / C points are left
+outside as outliers. A small sigma wraps the points tightly, and a large one gives a plain ball.
 
 The swarm asks for a thousand settings, each with a sphere a class. Solving all of one generation side by side takes a
 fraction of the time that calling a one-class SVM for each would; the tests hold the two to the same answer.
@@ -22,11 +30,15 @@ class Spheres(Struct, frozen=True):
     alphas: Floats  # each centre as a weighted mean of its class's points
     similarity: Floats  # of each point to its own centre: the lower, the farther out
     centre_norm: Floats
-    surface: Floats
+    surface: Floats  # the similarity of a point on the surface
 
 
 def fit_spheres(groups: Sequence[Floats], penalties: Floats, sigmas: Floats, tolerance: float, steps: int) -> Spheres:
-    """Minimise each centre's norm, with weights that sum to 1 and are at most the penalty C, two weights at a time."""
+    """Fit a sphere round each group of points, for each pair of penalty and sigma.
+
+    Each step moves weight from the innermost point that has some to the outermost that may take more (sequential
+    minimal optimisation). It ends after `steps`, or when those two differ by less than `tolerance`, relatively.
+    """
     sizes = np.array([len(group) for group in groups])
     real = np.arange(sizes.max()) < sizes[:, None]
     points = np.zeros((*real.shape, groups[0].shape[1]))
@@ -64,7 +76,7 @@ def fit_spheres(groups: Sequence[Floats], penalties: Floats, sigmas: Floats, tol
 
 
 def similarities(spheres: Spheres, sigmas: Floats, samples: Floats) -> Floats:
-    """By setting, sample and class."""
+    """Each sample's similarity to each centre, indexed by setting, sample and class."""
     distances = ((samples[:, None, None] - spheres.points) ** 2).sum(axis=-1)
     found = np.empty((len(sigmas), *distances.shape[:2]))
     for setting, alphas in enumerate(spheres.alphas):

@@ -17,6 +17,7 @@ from station_agent.models.manifest import Input, Manifest
 from station_agent.models.program import Floats
 from station_training.grading import bp, sampling
 from station_training.grading.agreement import Agreement, agreement
+from station_training.grading.familiar import familiar_values, widened
 from station_training.grading.fitted import Fitted, inputs_of
 from station_training.grading.holdout import hold_out
 from station_training.grading.hypersphere import fit_hyperspheres, update_hyperspheres
@@ -29,7 +30,7 @@ MOST_LABELLED = 10_000  # a larger file is thinned at random; these models are t
 
 MODEL, RULE, MAJORITY, BEFORE = "model", "rule on the same indicators", "majority class", "model before the update"
 
-_PER_CLASS = 400
+_PER_CLASS = 400  # generated samples
 
 
 class Check(Struct, frozen=True):
@@ -38,7 +39,7 @@ class Check(Struct, frozen=True):
     samples: str  # which they are
     truth: str  # whose classes count as right
     answers: dict[str, Agreement]  # the model's first, then what it has to beat
-    unfamiliar: float  # the share outside every sphere
+    unfamiliar: float  # the share that a hypersphere grader finds unfamiliar
 
 
 class TrainedGrader(Struct, frozen=True):
@@ -57,7 +58,12 @@ class TrainedGrader(Struct, frozen=True):
     @property
     def generated(self) -> bool:
         """Whether this run learnt from generated samples, for which there is no rival to the model."""
-        return any(RULE not in check.answers for check in self.checks)
+        return any(MAJORITY not in check.answers for check in self.checks)
+
+    @property
+    def copies_the_rule(self) -> bool:
+        """Whether the model is given the rule's class and taught to repeat it. Its checks then test only the fit."""
+        return self.settings.label is None and self.grader.details.features != "concentrations"
 
     @property
     def weights(self) -> dict[str, float]:
@@ -75,6 +81,7 @@ def train_grader(
     progress: Progress = _silent,
     validate: Split | None = None,
 ) -> TrainedGrader:
+    """Train on the user's `samples` if there are any, and otherwise on samples generated from the limits."""
     standard = load_standard(settings.standard, settings.water_body)
     keys = samples.keys if samples else settings.indicators
     chosen = {each.key: each for each in (standard.select(keys) if keys else standard.official())}
@@ -104,7 +111,8 @@ def update_grader(
     rng = np.random.default_rng(seed)
 
     def fit(examples: Examples) -> Fitted:
-        return update_hyperspheres(old.details, old.bundle.arrays, _thinned(examples, rng, progress), rng, progress)
+        details = structs.replace(old.details, familiar=widened(old.details.familiar, old.indicators, examples.values))
+        return update_hyperspheres(details, old.bundle.arrays, _thinned(examples, rng, progress), rng, progress)
 
     checks = []
     if len(samples.examples) >= FEWEST_LABELLED:
@@ -164,12 +172,13 @@ def _from_samples(
         )
 
     def fit(examples: Examples) -> Fitted:
+        familiar = familiar_values(_indicators(details), examples.values)
         examples = _thinned(examples, rng, say)
         places = positions(_indicators(details), examples.values)
         typical = tuple(float(np.nanmedian(each)) if np.isfinite(each).any() else 0.0 for each in places.T)
         own = structs.replace(details, features="each_position", typical_positions=typical)
         if settings.method == HYPERSPHERE:
-            return fit_hyperspheres(own, examples, rng, say)
+            return fit_hyperspheres(structs.replace(own, familiar=familiar), examples, rng, say)
         return bp.fit_labels(own, examples, settings.method, rng, say)
 
     check = _validate(settings, fit, samples, validate, settings.seed, say)
@@ -186,16 +195,16 @@ def _validate(
     say: Progress,
     before: Grader | None = None,
 ) -> Check:
+    """Fit without some of the samples, and score the model on those, beside the simpler answers it has to beat."""
     split = hold_out(samples.table, samples.rows, by, seed)
     seen, unseen = (samples.examples.take(np.flatnonzero(rows)) for rows in (~split.held, split.held))
     say(f"Validating: holding out {split.description}")
     grader = _grader(settings, "validation", fit(seen))
     truth = f"the column '{samples.label}'" if samples.label else "the rule"
     check = _check(grader, unseen, f"held-out samples ({split.description})", truth)
-    rivals = {
-        RULE: sampling.by_the_rule(grader.indicators, unseen.values).classes,
-        MAJORITY: np.full(len(unseen), np.bincount(seen.classes).argmax()),
-    }
+    # Without labels the rule is the truth, and so no rival.
+    rivals = {RULE: sampling.by_the_rule(grader.indicators, unseen.values).classes} if samples.label else {}
+    rivals[MAJORITY] = np.full(len(unseen), np.bincount(seen.classes).argmax())
     if before:
         rivals[BEFORE] = before.grade_rows(unseen.values).model_class
     standard = grader.details.standard

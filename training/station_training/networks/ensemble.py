@@ -1,4 +1,9 @@
-"""Several small networks trained side by side with Adam, as one stack of matrices."""
+"""Several small networks trained side by side with Adam, as one stack of matrices. Their mean is the answer.
+
+A member has one hidden layer: outputs = h(x W1 + b1) W2 + b2. It minimises Huber's loss, which is the squared error up
+to `Recipe.huber` and grows linearly past it, so that a few wild targets do not steer it. Members differ only in their
+starting weights.
+"""
 
 from collections.abc import Sequence
 
@@ -11,21 +16,21 @@ from station_training.tracing import Value
 
 Singles = NDArray[np.float32]
 
-_BATCH = 128
-_LEARNING_RATE = 0.01
-_NOISE_ROWS = 2048
-CHECK_EVERY = 25
-_CHECKED_BATCHES = 3
+_BATCH = 128  # rows drawn at random for each step
+_LEARNING_RATE = 0.01  # at its highest; see _Adam
+_NOISE_ROWS = 2048  # input noise is drawn once, and each step takes a random slice of it
+CHECK_EVERY = 25  # steps between two points of the convergence curve
+_CHECKED_BATCHES = 3  # the size of the fixed sample on which that curve is measured
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
     members: int
-    hidden: int
+    hidden: int  # units in each member
     gated: bool  # units of the form a (1 + tanh b), which multiply inputs; otherwise ReLU
-    weight_decay: float
-    noise: float  # added to the standardised inputs
+    weight_decay: float  # this times a weight is added to its gradient
+    noise: float  # the standard deviation of the noise added to the standardised inputs
     huber: float  # errors beyond this count linearly
-    output_weights: Sequence[float]
+    output_weights: Sequence[float]  # how much each output counts in the loss
     steps: int
 
 
@@ -77,15 +82,21 @@ def train_ensemble(x: Floats, y: Floats, recipe: Recipe, rng: np.random.Generato
 
 
 class _Adam:
-    """Moves the weights in place. The arrays are small, so the time goes by the number of operations on them."""
+    """The Adam optimiser (Kingma and Ba 2015), which moves the weights in place.
+
+        w -= rate mean(g) / sqrt(mean(g²))
+
+    The means of the gradient g fade by 0.9 and 0.99 a step. The rate rises over the first 30 steps and falls to 0 at
+    the last. The arrays are small, so the time goes by the number of operations on them.
+    """
 
     def __init__(self, weights: Singles, recipe: Recipe) -> None:
         self.weights, self.recipe = weights, recipe
-        # Fading sums, which are the usual fading means times 10 and 100.
+        # Sums, not means: they are 10 and 100 times as large, which cancels in velocity / sqrt(energy).
         self.velocity, self.energy = np.zeros_like(weights), np.zeros_like(weights)
 
     def descend(self, gradient: Singles, step: int) -> None:
-        """Overwrites `gradient`."""
+        """Take one step. `gradient` is used as scratch space."""
         gradient += self.recipe.weight_decay * self.weights
         self.velocity *= 0.9
         self.velocity += gradient
@@ -99,7 +110,7 @@ class _Adam:
         self.weights -= move
 
     def flush_tiny(self) -> None:
-        """Unused units decay toward subnormal numbers, on which a processor is a hundred times slower."""
+        """Set tiny numbers to zero. Unused units decay toward subnormal ones, which are a hundred times slower."""
         for values in (self.weights, self.velocity):
             values[abs(values) < 1e-8] = 0
 
@@ -156,4 +167,5 @@ class _Stack:
         return sums, gate, hidden, errors
 
     def _pull(self, errors: Singles, counts: Singles) -> Singles:
+        """The slope of Huber's loss at each error, times how much that target counts (0 if it is unknown)."""
         return np.asarray(errors.clip(-self.recipe.huber, self.recipe.huber) * counts.T)

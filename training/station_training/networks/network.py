@@ -1,4 +1,10 @@
-"""The BP network of all the papers: one hidden layer, with its weights in one flat vector."""
+"""The BP (back-propagation) network of all the papers, with one hidden layer:
+
+    outputs = g(f(x W1 + b1) W2 + b2)
+
+x is a row of inputs, f the hidden activation and g the output's. All the weights are kept in one flat vector, so that
+an optimiser can treat a network as a point.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +21,7 @@ ActivationName = Literal["sigmoid", "tanh", "relu", "linear"]
 
 class Activation(NamedTuple):
     function: Callable[[Any], Any]
-    slope: Callable[[Floats], Any]  # in terms of the function's result
+    slope: Callable[[Floats], Any]  # the derivative, computed from the function's result
     traced: Callable[[Value], Value]
 
 
@@ -42,7 +48,10 @@ class Network:
         return (self.inputs + 1) * self.hidden + (self.hidden + 1) * self.outputs
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
-        """Glorot's uniform start, for inputs of about unit size."""
+        """Draw starting weights within ±sqrt(6 / (rows + columns)) of each matrix (Glorot and Bengio 2010).
+
+        They suit inputs of about unit size.
+        """
         weights = rng.uniform(-1, 1, self.size)
         for matrix in self.matrices(weights):
             matrix *= np.sqrt(6 / sum(matrix.shape))
@@ -76,7 +85,10 @@ class Network:
         return trace(self.inputs, lambda value: self.apply(weights, value))
 
     def indicator_weights(self, weights: Floats) -> Floats:
-        """Each input's share of the connection weights that lead to the outputs (Garson's method)."""
+        """Each input's share of the connection weights that lead to the outputs (Garson 1991).
+
+        Input i gets the sum over hidden units j of |W2[j]| |W1[i, j]| / sum(|W1[:, j]|), scaled so that all sum to 1.
+        """
         w1, _, w2, _ = map(np.abs, self.layers(weights))
         shares: Floats = w1 / np.maximum(w1.sum(axis=0), np.finfo(float).tiny) @ w2.sum(axis=1)
         return shares / shares.sum() if shares.any() else np.full(self.inputs, 1 / self.inputs)

@@ -12,7 +12,7 @@ from station_training.networks.training import train
 
 
 def hidden_sizes(inputs: int, outputs: int) -> range:
-    """The rule of thumb: sqrt(inputs + outputs), plus 1 to 10."""
+    """The sizes to try, by the papers' rule of thumb: sqrt(inputs + outputs), plus 1 to 10."""
     root = round(math.sqrt(inputs + outputs))
     return range(root + 1, root + 11)
 

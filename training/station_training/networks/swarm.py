@@ -75,7 +75,7 @@ class PopulationError:
 
 
 def _sigmoid_of_negative(values: NDArray[Any]) -> None:
-    """In place. These three passes take little more than half the time of one pass of NumPy's tanh."""
+    """Replace each v by 1 / (1 + exp(v)). These three passes take about half the time of one of NumPy's tanh."""
     with np.errstate(over="ignore"):
         np.exp(values, out=values)
     values += 1

@@ -1,4 +1,12 @@
-"""Training a network from given weights: gradient descent, momentum or Levenberg-Marquardt."""
+"""Training a network from given weights w, on a loss L with gradient g.
+
+    gd         w -= learning_rate g
+    momentum   w += step, where step = momentum step - learning_rate g      (Rumelhart, Hinton and Williams 1986)
+    lm         w -= solve(H + damping I, g)                                 (Levenberg-Marquardt; Hagan and Menhaj 1994)
+
+H is the Gauss-Newton approximation of the curvature of L. Much damping gives a short step down the gradient, and little
+gives Newton's step.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -13,8 +21,9 @@ from station_training.networks.network import ACTIVATIONS, Network
 Method = Literal["gd", "momentum", "lm"]
 
 DEFAULT_ITERATIONS: dict[Method, int] = {"gd": 2000, "momentum": 2000, "lm": 100}
+# Damping starts at the first and never falls under the second. At the third no step helps, and training ends.
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e-12, 1e10
-SAMPLES_AT_ONCE = 512  # of the Jacobian, so that memory does not grow with the data
+SAMPLES_AT_ONCE = 512  # the Jacobian is built in blocks of this many, so that memory does not grow with the data
 
 
 class Fit(NamedTuple):
@@ -102,7 +111,7 @@ class _Surface:
         return _Point(weights, hidden, outputs, error, error + self.decay * float(weights @ weights))
 
     def gradient(self, point: _Point) -> Floats:
-        """By back-propagation."""
+        """The gradient of the loss, by back-propagation."""
         at_output = self.shares * (point.outputs - self.y) * self.output.slope(point.outputs)
         # np.dot, because matmul is several times slower when there is only one output.
         at_hidden = np.dot(self.net.layers(point.weights)[2].astype(self.x.dtype), at_output)
@@ -128,7 +137,10 @@ class _Surface:
         return 2 * total
 
     def _products(self, point: _Point, output: int) -> Floats:
-        """T T', where a sample's column of T is each input times each hidden slope, then the hidden values and 1."""
+        """Compute T T', the part of J'J that does not depend on the output layer's weights.
+
+        T has a column for each sample: each input times each hidden unit's slope, then the hidden values, then 1.
+        """
         products = np.zeros(((self.net.inputs + 2) * self.net.hidden + 1,) * 2)
         for start in range(0, len(self.shares), SAMPLES_AT_ONCE):
             part = slice(start, start + SAMPLES_AT_ONCE)

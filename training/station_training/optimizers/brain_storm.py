@@ -1,4 +1,12 @@
-"""Brain storm optimisation (Shi 2011)."""
+"""Brain storm optimisation (Shi 2011).
+
+The points, called ideas, are grouped by k-means, and each cluster's best idea is its leader. With p the share of the
+run that is over, each idea is challenged by
+
+    basis + NOISE logistic(STEEPNESS (0.5 - p)) rand normal(0, 1)
+
+and replaced if that scores better. The basis is an idea from one cluster, or a random blend t a + (1 - t) b of two.
+"""
 
 import numpy as np
 
@@ -6,13 +14,14 @@ from station_agent.models.program import Floats
 from station_training.optimizers.search import Indices, Search
 
 CLUSTERS = 5
-REPLACE_A_LEADER = 0.2
-FROM_ONE_CLUSTER = 0.8
-LEADER_OF_ONE = 0.4
-LEADERS_OF_TWO = 0.5
-# The paper's noise is logsig((iterations / 2 - iteration) / 20) over 500 iterations. Shorter runs keep that shape.
+REPLACE_A_LEADER = 0.2  # the chance, each iteration, that a random point stands in for one leader
+FROM_ONE_CLUSTER = 0.8  # the chance that a basis is one idea, not a blend of two
+LEADER_OF_ONE = 0.4  # the chance that this one idea is its cluster's leader
+LEADERS_OF_TWO = 0.5  # the chance that a blend is of two leaders
+# How fast the noise fades at mid-run. The paper has logistic((iterations / 2 - iteration) / 20) over 500 iterations,
+# and shorter runs keep that shape.
 STEEPNESS = 500 / 20
-NOISE = 0.1  # of the range, at the start
+NOISE = 0.1  # its size at the start, as a share of the range
 
 
 def run(search: Search) -> None:

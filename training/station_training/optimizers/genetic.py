@@ -1,12 +1,20 @@
-"""A real-coded genetic algorithm: roulette selection, blend crossover and non-uniform mutation."""
+"""A real-coded genetic algorithm: roulette selection, blend crossover and non-uniform mutation.
+
+An individual is a point, and its genes are the coordinates. With p the share of the run that is over:
+
+    crossover   child = mother + uniform(-OVERSHOOT, 1 + OVERSHOOT) (father - mother)    (Eshelman and Schaffer 1993)
+    mutation    gene += (bound - gene) rand (1 - p)², toward either bound                (Michalewicz 1992)
+
+The two chances are those of the GA-BP paper on spring levels.
+"""
 
 import numpy as np
 
 from station_agent.models.program import Floats
 from station_training.optimizers.search import Indices, Search
 
-CROSSOVER = 0.7  # chance for each child
-MUTATION = 0.1  # chance for each gene
+CROSSOVER = 0.7  # the chance that a child is a blend; otherwise it copies its mother
+MUTATION = 0.1  # the chance that a gene mutates
 OVERSHOOT = 0.5  # a child's gene may lie this far beyond its parents', so that blending does not shrink the population
 
 
@@ -22,7 +30,7 @@ def run(search: Search) -> None:
 
 
 def _roulette(search: Search, scores: Floats) -> Indices:
-    """Each individual's share of the wheel is how much better it is than the worst."""
+    """Draw a parent for each child, with a chance in proportion to how much better it scores than the worst."""
     wheel: Floats = np.cumsum(scores.max() - scores)
     if not wheel[-1]:
         return search.anyone()

@@ -1,18 +1,30 @@
-"""The krill herd algorithm with its genetic operators (Gandomi and Alavi 2012)."""
+"""The krill herd algorithm with its genetic operators (Gandomi and Alavi 2012).
+
+Each krill is a point X. With p the share of the run that is over, an iteration moves it by
+
+    X += dt (N + F + D)
+    N = w N + INDUCED_SPEED (neighbours + 2 (rand + p) K toward the best point)
+    F = w F + FORAGING_SPEED (2 (1 - p) K toward the food + K toward its own best point)
+    D = DIFFUSION_SPEED (1 - p) uniform(-1, 1)
+
+"Toward" is a unit vector. Each K is how much worse the krill scores than that target, as a share of the gap between the
+worst and the best. The inertia w falls from 0.9 to 0.1, and dt is TIME_CONSTANT times the sum of the ranges.
+Crossover and mutation follow. docs/optimisers.md lists where this differs from the paper.
+"""
 
 import numpy as np
 
 from station_agent.models.program import Floats
 from station_training.optimizers.search import Search
 
-INDUCED_SPEED = 0.01
-FORAGING_SPEED = 0.02
-DIFFUSION_SPEED = 0.005
-TIME_CONSTANT = 0.5  # the paper's Ct, from 0 to 2
-CROSSOVER = 0.2
-MUTATION = 0.05
+INDUCED_SPEED = 0.01  # the paper's Nmax: how strongly other krill move one
+FORAGING_SPEED = 0.02  # Vf: how strongly food and memory do
+DIFFUSION_SPEED = 0.005  # Dmax: the size of the random walk at the start
+TIME_CONSTANT = 0.5  # Ct, from 0 to 2: scales every move
+CROSSOVER = 0.2  # the worst krill's chance to take a coordinate from another; the best krill's is 0
+MUTATION = 0.05  # the worst krill's chance to have a coordinate redrawn near the best point; better krill have more
 
-_TINY = 1e-30
+_TINY = 1e-30  # prevents division by zero
 
 
 def run(search: Search) -> None:
@@ -52,7 +64,10 @@ def _pull(krill: Floats, target: Floats, strength: Floats) -> Floats:
 
 
 def _from_neighbours(krill: Floats, lag: Floats) -> Floats:
-    """Better krill within sensing distance attract, and worse ones repel."""
+    """The pull on each krill from its neighbours: better ones attract, and worse ones repel.
+
+    A neighbour is a krill within a fifth of this one's mean distance to the others.
+    """
     centred = krill - krill.mean(axis=0)
     products = centred @ centred.T
     squares = products.diagonal()
@@ -71,7 +86,7 @@ def _centre_of_food(krill: Floats, scores: Floats) -> Floats:
 
 
 def _breed(search: Search, krill: Floats, own_best: Floats, lag: Floats) -> Floats:
-    """Crossover with a random krill, then mutation about the best."""
+    """Swap coordinates with a random krill, and redraw some as best + rand (a - b), for two krills' own bests."""
     crossed = search.rng.random(search.shape) < CROSSOVER * lag[:, None]
     mutated = search.rng.random(search.shape) * lag[:, None] < MUTATION
     difference = own_best[search.anyone()] - own_best[search.anyone()]

@@ -1,4 +1,4 @@
-"""What every optimiser shares: the bounds, the random numbers, the budget and the best point so far."""
+"""The state that every optimiser shares: the bounds, the random numbers, the budget and the best point so far."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from station_agent.models.program import Floats
 Fitness = Callable[[Floats], ArrayLike]
 Indices = NDArray[np.intp]
 
-_WORST = 1e150  # stands in for a failed evaluation; differences of it are still finite
+_WORST = 1e150  # the score of a point whose fitness is NaN or infinite; finite, so that scores can be subtracted
 
 
 class Result(NamedTuple):
@@ -22,7 +22,10 @@ class Result(NamedTuple):
 
 
 class Search:
-    """One run. Optimisers move in the unit cube, so their constants do not depend on the problem's units."""
+    """One run of an optimiser. A point's score is its fitness, and lower is better.
+
+    Optimisers see each range scaled to 0..1, so their constants do not depend on the problem's units.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class Search:
         points[better], scores[better] = rivals[better], rival_scores[better]
 
     def anyone(self) -> Indices:
-        """A random member of the population for each member."""
+        """Draw a partner for each member of the population: as many random row numbers as there are members."""
         return self.rng.integers(self.population, size=self.population)
 
     def result(self) -> Result:

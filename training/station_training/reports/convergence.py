@@ -8,12 +8,12 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from station_training.reports.page import PALETTE, chart, svg
+from station_training.reports.charts import PALETTE, Canvas, chart
 
 Curves = Mapping[str, Sequence[float]]
 
-_LOG_PAST_RATIO = 10  # of the largest to the smallest, on either axis
-_MOST_MARKED = 15
+_LOG_PAST_RATIO = 10  # an axis is logarithmic when its largest value is more than this times its smallest
+_MOST_MARKED = 15  # a shorter curve has its points marked
 
 
 def convergence_chart(models: Mapping[str, Curves], colours: Mapping[str, str] | None = None) -> Markup | None:
@@ -25,19 +25,19 @@ def convergence_chart(models: Mapping[str, Curves], colours: Mapping[str, str] |
                 panels.setdefault(title, {})[name] = curve
     if not panels:
         return None
-    colours = colours or dict(zip(models, cycle(PALETTE)))
-    columns = len(panels) if len(panels) <= 3 else 2
-    rows = -(-len(panels) // columns)
-    with chart(height_in=0.6 + 2.3 * rows) as figure:
-        for place, (title, curves) in enumerate(panels.items(), 1):
-            _draw(figure.add_subplot(rows, columns, place, title=title, xlabel="Iteration"), curves, colours)
-        figure.supylabel("Error", fontsize="medium")
-        if len(models) > 1:
-            lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-            figure.legend(
-                handles=[lines[name] for name in models if name in lines], loc="outside lower center", ncols=6
-            )
-        return svg(figure)
+    return _panels(panels, list(models), colours or dict(zip(models, cycle(PALETTE))))
+
+
+@chart
+def _panels(canvas: Canvas, curves: Mapping[str, Curves], models: list[str], colours: Mapping[str, str]) -> None:
+    panels = canvas.panels(len(curves), row_in=2.2, columns=len(curves) if len(curves) <= 3 else 2)
+    for axes, (title, own) in zip(panels, curves.items(), strict=True):
+        axes.set(title=title, xlabel="Iteration")
+        _draw(axes, own, colours)
+    canvas.figure.supylabel("Error", fontsize="medium")
+    if len(models) > 1:
+        lines = {line.get_label(): line for axes in panels for line in axes.lines}
+        canvas.legend([lines[name] for name in models if name in lines])
 
 
 def _draw(axes: Axes, curves: Curves, colours: Mapping[str, str]) -> None:

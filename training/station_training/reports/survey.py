@@ -9,16 +9,18 @@ from msgspec import Struct
 
 from station_agent.grading.grades import classes_at
 from station_agent.grading.standards import Standard
-from station_training.grading.survey import Survey
+from station_training.grading.survey import Survey, limit_of
 from station_training.grading.survey_places import Places
-from station_training.reports.page import class_colours, write_report
+from station_training.reports.charts import class_colours
+from station_training.reports.page import write_report
 from station_training.reports.survey_map import lay_out
+from station_training.run_record import RunRecord
 
 
 class ClassStyle(Struct):
     number: int
     label: str
-    short: str  # fits in a marker
+    short: str  # fits in a chip
     colour: str
     ink: str  # legible on that colour
 
@@ -33,15 +35,16 @@ def class_styles(standard: Standard) -> list[ClassStyle]:
     return styles
 
 
-def write_survey(path: Path, survey: Survey, places: Places | None, model_name: str | None, notes: list[str]) -> None:
+def write_survey(path: Path, survey: Survey, places: Places, model_name: str | None, record: RunRecord) -> None:
     samples, sites = survey.samples, survey.sites
-    site_map = lay_out(sites, places) if places else None
+    site_map = lay_out(sites, places)
     mapped = {marker.site.name for marker in site_map.markers} if site_map else set()
     write_report(
         path,
         "survey.html",
+        record,
         title="Water quality survey",
-        subtitle=f"{Path(samples.table.path).name} · each site's latest sample by {samples.standard.full_title}",
+        subtitle=f"Each site's latest sample, by {samples.standard.full_title}",
         standard=samples.standard,
         classes=class_styles(samples.standard),
         sites=sites,
@@ -51,10 +54,10 @@ def write_survey(path: Path, survey: Survey, places: Places | None, model_name: 
         indicators=_indicator_rows(survey),
         map=site_map,
         unmapped=[site.name for site in sites if site.name not in mapped],
-        ungraded=survey.ungraded,
+        mapped=mapped,
         unofficial=samples.unofficial,
         model=model_name,
-        notes=notes,
+        ranked_by_model=survey.ranked_by_model,
     )
 
 
@@ -68,6 +71,7 @@ def _indicator_rows(survey: Survey) -> list[dict[str, object]]:
     return [
         {
             "indicator": samples.indicators[at],
+            "limit": limit_of(samples.indicators[at], standard.acceptable),
             "counts": Counter(filter(None, classes[:, at].tolist())),
             "measured": int(np.count_nonzero(classes[:, at])),
             "failing": failing[at],

@@ -12,6 +12,7 @@ from station_agent.forecasting.replay import replay
 from station_training.cli.compare import compare as command
 from station_training.forecasting.papers.comparison import compare
 from station_training.forecasting.papers.measures import measure
+from station_training.forecasting.papers.significance import leads_clearly
 from station_training.forecasting.settings import Settings
 from station_training.forecasting.train import train
 from support.papers import well
@@ -73,7 +74,10 @@ def test_the_table_and_the_page_show_every_model_and_keep_names_as_text(tmp_path
     assert rows == ["persistence", "auto", *FIVE]
     assert "Best scenario:" in done.stdout
     html = page.read_text(encoding="utf-8")
-    assert html.count("<svg") == 4
+    assert html.count("<figure") == 4
+    assert html.count('<tr class="marked">') == 2  # a forecast and a scenario
+    assert "rests on only 10 years" in done.stderr
+    assert "rests on only 10 years" in html
     assert all(text in html for text in ("Relative error, RE %", "Transition probabilities", "&lt;b&gt;$x$"))
     assert "<b>" not in html
 
@@ -92,12 +96,32 @@ def test_a_row_is_what_the_trained_bundle_would_forecast(recipe):
         assert entry.forecast == pytest.approx(replayed.value[~np.isnan(replayed.observed[:, 1]), 1], abs=1e-4)
 
 
-@pytest.mark.parametrize("row", [0, 50])
+@pytest.mark.parametrize("row", [0, 50, -9])
 def test_a_glitch_that_training_leaves_out_changes_no_model_s_score(row):
     clean, glitched = well(datum=400.0), well(datum=400.0)
     clean.values[row, 0], glitched.values[row, 0] = np.nan, 0
     expected, found = (compared(series, "depth", until=date(1980, 11, 1)) for series in (clean, glitched))
     assert [model.measures for model in found.models] == [model.measures for model in expected.models]
+    assert found.dates == expected.dates
+    assert any("Left out 1 " in note for note in found.notes)
+
+
+def test_a_networks_scores_are_those_of_the_run_that_is_drawn():
+    comparison = compared(well("year", 40), "depth", runs=4)
+    for model in comparison.models:
+        errors = np.subtract(model.forecast, comparison.observed)
+        assert (model.measures.mse, model.measures.mae) == pytest.approx((np.mean(errors**2), np.mean(abs(errors))))
+
+
+@pytest.mark.parametrize("horizon", [1, 7])
+def test_a_lead_that_is_luck_is_seldom_called_clear_and_a_real_one_is(horizon):
+    rng, observed = np.random.default_rng(0), np.zeros(400)
+
+    def errors():
+        return np.convolve(rng.normal(size=399 + horizon), np.ones(horizon), "valid")
+
+    assert sum(leads_clearly(errors(), errors(), observed, horizon) for _ in range(300)) < 20
+    assert sum(leads_clearly(errors() / 2, errors(), observed, horizon) for _ in range(20)) == 20
 
 
 def test_several_processes_give_the_same_result():

@@ -7,10 +7,10 @@ import pytest
 from msgspec import structs
 
 from station_agent.errors import InputError
+from station_agent.forecasting.from_files.bundles import load_model
 from station_agent.forecasting.known import climate_of, know
-from station_agent.forecasting.loading import load_model
 from station_agent.forecasting.replay import replay
-from station_agent.forecasting.series import Series
+from station_agent.forecasting.series import PeriodSeries
 from station_agent.models.bundle import self_test
 from station_agent.models.manifest import Input
 from station_training.forecasting.methods import trainer
@@ -137,7 +137,7 @@ def test_grey_models_need_only_four_values(method, recipe):
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_the_textbooks_grey_forecast_through_a_bundle(recipe):
-    series = Series("year", 2000, ("level",), np.array([[2.874], [3.278], [3.337], [3.390], [3.679]]))
+    series = PeriodSeries("year", 2000, ("level",), np.array([[2.874], [3.278], [3.337], [3.390], [3.679]]))
     trained = train(series, Settings(target="level", method="gm11", recipe=recipe), "well")
     assert replay(trained.model, series).value[0, 0] == pytest.approx(3.750656, abs=1e-5)
     assert trained.fit.tables[0].rows[0][:2] == pytest.approx((-0.037204, 3.065363), abs=1e-6)

@@ -17,14 +17,14 @@ from station_agent.forecasting.model import Model
 from station_agent.forecasting.papers import PROGRAM, Wiring, forecast_levels
 from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
-from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.series import Floats, PeriodSeries
 from station_agent.models.manifest import Period
 from station_training.forecasting.methods import Fit, trainer
 from station_training.forecasting.papers import network
-from station_training.forecasting.papers.measures import Measures, measure, medians
+from station_training.forecasting.papers.measures import Measures, measure
 from station_training.forecasting.papers.recipes import Recipe
 from station_training.forecasting.settings import Settings
-from station_training.forecasting.train import train
+from station_training.forecasting.train import train, without_glitches
 from station_training.listing import Listing
 from station_training.networks.training import Method
 
@@ -44,7 +44,7 @@ class Progress(Protocol):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    """One model's result. Where it was run many times, the measures are medians and the rest is the median run's."""
+    """One model's result. Of many runs, the measures and the forecasts are those of the run with the median RMSE."""
 
     name: str
     group: Literal["baseline", "spring", "depth"]
@@ -91,8 +91,8 @@ class _Run(Struct, frozen=True):
 class _Bench(Struct, frozen=True, kw_only=True):
     """The split and the scored rows, which are the same for every model."""
 
-    series: Series
-    training: Series
+    series: PeriodSeries
+    training: PeriodSeries
     test_from: int
     auto: Model
     rows: NDArray[np.intp]  # where the scored forecasts are issued
@@ -108,15 +108,17 @@ class _Bench(Struct, frozen=True, kw_only=True):
 
 
 def compare(
-    series: Series, settings: Settings, *, only: Paper | None, runs: int, jobs: int | None, progress: Progress
+    series: PeriodSeries, settings: Settings, *, only: Paper | None, runs: int, jobs: int | None, progress: Progress
 ) -> Comparison:
     """Train every model on the rows before `settings.until` and score it on the rest."""
+    notes: list[str] = []
+    # The whole record is screened, as `station-train forecast` screens it: a glitch would decide the scores too.
+    series = without_glitches(series, notes.append, settings.units)
     until = settings.until or _default_split(series)
     settings = structs.replace(settings, until=until)
     progress(f"Training auto on the rows before {until}")
     bench, models = _baselines(series, settings, until)
     effort = _Effort(runs, (jobs or joblib.cpu_count()) if len(bench.training) >= _PARALLEL_ROWS else 1, progress)
-    notes = []
     for paper, method in [contest for contest in _CONTESTS if only in (None, contest[0])]:
         recipe: Recipe = "default" if settings.recipe == "default" else paper
         chosen = structs.replace(settings, recipe=recipe, method=method)
@@ -149,14 +151,14 @@ def compare(
     )
 
 
-def _default_split(series: Series) -> date:
+def _default_split(series: PeriodSeries) -> date:
     observed = series.observed()
     if not len(observed):
         raise InputError(f"'{series.names[0]}' has no values.")
     return first_day(int(observed[-max(1, round(len(observed) * TEST_SHARE))]), series.period)
 
 
-def _baselines(series: Series, settings: Settings, until: date) -> tuple[_Bench, list[Entry]]:
+def _baselines(series: PeriodSeries, settings: Settings, until: date) -> tuple[_Bench, list[Entry]]:
     trained = train(series, structs.replace(settings, method="auto", recipe="default", hidden=None), "auto")
     first, test_from = trained.series.start, series.until(until).end
     # Every model gets the record that training kept, without its glitches.
@@ -250,7 +252,8 @@ def _entry(bench: _Bench, name: str, paper: Paper, settings: Settings, whole: Kn
         for run in runs
     ]
     errors = [each.rmse for each in scored]
-    typical = runs[int(np.argsort(errors)[len(runs) // 2])]
+    middle = int(np.argsort(errors)[len(runs) // 2])  # of an even number, the worse of the middle two
+    typical = runs[middle]
     reads_drivers = trainer(settings.method).foresees is not None
     return Entry(
         name=name,
@@ -259,7 +262,7 @@ def _entry(bench: _Bench, name: str, paper: Paper, settings: Settings, whole: Kn
         trainer=settings.trainer if is_network else None,
         recipe=paper if settings.recipe != "default" else "default",
         scenario=[whole.names[driver] for driver in whole.foreseen if reads_drivers],
-        measures=medians(scored),
+        measures=scored[middle],
         rmse_sd=float(np.std(errors, ddof=1)) if len(runs) > 1 else None,
         runs=scored if is_network else [],
         forecast=typical.forecast.tolist(),

@@ -1,4 +1,16 @@
-"""The `gm11` method: Deng's grey model GM(1,1), with its posterior-error check."""
+"""The `gm11` method: Deng's grey model GM(1,1), as in the depth paper, with its posterior-error check.
+
+With X the running sum of a positive series x, and z[k] = (X[k-1] + X[k]) / 2, least squares fits
+
+    x[k] + a * z[k] = u
+
+and the curve, k periods after the first value x[0], is
+
+    x[k] = (u - a * x[0]) * (exp(a) - 1) / a * exp(-a * k)
+
+So -a is the growth rate per period, and u is in the target's unit. A paper's recipe fits one curve to the whole record.
+The default recipe fits one to the latest values at every forecast; see `Rolling`.
+"""
 
 import math
 
@@ -16,17 +28,17 @@ from station_training.forecasting.settings import Settings
 from station_training.listing import Listing
 from station_training.tracing import Value, concat
 
-WINDOWS = (4, 6, 9, 14, 21, 30)
+WINDOWS = (4, 6, 9, 14, 21, 30)  # the numbers of latest values that the default recipe tries
 # The usual grades, each with its largest C and its smallest P.
 _GRADES = (("good", 0.35, 0.95), ("qualified", 0.5, 0.8), ("barely qualified", 0.65, 0.7))
-_PROBABLE_ERROR = 0.6745
+_PROBABLE_ERROR = 0.6745  # standard deviations, within which half of a normal distribution lies
 _FEWEST_YEARS_TO_CALIBRATE = 12
-_DOUBT_ROWS = 5
-_SHARES = np.linspace(0, 1, 21)
+_DOUBT_ROWS = 5  # the ridge penalty on `trend` and `pull`, as a number of rows in which the curve did not help
+_SHARES = np.linspace(0, 1, 21)  # the values of `trend` and `pull` that are tried
 
 
 class Curve(Struct, frozen=True):
-    """The solution of x(k) + a z(k) = u, where z is the mean of neighbours in the accumulated series."""
+    """A fitted GM(1,1) curve."""
 
     a: float
     u: float
@@ -55,7 +67,10 @@ class Check(Struct, frozen=True):
 
 
 class Rolling(Struct, frozen=True):
-    """GM(1,1) refitted to the latest values at every forecast, and trusted as far as training showed it deserves."""
+    """GM(1,1) fitted again to the latest values at every forecast, and followed only as far as helped in training.
+
+    change[h] = trend[h] * (curve[t + h] - curve[t]) + pull[h] * (curve[t] - level[t])
+    """
 
     window: int
     lift: float  # a window's lowest value is moved to this, so that the datum does not matter
@@ -68,7 +83,7 @@ class Rolling(Struct, frozen=True):
 
 
 def fit_curve(values: Floats) -> Curve:
-    """GM(1,1) needs positive data. Any other series is moved up until its lowest value equals its range."""
+    """Fits GM(1,1). A series that is not all positive is first moved up until its lowest value equals its range."""
     shift = 0.0 if values.min() > 0 else float((np.ptp(values) or 1.0) - values.min())
     positive = values + shift
     background = np.cumsum(positive)[1:] - positive[1:] / 2
@@ -86,7 +101,10 @@ def posterior_check(observed: Floats, errors: Floats) -> Check:
 
 
 def rise_and_gap(values: Value, lift: float, horizon: int) -> tuple[Value, Value]:
-    """`fit_curve` on each row, as a program: the curve's rise at each horizon, and its height over the last value."""
+    """`fit_curve` as a traced program, for each row of levels.
+
+    It gives the curve's rise by each horizon, and its height over the last level.
+    """
     count = values.width
     positive = values - values.min() + lift
     background = positive @ (np.triu(np.ones((count, count))) - np.eye(count) / 2)[:, 1:]
@@ -126,7 +144,7 @@ def curve_findings(curve: Curve, known: Known, fitted: Floats) -> tuple[list[str
 
 
 def rolling_findings(rolling: Rolling, known: Known, changes: Floats) -> tuple[list[str], Listing]:
-    """The same for a rolling model, whose one-step forecasts of change in the training period are `changes`."""
+    """Notes and a table on a rolling model, whose one-step forecasts of change in training are `changes`."""
     latest = known.held[-rolling.window :]
     note = (
         f"The curve is refitted to the last {counted(rolling.window, known.period)} at every forecast. One step on, "
@@ -164,13 +182,13 @@ def _fit_rolling(known: Known, settings: Settings) -> Fit:
 
 
 def _textbook(known: Known) -> Rolling:
-    """A handful of years is what GM(1,1) was made for, and is too few to learn how far to trust it."""
+    """One curve through all the values, followed fully. A handful of years is too few to learn how far to trust it."""
     lift = float(known.held.min()) + whole_curve(known).shift
     return Rolling(len(known), lift, np.ones(known.horizon), np.ones(known.horizon))
 
 
 def _calibrate(known: Known, window: int, lift: float, changes: Floats) -> tuple[float, Rolling]:
-    """The shares between 0 and 1 with the least squared error, and that error relative to persistence's."""
+    """The `trend` and `pull` with the least squared error, and that error relative to persistence's."""
     inputs = predictor_values(last_levels(window), known)
     rises_then_gap = evaluate(lambda values: concat(rise_and_gap(values, lift, known.horizon)), inputs)
     grid = np.stack(np.meshgrid(_SHARES, _SHARES), axis=-1).reshape(-1, 2)
@@ -178,7 +196,7 @@ def _calibrate(known: Known, window: int, lift: float, changes: Floats) -> tuple
     for step in range(known.horizon):
         rows = ~np.isnan(changes[:, step])
         parts, change = rises_then_gap[:, [step, -1]][rows], changes[rows, step]
-        # A share has to earn its place: on a few years of data, the penalty keeps chance from setting it.
+        # The penalty draws the shares toward zero, so that chance does not set them on a few years of data.
         spread = parts.T @ parts
         spread += np.diag(spread.diagonal()) * _DOUBT_ROWS / max(1, len(change))
         gain = np.einsum("gi,ij,gj->g", grid, spread, grid) - 2 * grid @ (parts.T @ change)

@@ -1,4 +1,10 @@
-"""The `mlr` method: an equation for each horizon, holding only the inputs that pass their t test."""
+"""The `mlr` method: multiple linear regression, as in the depth paper.
+
+    y = b0 + b1 * x1 + ... + bn * xn
+
+The recipe decides the inputs x, and whether y is the next level or the change at each horizon, which then has an
+equation of its own. The input with the largest p value is dropped until all pass their t test.
+"""
 
 import numpy as np
 
@@ -12,6 +18,7 @@ from station_training.listing import Listing
 
 
 def select_for(examples: Examples, output: int) -> Selection:
+    """Chooses the inputs for one column of the targets."""
     rows = ~np.isnan(examples.targets[:, output])
     return select_inputs(examples.inputs[rows], examples.targets[rows, output], examples.names)
 

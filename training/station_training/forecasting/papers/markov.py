@@ -1,4 +1,13 @@
-"""The `markov-gm11` method: GM(1,1), corrected by a Markov chain over the states of its errors."""
+"""The `markov-gm11` method: GM(1,1), corrected by a Markov chain over the states of its errors.
+
+Errors are sorted into states, and P[i, j] is the share of times that state i was followed by state j. From the
+present state i, the chances h periods on are row i of P ** h. The depth paper's recipe then forecasts
+
+    level[t + h] = curve[t + h] / (1 - e)
+
+where e is the middle of the likeliest state of the relative error. The default recipe has states of the one-step error
+in the target's unit, and adds up the errors that the chain expects in each of the h steps.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,7 +27,7 @@ from station_training.tracing import Value
 
 PAPER_EDGES = np.array([-0.2, -0.05, 0.0, 0.05, 0.1, 0.2])  # of (observed - fitted) / observed
 
-_ERRORS_PER_STATE = 10
+_ERRORS_PER_STATE = 10  # the fewest errors for each state beyond two
 _MOST_STATES = 5
 
 
@@ -27,17 +36,17 @@ class Chain(Struct, frozen=True):
 
     @property
     def transitions(self) -> Floats:
-        """A state that was never left is taken to stay."""
+        """The matrix P. A state that was never left is taken to stay."""
         totals = self.counts.sum(axis=1, keepdims=True)
         return np.where(totals > 0, self.counts / np.maximum(totals, 1), np.eye(len(self.counts)))
 
     def outlook(self, horizon: int) -> Floats:
-        """(state now, step, state then): the probabilities."""
+        """The chance of each state at each step, as (state now, step, state then)."""
         return np.stack([np.linalg.matrix_power(self.transitions, step + 1) for step in range(horizon)], axis=1)
 
 
 def count_transitions(errors: Floats, boundaries: Floats) -> Chain:
-    """`boundaries` lie between the states, so an error beyond them all is in an outer state. NaN breaks the chain."""
+    """Counts how often each state of the errors follows each other. `boundaries` part the states; NaN is skipped."""
     states = np.searchsorted(boundaries, errors)
     linked = ~np.isnan(errors[:-1] + errors[1:])
     counts = np.zeros((len(boundaries) + 1,) * 2)
@@ -46,7 +55,7 @@ def count_transitions(errors: Floats, boundaries: Floats) -> Chain:
 
 
 def likeliest_corrections(chain: Chain, horizon: int) -> Floats:
-    """(state now, step): the factor on the curve for the middle of the likeliest state. Ties share it."""
+    """The factor 1 / (1 - e) on the curve, as (state now, step). States that tie for likeliest are averaged."""
     outlook = chain.outlook(horizon)
     likeliest = np.isclose(outlook, outlook.max(axis=2, keepdims=True))
     middles = (PAPER_EDGES[:-1] + PAPER_EDGES[1:]) / 2
@@ -83,7 +92,7 @@ def _fit_as_paper(known: Known) -> Fit:
 
 
 def _fit_rolling(known: Known, settings: Settings) -> Fit:
-    """States of equal frequency over the one-step errors. Each step on adds the error that the chain expects."""
+    """The default recipe: a rolling GM(1,1), and equally frequent states of its one-step errors."""
     rolling = grey.choose_rolling(known)
     window = rolling.window
     wiring = Wiring(grey.last_levels(window + 1), stepwise=False)
@@ -120,7 +129,8 @@ def _equal_states(errors: Floats) -> tuple[Floats, Floats]:
     if not len(errors):
         return np.zeros(1), np.zeros(2)
     count = int(np.clip(len(errors) // _ERRORS_PER_STATE, 2, _MOST_STATES))
-    # Rounded levels give the same error many times. A boundary just clear of it keeps the runtimes agreed on its side.
+    # Rounded levels give the same error many times. With a boundary exactly on it, the last digit would decide its
+    # state, and that differs between runtimes. So each boundary is moved up a little.
     boundaries = np.unique(np.quantile(errors, np.arange(1, count) / count)) + 1e-4 * (errors.std() or 1.0)
     states = np.searchsorted(boundaries, errors)
     sizes = np.bincount(states, minlength=len(boundaries) + 1)
@@ -131,7 +141,7 @@ def _earned_share(corrections: Floats, missed: Floats) -> Floats:
     """Per horizon, the share of the correction, from 0 to 1, that best removes what the grey model missed."""
     agreement = np.nansum(corrections * missed, axis=0)
     size = np.sum(corrections**2, axis=0, where=~np.isnan(missed))
-    # The chain was counted on these same errors, so a gain that chance would give is not earned.
+    # The chain was fitted to these same errors, so it seems to help even by chance. This ridge penalty allows for it.
     chance = np.nansum(missed**2, axis=0) / np.maximum(np.sum(~np.isnan(missed), axis=0), 1) * _MOST_STATES
     return np.asarray(np.clip(agreement / np.maximum(size + chance, 1e-300), 0, 1))
 

@@ -1,7 +1,7 @@
 """The papers' measures of error, and skill against persistence."""
 
 import numpy as np
-from msgspec import Struct, convert
+from msgspec import Struct
 
 from station_agent.forecasting.series import Floats
 
@@ -33,11 +33,3 @@ def measure(forecast: Floats, observed: Floats, persistence: Floats, iterations:
         bias=float(errors.mean()),
         iterations=iterations,
     )
-
-
-def medians(runs: list[Measures]) -> Measures:
-    def median(name: str) -> float | None:
-        values = [value for run in runs if (value := getattr(run, name)) is not None]
-        return float(np.median(values)) if values else None
-
-    return convert({name: median(name) for name in Measures.__struct_fields__}, Measures)

@@ -1,4 +1,10 @@
-"""The `bp` and `ga-bp` methods: one hidden layer, started at random or by a genetic algorithm."""
+"""The `bp` and `ga-bp` methods of the spring and depth papers: a network with one hidden layer.
+
+    y = W2 . f(W1 . x + b1) + b2
+
+x and y are the recipe's inputs and targets, scaled, and f is tanh or the sigmoid. `bp` starts from random weights, and
+`ga-bp` from the best that a genetic algorithm finds. Both then descend by gradient, momentum or Levenberg-Marquardt.
+"""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -30,23 +36,25 @@ from station_training.tracing import Value
 
 TRAINER_NAMES: dict[Method, str] = {"gd": "GD", "momentum": "GDM", "lm": "LM"}
 
-_MOST_INPUTS = 12
-_SEARCH_ROWS = 1500
-_SEARCH_ITERATIONS = 15
-_HELD_OUT_EVERY = 6
-# Descent takes small steps and momentum overshoots, so they need longer than LM to show that they have stopped gaining.
+_MOST_INPUTS = 12  # in the default recipe
+_SEARCH_ROWS, _SEARCH_ITERATIONS = 1500, 15  # at most, for each hidden size that is tried
+_HELD_OUT_EVERY = 6  # one run of examples in this many is held out
+# Training stops after this many iterations without a gain on the held-out examples. Descent takes small steps and
+# momentum overshoots, so they get longer than LM.
 _PATIENCE: dict[Method, int] = {"gd": 30, "momentum": 30, "lm": 6}
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
+    """A recipe's settings for the network and its training."""
+
     activation: ActivationName
     hidden: int  # 0: search
-    generations: int
-    fitness: Literal["mae", "mse"]
-    learning_rate: float
-    iterations: dict[Method, int]
-    goal: float = 0.0
-    gene_bound: float = 1.0
+    generations: int  # of the genetic algorithm
+    fitness: Literal["mae", "mse"]  # the error that it minimises
+    learning_rate: float  # of gradient descent and momentum
+    iterations: dict[Method, int]  # at most
+    goal: float = 0.0  # the mean squared error, scaled, at which training stops
+    gene_bound: float = 1.0  # the genetic algorithm keeps each weight within this of zero
     decay: float = 0.0  # the weight decay, times the number of examples
 
 
@@ -84,6 +92,8 @@ SCHEDULES: dict[Recipe, Schedule] = {
 
 
 class Scaling(Struct, frozen=True):
+    """Takes values to (value - centre) / spread."""
+
     centre: Floats
     spread: Floats
     squashed: bool = False  # by asinh, so that a storm beyond any in training stays near the others
@@ -97,7 +107,7 @@ class Scaling(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True, kw_only=True):
-    """All that the runs of one comparison share. Only the starting weights and the trainer differ between them."""
+    """The scaled examples and the network, which all runs of a comparison share."""
 
     examples: Examples
     schedule: Schedule
@@ -126,6 +136,7 @@ class Start(Struct, frozen=True):
 
 
 def prepare(known: Known, settings: Settings) -> Problem:
+    """Makes and scales the examples, holds a sixth of them out, and settles the hidden size."""
     recipe = recipe_for(settings, known.period)
     schedule, examples = SCHEDULES[recipe], examples_for(known, settings)
     if recipe == "default":
@@ -133,7 +144,7 @@ def prepare(known: Known, settings: Settings) -> Problem:
     complete = ~np.isnan(examples.targets).any(axis=1)
     x, y = examples.inputs[complete], examples.targets[complete]
     if recipe == "default":
-        # No centring of the changes: decayed to nothing, the network says that the level stays.
+        # The changes are not centred, so that a network whose weights have decayed to zero forecasts persistence.
         inputs = Scaling(x.mean(axis=0), _nonzero(x.std(axis=0)), squashed=True)
         outputs = Scaling(np.zeros(y.shape[1]), _nonzero(np.sqrt(np.mean(y**2, axis=0))))
     else:
@@ -156,6 +167,7 @@ def prepare(known: Known, settings: Settings) -> Problem:
 
 
 def start(problem: Problem, *, genetic: bool, seed: int) -> Start:
+    """The starting weights: random, or the best of a genetic algorithm."""
     if not genetic:
         return Start(problem.net.random_weights(np.random.default_rng(seed)), [])
     schedule = problem.schedule
@@ -173,6 +185,7 @@ def start(problem: Problem, *, genetic: bool, seed: int) -> Start:
 
 
 def finish(problem: Problem, beginning: Start, trainer: Method) -> Fit:
+    """Trains the network from its starting weights."""
     net, outputs = problem.net, problem.outputs
     fit = train(net, beginning.weights, *problem.training, validation=problem.held_out, **problem.options(trainer))
     convergence = {f"Genetic algorithm, best {problem.schedule.fitness.upper()}": beginning.fitness}
@@ -199,7 +212,10 @@ def fit_network(known: Known, settings: Settings) -> Fit:
 
 
 def _strongest_inputs(examples: Examples) -> Examples:
-    """Those that a regression for the first or the last horizon relies on most. LM's cost grows with their square."""
+    """Keeps the inputs with the largest t statistics in a regression for the first or the last horizon.
+
+    The cost of Levenberg-Marquardt grows with the square of their number.
+    """
     strength = dict.fromkeys(examples.names, 0.0)
     for output in (0, -1):
         selection = select_for(examples, output)
@@ -211,7 +227,10 @@ def _strongest_inputs(examples: Examples) -> Examples:
 
 
 def _with_searched_size(problem: Problem, seed: int) -> Problem:
-    """Try each size of the papers' rule. For speed: by LM, on the first horizon, on a thinned long record."""
+    """Tries each hidden size that the papers' rule allows, and keeps the best on the held-out examples.
+
+    For speed it trains by Levenberg-Marquardt, on the first horizon only, and thins a long record.
+    """
     (x, y), (held_x, held_y) = problem.training, problem.held_out
     every = -(-len(x) // _SEARCH_ROWS)
     options = problem.options("lm") | {"iterations": _SEARCH_ITERATIONS}

@@ -13,7 +13,7 @@ from station_agent.forecasting.known import Known, climate_of, know, leading
 from station_agent.forecasting.papers import PROGRAM, Predictor, Wiring, predictor_values
 from station_agent.forecasting.periods import PER_YEAR, counted
 from station_agent.forecasting.roles import infer_roles
-from station_agent.forecasting.series import Floats, Series
+from station_agent.forecasting.series import Floats, PeriodSeries
 from station_agent.models.manifest import Input, Period
 from station_training.forecasting.methods import Fit
 from station_training.forecasting.settings import Settings
@@ -24,19 +24,21 @@ Recipe = Literal["default", "spring", "depth"]
 FEWEST_EXAMPLES = 8
 # Offering a model more inputs than its examples can judge only lets chance pick among them.
 EXAMPLES_PER_INPUT = 5
-_SPANS: dict[Period, tuple[int, ...]] = {"day": (7, 30, 90), "month": (6, 24), "year": ()}
-_LAGS: dict[Period, int] = {"day": 3, "month": 2, "year": 1}
-# A record of this many periods has its forecast changes halved. One four times as long is taken at its word.
+_SPANS: dict[Period, tuple[int, ...]] = {"day": (7, 30, 90), "month": (6, 24), "year": ()}  # of running means
+_LAGS: dict[Period, int] = {"day": 3, "month": 2, "year": 1}  # how many of the latest values or changes are inputs
+# A record of this many periods has its forecast changes halved. One four times as long keeps them whole.
 _HALF_TRUSTED: dict[Period, int] = {"day": 180, "month": 15, "year": 15}
 _SELF_TEST_ROWS = 64
 
 
 class Examples(Struct, frozen=True):
+    """The rows that a regression or a network learns from."""
+
     wiring: Wiring
     names: list[str]
     inputs: Floats  # (examples, predictors)
     targets: Floats  # stepwise: (examples, 1) levels. Otherwise (examples, horizon) changes, NaN past the last row
-    trust: float
+    trust: float  # see `trust_in`
 
     def keeping(self, columns: list[int]) -> "Examples":
         wiring = Wiring([self.wiring.predictors[column] for column in columns], self.wiring.stepwise)
@@ -45,13 +47,13 @@ class Examples(Struct, frozen=True):
 
 
 def recipe_for(settings: Settings, period: Period) -> Recipe:
-    """`paper` is the paper that used this method on data most like the user's."""
+    """The recipe to use. `paper` means that of the paper which used this method on data most like these."""
     if settings.recipe != "paper":
         return settings.recipe
     return "spring" if period == "day" and settings.method in ("bp", "ga-bp") else "depth"
 
 
-def same_period_drivers(settings: Settings, series: Series) -> list[str]:
+def same_period_drivers(settings: Settings, series: PeriodSeries) -> list[str]:
     """The drivers that the recipe reads in the very period it forecasts, which makes its output a scenario."""
     recipe, drivers = recipe_for(settings, series.period), series.names[1:]
     if recipe != "spring":
@@ -91,7 +93,10 @@ def observed_changes(known: Known) -> tuple[NDArray[np.bool_], Floats]:
 
 
 def trust_in(known: Known, settings: Settings) -> float:
-    """The share of a forecast change that is believed. A short record has not shown a model all that can happen."""
+    """The share of a forecast change to keep: n / (n + half) for a short record of n periods, and otherwise all.
+
+    A short record has not shown a model all that can happen. A paper's recipe keeps all, as the paper does.
+    """
     half = _HALF_TRUSTED[known.period]
     return len(known) / (len(known) + half) if settings.recipe == "default" and len(known) < 4 * half else 1.0
 
@@ -99,7 +104,7 @@ def trust_in(known: Known, settings: Settings) -> float:
 def packaged(
     wiring: Wiring, formula: Callable[[Value], Value], inputs: Floats, trust: float, notes: list[str], **findings: Any
 ) -> Fit:
-    """A fit in the form that station_agent.forecasting.papers runs."""
+    """Traces `formula` into a program, scaled by `trust`, in the form that station_agent.forecasting.papers runs."""
     if trust < 1:
         notes = [*notes, f"The record is short, so forecast changes are cut to {trust:.0%} of the model's."]
     return Fit(
@@ -112,11 +117,12 @@ def packaged(
 
 
 def evaluate(formula: Callable[[Value], Value], inputs: Floats) -> Floats:
+    """Runs a formula that is written for tracing on an array."""
     return trace(inputs.shape[1], formula).run(inputs)
 
 
 def describe(predictor: Predictor, known: Known, target: str) -> str:
-    """As it is written in an equation whose forecast is issued in period t."""
+    """A predictor's name in a printed equation, whose forecast is issued in period t."""
     name = target if predictor.driver is None else known.names[predictor.driver]
     time = f"t{predictor.offset:+d}" if predictor.offset else "t"
     return {
@@ -128,7 +134,7 @@ def describe(predictor: Predictor, known: Known, target: str) -> str:
 
 
 def _spring_predictors(known: Known, settings: Settings) -> Iterator[Predictor]:
-    """Rain on the three days before, and the rest (the paper's pumping and recharge) on the day itself."""
+    """The spring paper's inputs: rain on the three days before the forecast day, and the other drivers on it."""
     if not known.names:
         raise InputError(
             f"The spring paper's recipe forecasts {settings.target} from its drivers alone, and there are none. "
@@ -140,13 +146,13 @@ def _spring_predictors(known: Known, settings: Settings) -> Iterator[Predictor]:
 
 
 def _depth_predictors(known: Known) -> Iterator[Predictor]:
-    """Every driver in the period itself, and the level before it."""
+    """The depth paper's inputs: every driver in the forecast period, and the level before it."""
     yield from (Predictor("value", driver, offset=1) for driver in range(len(known.names)))
     yield Predictor()
 
 
 def _default_predictors(known: Known) -> Iterator[Predictor]:
-    """The most useful first, because a short record is offered only the first few."""
+    """The default recipe's inputs, the most useful first, because a short record is offered only the first few."""
     roles = infer_roles(known)
     fluxes = [driver for driver, role in enumerate(roles) if role in ("rain", "evaporation")]
     states = [None, *(driver for driver in range(len(roles)) if driver not in fluxes)]

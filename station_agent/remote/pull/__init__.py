@@ -1,0 +1,1 @@
+"""Bringing the office's copy of a station's database up to date."""

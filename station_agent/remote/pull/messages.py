@@ -1,0 +1,87 @@
+"""What a pull asks for and what it gets. docs/remote-protocol.md describes the encoding."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from station_agent.records import Aggregate
+from station_agent.store.changes import Cursor
+from station_agent.store.state import Entry
+from station_agent.times import END_OF_TIME_MS
+
+PAGE_READINGS = 50_000
+REPLY_BYTES = 512 * 1024  # a reply ends with the page or piece that takes it past this
+
+# The office refuses a reply that goes past any of these, before it has taken the memory.
+MOST_PAGES = 10  # bounds the time that one reply takes, however well its readings compress
+MOST_PAGE_READINGS = 3 * PAGE_READINGS  # its share, the readings dated in the future, and room to spare
+MOST_SPANS = 2000
+MOST_CHANNELS = 2000
+_MOST_MODELS = 100
+_MOST_NOTEBOOK_ROWS = 20_000
+
+Token = Annotated[str, Meta(max_length=64)]
+Whole = Annotated[int, Meta(ge=-END_OF_TIME_MS, le=END_OF_TIME_MS)]
+_Channels = Annotated[tuple[Whole, ...], Meta(max_length=MOST_CHANNELS)]
+_Row = Annotated[dict[str, Whole | float | str | None], Meta(max_length=16)]
+_Rows = Annotated[list[_Row], Meta(max_length=_MOST_NOTEBOOK_ROWS)]
+
+
+class Notebook(Struct, frozen=True):
+    """The small tables that operators write. They travel whole, with their columns' names."""
+
+    corrections: _Rows = []
+    maintenance: _Rows = []
+    dips: _Rows = []
+
+
+class Holdings(Struct, frozen=True, kw_only=True):
+    """What the office has already."""
+
+    store_id: str = ""
+    cursor: Cursor = field(default_factory=Cursor)
+    notebook: str = ""  # its digest
+    bundle_bytes: dict[str, int] = {}  # by version
+
+
+class PullProgress(Struct, frozen=True):
+    holdings: Holdings
+    complete: bool
+
+
+PULLED = Entry("pull", PullProgress, PullProgress(Holdings(), complete=True))  # only in the office's copy
+
+
+class Page(Struct, frozen=True, array_like=True):
+    """These readings replace all that the office has in these spans."""
+
+    # Start, stop, and the channels if not all.
+    spans: Annotated[list[tuple[Whole, Whole, _Channels | None]], Meta(max_length=MOST_SPANS)]
+    readings: bytes
+
+
+class ActiveBundle(Struct, frozen=True):
+    name: Annotated[str, Meta(max_length=200)]
+    version: Token
+    size: int
+    offset: int  # of `piece` in the file
+    piece: bytes
+
+
+class History(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The reply, as MessagePack."""
+
+    store_id: Token
+    timezone: Token
+    channels: Annotated[list[tuple[Whole, str, str, Aggregate]], Meta(max_length=MOST_CHANNELS)]
+    pages: Annotated[list[Page], Meta(max_length=MOST_PAGES)]
+    cursor: Cursor
+    notebook: Notebook | None  # None: unchanged
+    notebook_digest: Token
+    bundles: Annotated[list[ActiveBundle], Meta(max_length=_MOST_MODELS)]
+    complete: bool
+    spikes_marked_from_ms: Whole | None = None  # None: a station of schema 1, which marks none
+    # Derived again on the station, and deleted there before the office had pulled the new values.
+    outdated: Annotated[list[tuple[Whole, Whole, _Channels]], Meta(max_length=MOST_SPANS)] = []
+    # The first and last time of each episode that an operator has called normal water.
+    normal: Annotated[list[tuple[Whole, Whole]], Meta(max_length=MOST_SPANS)] = []

@@ -1,0 +1,1 @@
+"""Carrying on when the database cannot be used, and mending or replacing it."""

@@ -1,0 +1,101 @@
+"""The CSV download, and the question of whether one would work."""
+
+import re
+import sqlite3
+import threading
+from collections.abc import Iterator
+from datetime import time
+from urllib.parse import quote
+
+from bottle import response
+
+from station_agent.config.schema import Config
+from station_agent.store import export, queries, totals
+from station_agent.store.changes import PRUNED_MS, Span, stop_after
+from station_agent.store.channel_record import ChannelRecord, Range
+from station_agent.store.queries import StoredChannel
+from station_agent.times import from_ms
+from station_agent.web import parameters
+from station_agent.web.reader import Reader
+from station_agent.web.refusals import Refusal
+
+_SLICE_ROWS = 4000
+_LONGEST_NAME = 40  # characters of a channel's name in a file's
+
+
+class Downloads:
+    """One at a time, so that downloads over a slow link cannot take every thread."""
+
+    def __init__(self, config: Config, reader: Reader) -> None:
+        self._config = config
+        self._reader = reader
+        self._running = threading.Lock()
+
+    def check(self) -> dict[str, str]:
+        """Refuse as the download would, and also if it would be empty. A browser shows no word of a refused link."""
+        with self._reader.snapshot() as db:
+            span, name = self._asked_for(db)
+            ids = span.channels or [channel.id for channel in queries.channels(db).values()]
+            start_ms = max(span.start_ms, PRUNED_MS.read(db))
+            if not any(ChannelRecord(db, each).after(start_ms, 1, span.stop_ms - start_ms) for each in ids):
+                raise Refusal("nothing_to_download")
+        if self._running.locked():
+            raise _busy()
+        return {"name": name}
+
+    def csv(self) -> Iterator[bytes]:
+        with self._reader.snapshot() as db:
+            span, name = self._asked_for(db)
+            plain = all(f"{each.name}{each.unit}".isascii() for each in queries.channels(db).values())
+        if not self._running.acquire(blocking=False):
+            raise _busy()
+        try:
+            response.content_type = "text/csv; charset=utf-8"
+            in_ascii = re.sub(r"[^ -~]", "_", name)
+            disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(name)}"
+            response.set_header("Content-Disposition", disposition)
+            # Without a byte order mark, Excel reads UTF-8 in the computer's legacy encoding.
+            yield from self._slices(span, "" if plain else "\ufeff")
+        finally:
+            self._running.release()
+
+    def _asked_for(self, db: sqlite3.Connection) -> tuple[Span, str]:
+        """The readings that the request asks for, and the file's name."""
+        parameters.allow("channel", "from", "until", "last", "as")
+        zone = self._config.zone
+        channels = [parameters.stored_channel(db, name) for name in parameters.texts("channel")]
+        period = start_ms, stop_ms = parameters.period(zone, lambda: queries.oldest_ms(db))
+        pruned_ms, first_ms = PRUNED_MS.read(db), queries.oldest_ms(db, start_ms)
+        if stop_ms <= pruned_ms and (first_ms is None or first_ms >= stop_ms):
+            raise Refusal("deleted", until=f"{from_ms(pruned_ms, zone):%Y-%m-%d %H:%M}")
+        if parameters.choice("as", ["chart"]):
+            if len(channels) != 1:
+                raise Refusal("one_channel")
+            if channels[0].aggregate == "sum":
+                start_ms, stop_ms = (totals.cut_ms(ChannelRecord(db, channels[0].id), edge, zone) for edge in period)
+        return Span(start_ms, stop_ms, tuple(each.id for each in channels) or None), self._name(channels, period)
+
+    def _name(self, channels: list[StoredChannel], period: Range) -> str:
+        """Such as spring-01_level_2026-05-01_2026-05-07.csv. A period that is not of whole days has its times too."""
+        start, stop, last = (from_ms(each, self._config.zone) for each in (*period, period[1] - 1))
+        if start.time() == stop.time() == time():
+            when = f"{start:%Y-%m-%d}_{last:%Y-%m-%d}"
+        else:
+            when = f"{start:%Y-%m-%dT%H%M}_{stop:%Y-%m-%dT%H%M}"
+        what = re.sub(r"[^\w.+-]+", "-", "+".join(each.name for each in channels))[:_LONGEST_NAME]
+        return f"{self._config.station.id}_{what or 'all'}_{when}.csv"
+
+    def _slices(self, span: Span, mark: str) -> Iterator[bytes]:
+        """The file in pieces. A transaction left open while one travels would make the writer's log grow."""
+        yield f"{mark}{','.join(export.HEADINGS)}\n".encode()
+        start_ms = span.start_ms
+        while start_ms < span.stop_ms:
+            with self._reader.snapshot() as db:
+                part = Span(start_ms, stop_after(db, start_ms, span.stop_ms, _SLICE_ROWS), span.channels)
+                _heading, *lines = export.readings_csv(db, part, self._config.zone)
+            yield "".join(lines).encode()
+            start_ms = part.stop_ms
+
+
+def _busy() -> Refusal:
+    return Refusal("downloading", {"Retry-After": "10"})

@@ -1,0 +1,1 @@
+"""Learning a station's normal water from its own unlabelled history."""

@@ -1,0 +1,1 @@
+"""Fitting the hydrological model of station_agent.forecasting.long_range. Start at `fitting`."""
