@@ -10,10 +10,10 @@ from msgspec import convert, structs
 
 from station_agent.mqtt.client import Message
 from station_agent.uplink import topics
+from station_deploy.connection import decoded
 from station_deploy.health import OpenAlert, Report, instant_ms
 from station_deploy.journal import Journal, RuleState
 from station_deploy.notices import Notice
-from station_deploy.office import decoded
 
 _LONGEST_RULE, _LONGEST_ID = 200, 64
 _FROM_STATUS = ""  # in place of a message's id

@@ -22,8 +22,8 @@ from station_agent.remote.protocol import (
 )
 from station_agent.terminal.app import note
 from station_agent.uplink import topics
+from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.keys import Signer
-from station_deploy.office import Office, decoded, station_and_topic
 from station_deploy.outcomes import shortfall
 from station_deploy.queue import clear, entries, read_queues, remote_states, update_lists
 

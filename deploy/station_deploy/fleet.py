@@ -10,8 +10,8 @@ from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
 from station_agent.terminal.app import note
 from station_agent.uplink import topics
+from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.health import OpenAlert, Report, read_report
-from station_deploy.office import Office, decoded, station_and_topic
 from station_deploy.retained import NEARLY_FULL, station_filters
 
 ALL_ALERTS = topics.ALERTS + "+"

@@ -10,7 +10,7 @@ from station_agent.mqtt.client import Message
 from station_agent.records import FAIL, FLAG_WORDS, SUSPECT
 from station_agent.times import SECOND_MS, rough_age, to_ms
 from station_agent.uplink.status import LOW_DAYS, LOW_MB
-from station_deploy.office import decoded
+from station_deploy.connection import decoded
 
 Need = Literal["visit", "look", "ok"]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]

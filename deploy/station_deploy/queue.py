@@ -20,7 +20,7 @@ from station_agent.remote.protocol import (
 )
 from station_agent.times import now_ms
 from station_agent.uplink import topics
-from station_deploy.office import Office, decoded, station_and_topic
+from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.retained import station_filters
 
 

@@ -20,11 +20,11 @@ from station_agent.terminal.app import note
 from station_agent.times import now_ms
 from station_agent.uplink import topics
 from station_deploy.alert_news import AlertNews
+from station_deploy.connection import TURN_S, station_and_topic
 from station_deploy.fleet import ALL_ALERTS, TOO_MANY_STATIONS, alert_topics, no_station
 from station_deploy.health import read_report
 from station_deploy.journal import Journal
 from station_deploy.notices import BROKER, LOST, OFFLINE, Notice, as_letter, as_line, own_notice
-from station_deploy.office import TURN_S, station_and_topic
 from station_deploy.retained import (
     MOST_FILTERS,
     NEARLY_FULL,

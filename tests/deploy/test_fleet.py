@@ -13,7 +13,7 @@ from station_agent.models.archive import read_manifest
 from station_agent.models.registry import Registry
 from station_agent.mqtt import broker as mqtt
 from station_deploy.command_client import Result
-from station_deploy.office import Office
+from station_deploy.connection import Office
 from station_deploy.rollout import read_parcel, roll_out
 from support.broker import Broker, needs_mosquitto, password_file
 from support.bundles import make_bundle

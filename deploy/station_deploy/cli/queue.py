@@ -32,7 +32,7 @@ def queue(
     """
     from station_agent.remote.protocol import action_name, command_id
     from station_agent.terminal.tables import print_table
-    from station_deploy.office import Office
+    from station_deploy.connection import Office
     from station_deploy.outcomes import shortfall
     from station_deploy.queue import clear, entries, read_queues, remote_states, update_lists
 

@@ -14,10 +14,10 @@ from station_agent.terminal.app import note
 from station_agent.terminal.tables import printable
 from station_deploy.cli.options import Dispatch, print_json
 from station_deploy.command_client import CommandClient, Result, just
+from station_deploy.connection import Office
 from station_deploy.fleet import no_station, read_statuses
 from station_deploy.health import Report, read_report
 from station_deploy.keys import Signer
-from station_deploy.office import Office
 
 
 class Session(Struct, frozen=True):

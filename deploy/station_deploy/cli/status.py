@@ -33,9 +33,9 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     Example:
       station-deploy status --broker mqtts://hub
     """
+    from station_deploy.connection import Office
     from station_deploy.fleet import no_station, read_fleet
     from station_deploy.health import assess
-    from station_deploy.office import Office
 
     stations = checked(stations)
     with Office(broker) as office:
