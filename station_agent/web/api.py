@@ -3,6 +3,7 @@
 import threading
 import time
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, ClassVar, get_args
@@ -54,28 +55,18 @@ class Look(Request, frozen=True):
         return standing(station), episodes.last_logged(station.store.db)
 
 
-class Api:
-    def __init__(self, config: Config, execute: Execute, reader: Reader) -> None:
-        self.downloads = Downloads(config, reader)
+class Api(ABC):
+    """What a station's page reads, from the station's database or from a copy of it."""
+
+    def __init__(self, config: Config, reader: Reader, downloading: "threading.Lock") -> None:
+        self.downloads = Downloads(config, reader, downloading)
         self._reader = reader
         self._config = config
-        self._execute = execute
         self._station_tag = zlib.crc32(msgspec.json.encode(describe(config)))
-        self._asking = threading.Lock()
-        self._answer: Future[tuple[Standing, int]] | None = None
-        self._asked_s = 0.0
 
+    @abstractmethod
     def now(self) -> Now:
-        """Ask the writer, which alone knows the present state: once a second at most, however many are looking."""
-        with self._asking:
-            if self._answer is None or (self._answer.done() and time.monotonic() > self._asked_s + STATUS_KEPT_S):
-                self._answer, self._asked_s = self._execute(Look()), time.monotonic()
-            answer = self._answer
-        try:
-            present, last_alert = answer.result(ANSWER_WITHIN_S)
-        except TimeoutError:
-            raise Refusal("no_answer") from None
-        return Now(present, self._station_tag, last_alert)
+        """The present state, which no database holds."""
 
     def status(self) -> Status:
         return self.now().standing.status
@@ -114,6 +105,29 @@ class Api:
             period = parameters.period(self._config.zone, ChannelRecord(db, channel.id).first_ms)
             most = parameters.count("points", _POINTS, _MOST_POINTS)
             return chart(db, self._config, channel, period, most, parameters.day_starts(), self._reader.give_way)
+
+
+class LiveApi(Api):
+    """The API on the station itself."""
+
+    def __init__(self, config: Config, execute: Execute, reader: Reader) -> None:
+        super().__init__(config, reader, threading.Lock())
+        self._execute = execute
+        self._asking = threading.Lock()
+        self._answer: Future[tuple[Standing, int]] | None = None
+        self._asked_s = 0.0
+
+    def now(self) -> Now:
+        """Ask the writer, which alone knows the present state: once a second at most, however many are looking."""
+        with self._asking:
+            if self._answer is None or (self._answer.done() and time.monotonic() > self._asked_s + STATUS_KEPT_S):
+                self._answer, self._asked_s = self._execute(Look()), time.monotonic()
+            answer = self._answer
+        try:
+            present, last_alert = answer.result(ANSWER_WITHIN_S)
+        except TimeoutError:
+            raise Refusal("no_answer") from None
+        return Now(present, self._station_tag, last_alert)
 
     def healthz(self) -> str:
         """One word on the whole station. It needs no password, so it gives no reasons."""

@@ -11,8 +11,8 @@ from bottle import Bottle, HTTPError, request, response
 from station_agent.errors import StationError
 from station_agent.languages import Language
 from station_agent.web.access import PasswordGate, require_local_name
-from station_agent.web.api import Api
-from station_agent.web.assets import asset
+from station_agent.web.api import Api, LiveApi
+from station_agent.web.assets import ASSETS
 from station_agent.web.refusals import Refusal, as_refusal
 
 _HEADERS = {
@@ -33,27 +33,22 @@ _REFUSED_PAGE = """<!doctype html><html lang="{}"><title>station-agent</title>
 _AGAIN = {"en": "Try again", "zh": "重试"}
 
 Answer = bytes | str | Iterator[bytes]
+Handler = Callable[..., Answer]
 
 
-def make_app(api: Api, password: str | None, language: Language) -> Bottle:
+def make_app(api: LiveApi, password: str | None, language: Language) -> Bottle:
+    """The station's own page."""
+    app = guarded_app(password, language)
+    routes: dict[str, Handler] = {"/": ASSETS.send, "/static/<name:path>": ASSETS.send}
+    routes |= {path: partial(handler, api) for path, handler in API_ROUTES.items()}
+    for path, handler in (routes | {"/healthz": api.healthz, "/metrics": api.metrics}).items():
+        add_route(app, path, handler)
+    return app
+
+
+def guarded_app(password: str | None, language: Language) -> Bottle:
+    """An app without routes that admits only those who may read it, and words its refusals in `language`."""
     admit = PasswordGate(password) if password else require_local_name
-    routes: dict[str, Callable[..., Answer]] = {
-        "/": asset,
-        "/static/<name:path>": asset,
-        "/api/station": _as_json(api.station),
-        "/api/now": _as_json(api.now),
-        "/api/status": _as_json(api.status),
-        "/api/grades": _as_json(api.grades),
-        "/api/forecasts": _as_json(api.forecasts),
-        "/api/alerts": _as_json(api.alerts),
-        "/api/episodes": _as_json(api.episodes),
-        "/api/sketches": _as_json(api.sketches),
-        "/api/history": _as_json(api.history),
-        "/api/readings.csv": api.downloads.csv,
-        "/api/download": _as_json(api.downloads.check),
-        "/healthz": api.healthz,
-        "/metrics": api.metrics,
-    }
 
     def before() -> None:
         if not (password and request.path == "/healthz"):
@@ -63,20 +58,39 @@ def make_app(api: Api, password: str | None, language: Language) -> Bottle:
     app.uninstall(True)
     app.default_error_handler = partial(_error, language)
     app.add_hook("before_request", before)
-    for path, handler in routes.items():
-        app.get(path, callback=_served(handler))
     return app
 
 
-def _as_json(handler: Callable[[], object]) -> Callable[[], bytes]:
-    def answer() -> bytes:
+def add_route(app: Bottle, path: str, handler: Handler, method: str = "GET") -> None:
+    """The handler gets the path's wildcards by name. Its answer is given the safety headers, and is compressed."""
+    app.route(path, method, callback=_served(handler))
+
+
+def as_json(handler: Callable[..., object]) -> Handler:
+    def answer(*given: object, **named: str) -> bytes:
         response.content_type = "application/json"
-        return msgspec.json.encode(handler())
+        return msgspec.json.encode(handler(*given, **named))
 
     return answer
 
 
-def _served(handler: Callable[..., Answer]) -> Callable[..., Answer]:
+# What a station's page asks for, on the station and in the office. Each handler takes the `Api`.
+API_ROUTES: dict[str, Handler] = {
+    "/api/station": as_json(Api.station),
+    "/api/now": as_json(lambda api: api.now()),
+    "/api/status": as_json(Api.status),
+    "/api/grades": as_json(Api.grades),
+    "/api/forecasts": as_json(Api.forecasts),
+    "/api/alerts": as_json(Api.alerts),
+    "/api/episodes": as_json(Api.episodes),
+    "/api/sketches": as_json(Api.sketches),
+    "/api/history": as_json(Api.history),
+    "/api/readings.csv": lambda api: api.downloads.csv(),
+    "/api/download": as_json(lambda api: api.downloads.check()),
+}
+
+
+def _served(handler: Handler) -> Handler:
     def answer(**arguments: str) -> Answer:
         _set_headers()
         try:

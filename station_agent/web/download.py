@@ -26,10 +26,10 @@ _LONGEST_NAME = 40  # characters of a channel's name in a file's
 class Downloads:
     """One at a time, so that downloads over a slow link cannot take every thread."""
 
-    def __init__(self, config: Config, reader: Reader) -> None:
+    def __init__(self, config: Config, reader: Reader, running: "threading.Lock") -> None:
         self._config = config
         self._reader = reader
-        self._running = threading.Lock()
+        self._running = running
 
     def check(self) -> dict[str, str]:
         """Refuse as the download would, and also if it would be empty. A browser shows no word of a refused link."""
@@ -40,7 +40,7 @@ class Downloads:
             if not any(ChannelRecord(db, each).after(start_ms, 1, span.stop_ms - start_ms) for each in ids):
                 raise Refusal("nothing_to_download")
         if self._running.locked():
-            raise _busy()
+            raise busy()
         return {"name": name}
 
     def csv(self) -> Iterator[bytes]:
@@ -48,12 +48,9 @@ class Downloads:
             span, name = self._asked_for(db)
             plain = all(f"{each.name}{each.unit}".isascii() for each in queries.channels(db).values())
         if not self._running.acquire(blocking=False):
-            raise _busy()
+            raise busy()
         try:
-            response.content_type = "text/csv; charset=utf-8"
-            in_ascii = re.sub(r"[^ -~]", "_", name)
-            disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(name)}"
-            response.set_header("Content-Disposition", disposition)
+            attach(name, "text/csv; charset=utf-8")
             # Without a byte order mark, Excel reads UTF-8 in the computer's legacy encoding.
             yield from self._slices(span, "" if plain else "\ufeff")
         finally:
@@ -97,5 +94,12 @@ class Downloads:
             start_ms = part.stop_ms
 
 
-def _busy() -> Refusal:
+def attach(name: str, content_type: str) -> None:
+    """Have the browser save the answer under this name."""
+    response.content_type = content_type
+    in_ascii = re.sub(r"[^ -~]", "_", name)
+    response.set_header("Content-Disposition", f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(name)}")
+
+
+def busy() -> Refusal:
     return Refusal("downloading", {"Retry-After": "10"})

@@ -2,6 +2,8 @@
 
 from bottle import HTTPError
 
+from station_agent.languages import Text
+
 _REFUSALS: dict[str, tuple[int, str, str]] = {
     "not_utf8": (400, "The query is not UTF-8.", "查询参数不是 UTF-8 编码。"),
     "no_parameter": (400, "There is no parameter '{name}'. {suggestion}", "没有参数“{name}”。可用参数：{known}。"),
@@ -58,15 +60,24 @@ _REFUSALS: dict[str, tuple[int, str, str]] = {
 }
 
 
-class Refusal(HTTPError):  # type: ignore[misc]
-    def __init__(self, key: str, headers: dict[str, str] | None = None, **words: object) -> None:
-        status, english, chinese = _REFUSALS[key]
-        self.texts = {"en": english.format(**words), "zh": chinese.format(**words)}
+class Refused(HTTPError):  # type: ignore[misc]
+    """An HTTP status, with its reason in both languages."""
+
+    def __init__(self, status: int, reason: Text, headers: dict[str, str] | None = None) -> None:
+        self.texts = {"en": str(reason), "zh": reason.zh}
         super().__init__(status, self.texts["en"], headers=headers)
 
 
-def as_refusal(error: HTTPError) -> Refusal:
+class Refusal(Refused):
+    """One of the refusals above, by its key."""
+
+    def __init__(self, key: str, headers: dict[str, str] | None = None, **words: object) -> None:
+        status, english, chinese = _REFUSALS[key]
+        super().__init__(status, Text(english.format(**words), chinese.format(**words)), headers)
+
+
+def as_refusal(error: HTTPError) -> Refused:
     """Bottle raises errors of its own, in English."""
-    if isinstance(error, Refusal):
+    if isinstance(error, Refused):
         return error
     return Refusal({404: "not_found", 405: "read_only"}.get(error.status_code, "fault"))

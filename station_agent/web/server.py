@@ -12,8 +12,9 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from station_agent.config.schema import Config
+from station_agent.config.web import Web
 from station_agent.errors import StationError
-from station_agent.web.api import Api, Execute
+from station_agent.web.api import Execute, LiveApi
 from station_agent.web.app import make_app
 from station_agent.web.reader import Reader
 
@@ -34,10 +35,12 @@ _LIMITS: dict[str, Any] = {
 
 
 class Page:
-    def __init__(self, app: Any, listener: socket.socket) -> None:
+    def __init__(self, app: Any, listener: socket.socket, **limits: Any) -> None:
+        """Serve the app until it is closed. `limits` are settings of Waitress, in place of the station's."""
+        logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits for a thread
         self._sockets: dict[int, Any] = {}
         self._server: Any = create_server(
-            app, self._sockets, sockets=[listener], ident="station-agent", log_socket_errors=False, **_LIMITS
+            app, self._sockets, sockets=[listener], ident="station-agent", log_socket_errors=False, **_LIMITS | limits
         )
         self._closing = False
         self._port_free = threading.Event()
@@ -76,17 +79,20 @@ class Page:
 
 def serve(config: Config, execute: Execute, writer_rests: threading.Event) -> Page:
     assert config.web
-    app = make_app(
-        Api(config, execute, Reader(config.database, writer_rests)), config.web.password(), config.station.language
-    )
-    host, port = config.web.address
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise StationError(f"cannot listen on {config.web.listen} ({cause}). Change `listen` in [web]") from None
-    logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits for a thread
+    api = LiveApi(config, execute, Reader(config.database, writer_rests))
+    app = make_app(api, config.web.password(), config.station.language)
+    listener = listen(config.web, "`listen` in [web]")
     sys.setswitchinterval(_SWITCH_AFTER_S)
     log.info("The station page is at %s", config.web.url)
     return Page(app, listener)
+
+
+def listen(web: Web, setting: str) -> socket.socket:
+    """`setting` names the place where another address can be given."""
+    host, port = web.address
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise StationError(f"cannot listen on {web.listen} ({cause}). Change {setting}") from None

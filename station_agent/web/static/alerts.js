@@ -25,6 +25,8 @@ function partsOf(rule) {
 }
 
 export class OpenAlerts {
+  /** Gives what to put under an alert, such as the office's button to acknowledge it. */
+  action = () => null;
   #list = h("div.notices");
   #fold;
 
@@ -42,6 +44,7 @@ export class OpenAlerts {
         alert.severity,
         h("p.message", null, h("b", null, t(alert.severity)), " ", alert.message),
         h("p.quiet", null, about.filter(Boolean).join(" · ")),
+        this.action(alert),
       );
     });
     update(this.#list, alerts.length ? notices : quiet(standing, lost));

@@ -17,6 +17,12 @@ const AFTER_A_READING_S = 10; // at the soonest
 const ANYWAY_S = 60; // a backlog, an import or a correction can change any period
 
 export class HistoryCard {
+  /** A place under the chart for the office's review. */
+  annex = h("div");
+  /** Is given a stretch that was dragged over, in seconds. If it returns true, the chart does not zoom. */
+  onSelect = () => false;
+  /** Is given each answer of /api/history that is drawn, and its channel. */
+  onDraw = () => {};
   #card;
   #station;
   #plot = new Plot();
@@ -73,6 +79,7 @@ export class HistoryCard {
       parts.key,
       h("div.tools", null, h("div.segments", null, tools), this.#dates.element, h("div.downloads", null, parts.csv, parts.csvAll)),
       h("div.complaints", null, this.#dates.complaint, parts.refusal),
+      this.annex,
     );
     this.#open();
   }
@@ -86,6 +93,15 @@ export class HistoryCard {
     const inView = newest && this.#shown && (period.last || seconds(newest) <= seconds(this.#shown.stop));
     const waitS = !this.#shown ? 0 : inView && newest !== this.#loaded.newest ? Math.min(AFTER_A_READING_S, this.#shown.step_s) : ANYWAY_S;
     if (Math.abs(seconds(status.time) - this.#loaded.timeS) >= waitS) this.#load();
+  }
+
+  reload() {
+    this.#load();
+  }
+
+  /** Keeps a stretch marked on the chart, as its start and stop in seconds, or with null none. */
+  mark(stretch) {
+    this.#plot.mark(stretch);
   }
 
   choose(name) {
@@ -202,7 +218,8 @@ export class HistoryCard {
     this.#dates.show(seconds(history.start), seconds(history.stop));
     update(parts.summary, summary(history, channel), !history.points.length && h("div.quiet", null, t("nothingHere")));
     update(parts.remark, remarks(history, channel));
-    update(parts.key, drawHistory(this.#plot, history, channel, (start, stop) => this.#zoomTo(start, stop)));
+    update(parts.key, drawHistory(this.#plot, history, channel, (start, stop) => this.onSelect(start, stop) || this.#zoomTo(start, stop)));
+    this.onDraw(history, channel);
   }
 
   /** A chart that could not be refreshed stays, and says so. One of another view must not. */

@@ -38,7 +38,7 @@ export class Tiles {
   }
 
   /** `lostS` is how long the station has not answered, or null while it does. */
-  show({ status, alerts_by_channel }, lostS) {
+  show({ status, alerts_by_channel }, lostS, paused) {
     const open = new Map(status.open_alerts.map((alert) => [alert.rule, alert]));
     const alerts = new Map(Object.entries(alerts_by_channel));
     const all = this.#station.channels.map((channel) => ({
@@ -61,7 +61,7 @@ export class Tiles {
       );
     });
     // A young station's first hours should not wait five minutes to be seen.
-    if (lostS == null && Math.abs(nowS - this.#sketchedS) >= Math.min(SKETCH_EVERY_S, status.uptime_s / 4 + 1)) this.#sketch(nowS);
+    if (!paused && Math.abs(nowS - this.#sketchedS) >= Math.min(SKETCH_EVERY_S, (status.uptime_s ?? Infinity) / 4 + 1)) this.#sketch(nowS);
   }
 
   /** How many decimals the channel's sensor reports, if that is known yet. */

@@ -20,6 +20,7 @@ export class Plot {
   #tip = h("div.tip", { hidden: "" });
   #chart = null;
   #dragging = false;
+  #marked = null;
 
   constructor() {
     new ResizeObserver(() => this.#chart?.setSize(this.#size())).observe(this.element);
@@ -47,6 +48,13 @@ export class Plot {
     return this.#dragging;
   }
 
+  /** Shades a stretch, which stays when the chart is drawn anew. */
+  mark(stretch) {
+    this.#marked = stretch;
+    this.#chart?.setSelect({ left: 0, width: 0 }, false);
+    this.#chart?.redraw();
+  }
+
   draw({ label, data, series, bands, period, range, downward, under, over, tip, select }) {
     const pointedAt = !this.#tip.hidden && { left: this.#chart.cursor.left, top: this.#chart.cursor.top };
     this.clear("");
@@ -66,7 +74,7 @@ export class Plot {
       bands,
       hooks: {
         ready: [(chart) => pointedAt && chart.setCursor(pointedAt)],
-        drawClear: [(chart) => under(pen(chart))],
+        drawClear: [(chart) => under(pen(chart)), (chart) => this.#marked && pen(chart).shade(...this.#marked, "band")],
         draw: [(chart) => over(pen(chart))],
         setCursor: [(chart) => this.#showTip(chart, tip)],
         setSelect: [(chart) => select(...[0, chart.select.width].map((x) => chart.posToVal(chart.select.left + x, "x")))],

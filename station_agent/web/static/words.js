@@ -291,6 +291,9 @@ export function speak(chosen) {
   document.documentElement.lang = chosen === "zh" ? "zh-Hans" : "en";
 }
 
+/** Adds words, each as its English and its Chinese, or replaces them. */
+export const learn = (words) => Object.assign(WORDS, words);
+
 export const has = (key) => Object.hasOwn(WORDS, key);
 
 export function t(key, values = {}) {
