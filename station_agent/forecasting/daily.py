@@ -1,7 +1,7 @@
 """Readings to daily values, by one rule for a station's store and for a table. No NumPy."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cache
 from itertools import accumulate
@@ -59,12 +59,22 @@ def daily_values(
     table is the value of the date it bears, unless a sensor measured that day. The two are never mixed.
     `whole_days_ms` are the times of the readings that are known to be such rows.
     """
-    points = list(readings)
+    days = days_of(list(readings), aggregate, zone, day_starts, whole_days_ms)
+    return {day: value for day, (_, value) in days.items() if value is not None}
+
+
+def days_of(
+    points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str, whole_days_ms: Container[int]
+) -> dict[date, tuple[Sequence[int], float | None]]:
+    """For each day that has readings, their positions, and the value of `daily_values` or None."""
     rows = _table_rows([time_ms for time_ms, _ in points], zone, whole_days_ms)
-    measured = [point for at, point in enumerate(points) if at not in rows] if rows else points
-    values = {day: points[at][1] for at, day in rows.items()}
-    values |= _measured_days(measured, aggregate, zone, day_starts)
-    return dict(sorted(values.items()))
+    days: dict[date, tuple[Sequence[int], float | None]] = {day: ([at], points[at][1]) for at, day in rows.items()}
+    places = [at for at in range(len(points)) if at not in rows] if rows else range(len(points))
+    measured = [points[at] for at in places] if rows else points
+    for day, own, value in _measured_days(measured, aggregate, zone, day_starts):
+        if value is not None or day not in days:
+            days[day] = places[own.start : own.stop], value
+    return dict(sorted(days.items()))
 
 
 def counted_at_ms(time_ms: int, before_ms: int) -> int:
@@ -103,22 +113,24 @@ def intervals_ms(times_ms: Sequence[int]) -> list[int]:
     return [DAY_MS, *(gap_ms if gap_ms < DAY_MS else DAY_MS for gap_ms in map(sub, times_ms[1:], times_ms)), DAY_MS]
 
 
-def _measured_days(points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str) -> dict[date, float]:
+def _measured_days(
+    points: Sequence[Point], aggregate: Aggregate, zone: tzinfo, day_starts: str
+) -> Iterator[tuple[date, range, float | None]]:
     times_ms, values = [time_ms for time_ms, _ in points], [value for _, value in points]
     gaps_ms = intervals_ms(times_ms)
     counted_ms = list(map(counted_at_ms, times_ms, gaps_ms)) if aggregate == "sum" else times_ms
-    days: dict[date, float] = {}
     first, previous = 0, (date.min, range(0))
     while first < len(points):
         day = day_of(counted_ms[first], zone, day_starts)
         bounds = day_bounds(day, zone, day_starts)
         today = range(first, bisect_left(counted_ms, bounds[1], first + 1))
         yesterday = previous[1] if (day - previous[0]).days == 1 else range(0)
+        value = None
         if _is_enough(times_ms, gaps_ms, today, yesterday, aggregate, bounds):
             own = values[today.start : today.stop]
-            days[day] = own[-1] if aggregate == "last" else day_value(fsum(own), len(own), aggregate)
+            value = own[-1] if aggregate == "last" else day_value(fsum(own), len(own), aggregate)
+        yield day, today, value
         first, previous = today.stop, (day, today)
-    return days
 
 
 def _is_enough(

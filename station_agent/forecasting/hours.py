@@ -4,7 +4,7 @@ An hour is named for its end, so a row of an hourly table is the value of the ti
 10:00 uses the readings up to 10:00.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import groupby
 from math import fsum
@@ -75,23 +75,29 @@ def hourly_values(readings: Iterable[Point], aggregate: Aggregate, clock: HourCl
 
     A reading that is stamped a little after the hour, as when it was polled on the hour, closes the hour before.
     """
-    points = list(readings)
+    hours = hours_of(list(readings), aggregate, clock)
+    return {clock.at(end_ms): value for end_ms, _, value in hours if value is not None}
+
+
+def hours_of(
+    points: Sequence[Point], aggregate: Aggregate, clock: HourClock
+) -> Iterator[tuple[int, list[int], float | None]]:
+    """For each hour that has readings, its end, their positions, and the value of `hourly_values` or None."""
     times_ms = [time_ms for time_ms, _ in points]
     before_ms = intervals_ms(times_ms)
     # The interval before a reading may be an outage, so its pace is the shorter of two.
     paces_ms = map(min, before_ms, [*before_ms[1:2], *before_ms])
     counted_ms = (counted_at_ms(*each) + clock.offset_ms for each in zip(times_ms, paces_ms, strict=False))
     ends_ms = [(time_ms // HOUR_MS + 1) * HOUR_MS - clock.offset_ms for time_ms in counted_ms]
-    values: dict[date, float] = {}
     for places, step_ms in _with_steps(ends_ms, before_ms):
         for end_ms, group in groupby(places, ends_ms.__getitem__):
             own = list(group)
             if aggregate == "sum" and not _is_covered([times_ms[at] for at in own], end_ms, step_ms):
+                yield end_ms, own, None
                 continue
             numbers = [points[at][1] for at in own]
             value = numbers[-1] if aggregate == "last" else day_value(fsum(numbers), len(numbers), aggregate)
-            values[clock.at(end_ms)] = value
-    return values
+            yield end_ms, own, value
 
 
 def _with_steps(ends_ms: list[int], before_ms: list[int]) -> Iterator[tuple[list[int], int]]:

@@ -18,18 +18,17 @@ from station_agent.languages import Text
 from station_agent.records import Aggregate
 from station_agent.store import changes, corrections, queries
 from station_agent.store.changes import SETTLED_MS
-from station_agent.store.daily_reader import MARGIN_DAYS, DailyReader
+from station_agent.store.daily_reader import MARGIN_DAYS, stretches
 from station_agent.store.database import snapshot
 from station_agent.store.queries import StoredChannel
 from station_agent.store.schema import VERSION
 from station_agent.store.state import IDENTITY, OWNER
-from station_agent.times import BEGINNING_MS, now_ms, parse_zone
+from station_agent.times import now_ms, parse_zone
 
 Days = dict[str, dict[date, float]]
 Kinds = dict[str, tuple[str, Aggregate]]  # each channel's unit and aggregate
 
 _MARGIN = timedelta(days=MARGIN_DAYS)
-_STRETCH_DAYS = 14  # read at a time, which bounds the memory
 
 
 class _Cache(Struct):
@@ -132,12 +131,7 @@ def _compute(
     db: sqlite3.Connection, channels: list[StoredChannel], zone: tzinfo, day_starts: str, first: date | None
 ) -> Days:
     days: Days = {channel.name: {} for channel in channels}
-    from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0] if first else BEGINNING_MS
-    while (next_ms := queries.oldest_ms(db, from_ms)) is not None:
-        first = max(first or date.min, day_of(next_ms, zone, day_starts) - _MARGIN)
-        stretch = DailyReader(db, first, _STRETCH_DAYS, zone, day_starts)
+    for stretch in stretches(db, zone, day_starts, first or date.min, date.max):
         for name, values in stretch.values(channels).items():
             days[name] |= values
-        first += timedelta(days=_STRETCH_DAYS)
-        from_ms = day_bounds(first - _MARGIN, zone, day_starts)[0]
     return days

@@ -42,7 +42,7 @@ _HOUR = f"(time - (time % {HOUR_MS} + {HOUR_MS}) % {HOUR_MS}) / {HOUR_MS}"  # ro
 _MARKS_KEPT = ESTIMATED | MAINTENANCE | WHOLE_DAY | SPIKE | REJECTED
 
 # The range that schema 1 summarised, and that still lacks its rows in `hourly_extra`. The migration writes it.
-_TO_REMAKE = Entry("hourly_to_remake", tuple[int, int], (0, 0))
+TO_REMAKE = Entry("hourly_to_remake", tuple[int, int], (0, 0))
 
 
 class _Summary(Struct, gc=False):
@@ -108,13 +108,13 @@ def roll_up(store: Store) -> Task[None]:
 
 def remake_old(store: Store) -> Task[None]:
     """Summarise again the hours that schema 1 summarised, where their readings are still there."""
-    start_ms, stop_ms = _TO_REMAKE.read(store.db)
+    start_ms, stop_ms = TO_REMAKE.read(store.db)
     start_ms = max(start_ms, PRUNED_MS.read(store.db))
     while start_ms < stop_ms:
         span = _whole_hours(Span(start_ms, stop_after(store.db, start_ms, stop_ms, _SLICE_ROWS)))
         yield from _summarise(store, span)
         start_ms = span.stop_ms
-        store.put(_TO_REMAKE, (start_ms, stop_ms))
+        store.put(TO_REMAKE, (start_ms, stop_ms))
         yield COMMIT
 
 
