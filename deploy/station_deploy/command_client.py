@@ -35,6 +35,7 @@ class Order(Struct, frozen=True):
     action: AnyAction
     payload: bytes = b""
     reply_wanted: bool = False  # such an order is never left queued, since nobody would hear the reply
+    signed: bytes | None = None  # the command, if it has been signed before
 
 
 class Answer(Struct, frozen=True):
@@ -167,7 +168,7 @@ class CommandClient:
     def _go_on(self, station: str, subject: str, errand: Errand, step: Callable[[], Order]) -> None:
         try:
             order = step()
-            message = self._signer.sign(station, order.action, order.payload)
+            message = order.signed or self._signer.sign(station, order.action, order.payload)
         except StopIteration as end:
             self._results.append(Result(station, subject, "done", end.value))
         except StationError as error:

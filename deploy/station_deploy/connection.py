@@ -32,9 +32,13 @@ def station_and_topic(message: Message) -> tuple[str, str]:
 
 
 def decoded(message: Message, kind: type[T]) -> T | None:
-    """The payload as that type, or None if it is anything else."""
+    return parsed(message.payload, kind)
+
+
+def parsed(payload: bytes, kind: type[T]) -> T | None:
+    """The JSON as that type, or None if it is anything else."""
     try:
-        return msgspec.json.decode(message.payload, type=kind)
+        return msgspec.json.decode(payload, type=kind)
     except (ValueError, RecursionError):
         return None
 

@@ -10,7 +10,7 @@ from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
 from station_agent.terminal.app import note
 from station_agent.uplink import topics
-from station_deploy.connection import Office, decoded, station_and_topic
+from station_deploy.connection import Office, decoded, parsed, station_and_topic
 from station_deploy.health import OpenAlert, Report, read_report
 from station_deploy.retained import NEARLY_FULL, station_filters
 
@@ -19,6 +19,8 @@ TOO_MANY_STATIONS = (
     f"There are over {NEARLY_FULL} stations, so a broker with the usual max_queued_messages may have left some out. "
     "Raise that setting, or name the stations with --station."
 )
+
+NO_STATUS = Report(problems=["It has no status on this broker."])
 
 _MOST_RULES = 100  # of one station, that are asked for by name
 _LONGEST_RULE = 200
@@ -50,7 +52,7 @@ def alert_topics(station: str, rules: Iterable[str]) -> list[str]:
     return [topics.full(station, topics.named(topics.ALERTS, name)) for name in islice(names, _MOST_RULES)]
 
 
-def read_statuses(office: Office, stations: list[str] | None) -> dict[str, Message]:
+def read_statuses(office: Office, stations: list[str] | None) -> dict[str, bytes]:
     """By station: of those named, or with None of all."""
     found = _latest(office.look_up(station_filters(stations, topics.STATUS)))
     if "+" in office.partly_read:
@@ -61,8 +63,8 @@ def read_statuses(office: Office, stations: list[str] | None) -> dict[str, Messa
 def read_fleet(office: Office, stations: list[str] | None) -> dict[str, Sighting]:
     """The stations that are named, or with None all that have a status."""
     statuses = read_statuses(office, stations)
-    reports = dict.fromkeys(stations or (), Report(problems=["It has no status on this broker."]))
-    reports |= {station: read_report(message) for station, message in statuses.items()}
+    reports = dict.fromkeys(stations or (), NO_STATUS)
+    reports |= {station: read_report(status) for station, status in statuses.items()}
     messages = office.look_up(station_filters(reports, ALL_ALERTS))
     fetched = {message.topic.decode(errors="replace") for message in messages}
     listed = (alert_topics(each, (alert.rule for alert in report.open_alerts)) for each, report in reports.items())
@@ -72,33 +74,36 @@ def read_fleet(office: Office, stations: list[str] | None) -> dict[str, Sighting
         problems = [*reports[station].problems, "It retains more alerts than can be read."]
         reports[station] = structs.replace(reports[station], problems=problems)
     return {
-        station: Sighting(
-            _with_alerts(report, alerts[station]), statuses[station].payload if station in statuses else b""
-        )
+        station: Sighting(with_alerts(report, alerts[station]), statuses.get(station, b""))
         for station, report in reports.items()
     }
 
 
-def _latest(messages: Iterable[Message]) -> defaultdict[str, dict[str, Message]]:
+def _latest(messages: Iterable[Message]) -> defaultdict[str, dict[str, bytes]]:
     """By station and topic, the last message that states how things are now."""
-    found: defaultdict[str, dict[str, Message]] = defaultdict(dict)
+    found: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
     for message in messages:
         station, topic = station_and_topic(message)
         if not message.payload:
             found[station].pop(topic, None)
-        elif message.retained or not ((alert := decoded(message, _AlertMessage)) and alert.late):
-            found[station][topic] = message
+        elif is_state(message):
+            found[station][topic] = message.payload
     return found
 
 
-def _with_alerts(report: Report, messages: dict[str, Message]) -> Report:
+def is_state(message: Message) -> bool:
+    """Whether it says how things are now. A late alert that is only passing does not."""
+    return message.retained or not ((alert := decoded(message, _AlertMessage)) and alert.late)
+
+
+def with_alerts(report: Report, messages: dict[str, bytes]) -> Report:
     """An alert's own message is believed over the status, which is made later and may wait behind it."""
     listed = {alert.rule: alert for alert in report.open_alerts}
     now_open = dict(listed)
-    for topic, message in messages.items():
+    for topic, payload in messages.items():
         if not topic.startswith(topics.ALERTS):
             continue
-        alert = decoded(message, _AlertMessage)
+        alert = parsed(payload, _AlertMessage)
         if alert is None:
             rule = topic.removeprefix(topics.ALERTS)
             now_open.setdefault(rule, OpenAlert(rule=rule, message="It sent an alert that cannot be read."))

@@ -1,16 +1,15 @@
 """A station's status as the office reads it, and what it calls for."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
 from station_agent.alerts.builtin import DAMAGED, FAILED, SILENT
-from station_agent.mqtt.client import Message
 from station_agent.records import FAIL, FLAG_WORDS, SUSPECT
 from station_agent.times import SECOND_MS, rough_age, to_ms
 from station_agent.uplink.status import LOW_DAYS, LOW_MB
-from station_deploy.connection import decoded
+from station_deploy.connection import parsed
 
 Need = Literal["visit", "look", "ok"]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
@@ -91,10 +90,10 @@ class _Presence(Struct):
     online: bool = False
 
 
-def read_report(message: Message) -> Report:
-    if report := decoded(message, Report):
+def read_report(status: bytes) -> Report:
+    if report := parsed(status, Report):
         return report
-    presence = decoded(message, _Presence) or _Presence()
+    presence = parsed(status, _Presence) or _Presence()
     return Report(online=presence.online, problems=["Its status cannot be read."])
 
 
@@ -110,6 +109,11 @@ def assess(report: Report, now_ms: int) -> tuple[Need, list[str]]:
     """What the station needs, and why: a visit for what only hands can mend, a look for all else that is amiss."""
     visit, look = _for_a_visit(report, now_ms), _for_a_look(report, now_ms)
     return "visit" if visit else "look" if look else "ok", visit + look
+
+
+def urgency(need: Need) -> int:
+    """The most urgent is lowest."""
+    return get_args(Need).index(need)
 
 
 def _for_a_visit(report: Report, now_ms: int) -> list[str]:

@@ -159,7 +159,7 @@ class Watcher:
             self._journal.set_surveyed(station, False)
             self._with_status.discard(station)
             return
-        report = read_report(message)
+        report = read_report(message.payload)
         self._found += self._silence.hear(station, report, now_s, now_ms, retained=message.retained)
         if self._news.hear_status(station, report, retained=message.retained) or station not in self._with_status:
             self._to_survey.add(station)

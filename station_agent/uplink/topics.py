@@ -1,7 +1,7 @@
 """Topic names. The store keeps them without the station's prefix, so a station can be renamed."""
 
 import re
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 STATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -32,6 +32,11 @@ def is_alert(topic: str) -> bool:
 def named(kind: str, name: str) -> str:
     """A user's name as one level, whatever it holds."""
     return kind + "".join(quote(letter, safe="") if letter in "/+#%" else letter for letter in name)
+
+
+def name_in(topic: str) -> str:
+    """The name that `named` was given."""
+    return unquote(topic.partition("/")[2])
 
 
 def command(station: str, *levels: object) -> str:

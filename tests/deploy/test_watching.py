@@ -71,9 +71,9 @@ times = st.sampled_from(["0001-01-01T00:00+23:00", "9999-12-31T23:59-23:00", "20
 @given(st.dictionaries(st.sampled_from(Report.__struct_fields__), leaves | times, max_size=2))
 def test_no_status_breaks_the_office(fields):
     heard = message("s/status", status() | fields, retained=True)
-    assert assess(read_report(heard), now_ms())[0] in ("visit", "look", "ok")
-    assert len(_cells(read_report(heard), now_ms())) == 9
-    assert len(Silence(Journal(None), 60, UTC).hear("s", read_report(heard), 0, now_ms(), retained=True)) <= 1
+    assert assess(read_report(heard.payload), now_ms())[0] in ("visit", "look", "ok")
+    assert len(_cells(read_report(heard.payload), now_ms())) == 9
+    assert len(Silence(Journal(None), 60, UTC).hear("s", read_report(heard.payload), 0, now_ms(), retained=True)) <= 1
 
 
 def test_silence_is_reported_once_after_the_grace_and_never_while_the_broker_is_away():
@@ -83,7 +83,9 @@ def test_silence_is_reported_once_after_the_grace_and_never_while_the_broker_is_
         return [(notice.station, notice.state) for notice in notices]
 
     def hear(station, at_s, **fields):
-        return notices.hear(station, read_report(message("s/status", status(**fields))), at_s, now, retained=False)
+        return notices.hear(
+            station, read_report(message("s/status", status(**fields)).payload), at_s, now, retained=False
+        )
 
     assert hear("quiet", 0) == []
     assert said(hear("blip", 0, online=False)) == [("blip", "offline")]

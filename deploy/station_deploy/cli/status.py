@@ -3,11 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
-from types import GenericAlias
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from station_agent.mqtt.broker import Broker
 from station_agent.terminal.app import note
@@ -20,8 +16,6 @@ if TYPE_CHECKING:
     from station_deploy.health import Report
 
 _HEADINGS = ("station", "needs", "link", "as of", "data", "battery", "disk", "clock", "backlog", "alerts", "models")
-_URGENCY = ("visit", "look", "ok")
-_DEEPEST = 8  # levels of JSON: twice as many as a status has, and few enough for any parser
 _WIDEST_CELL, _WIDEST_REASONS = 64, 300
 
 
@@ -35,7 +29,7 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     """
     from station_deploy.connection import Office
     from station_deploy.fleet import no_station, read_fleet
-    from station_deploy.health import assess
+    from station_deploy.health import assess, urgency
 
     stations = checked(stations)
     with Office(broker) as office:
@@ -43,7 +37,7 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
     reports = {station: sighting.report for station, sighting in fleet.items()}
     now = now_ms()
     verdicts = {station: assess(report, now) for station, report in reports.items()}
-    order = sorted(reports, key=lambda station: (_URGENCY.index(verdicts[station][0]), station))
+    order = sorted(reports, key=lambda station: (urgency(verdicts[station][0]), station))
     if as_json:
         _print_json((each, reports[each], fleet[each].status, *verdicts[each]) for each in order)
     elif reports:
@@ -58,33 +52,13 @@ def status(stations: Stations = None, as_json: AsJson = False, *, broker: Broker
 
 
 def _print_json(fleet: "Iterable[tuple[str, Report, bytes, str, list[str]]]") -> None:
-    """Print each whole status, even fields that this version does not know. They are decoded one at a time."""
-    decoder = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST - 1))))
+    """They are decoded one at a time, which bounds the memory."""
+    from station_deploy.status_json import status_entry
+
     print("[", end="")
-    for number, (station, report, payload, needs, reasons) in enumerate(fleet):
-        entry = msgspec.to_builtins(report)
-        with suppress(ValueError):
-            entry |= decoder.decode(payload)
-        listed = _by_rule(entry["open_alerts"])
-        entry["open_alerts"] = [listed.get(each.rule, {}) | msgspec.to_builtins(each) for each in report.open_alerts]
-        entry |= {"station": station, "needs": needs, "reasons": reasons}
-        print((", " if number else "") + json.dumps(entry), end="")
+    for number, station in enumerate(fleet):
+        print((", " if number else "") + json.dumps(status_entry(*station)), end="")
     print("]")
-
-
-def _by_rule(alerts: Any) -> dict[str, dict[str, Any]]:
-    """The `open_alerts` that a station sent, whatever they hold."""
-    entries = alerts if isinstance(alerts, list) else []
-    return {str(each.get("rule")): each for each in entries if isinstance(each, dict)}
-
-
-def _json_within(levels: int) -> Any:
-    """The type of any JSON that is nested no deeper."""
-    plain: Any = str | int | float | bool | None
-    if not levels:
-        return plain
-    inner = _json_within(levels - 1)
-    return plain | GenericAlias(list, inner) | GenericAlias(dict, (str, inner))
 
 
 def _cells(report: "Report", now: int) -> list[str]:

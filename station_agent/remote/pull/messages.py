@@ -47,6 +47,8 @@ class Holdings(Struct, frozen=True, kw_only=True):
 class PullProgress(Struct, frozen=True):
     holdings: Holdings
     complete: bool
+    pulled_ms: int | None = None  # when the last reply came, by the office's clock
+    current_to_ms: int | None = None  # when the last reply that was complete was asked for
 
 
 PULLED = Entry("pull", PullProgress, PullProgress(Holdings(), complete=True))  # only in the office's copy
