@@ -14,6 +14,9 @@ DAY_MS = 24 * HOUR_MS
 END_OF_TIME_MS = 2**62
 BEGINNING_MS = -END_OF_TIME_MS
 
+# The years 1800 to 2200, within which a typed time may go on record.
+EARLIEST_TYPED_MS, LATEST_TYPED_MS = -5_364_662_400_000, 7_258_118_400_000
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_MS = timedelta(milliseconds=1)
 _UNIT_MS = {"d": DAY_MS, "h": HOUR_MS, "m": MINUTE_MS, "s": SECOND_MS, "ms": 1}
@@ -103,3 +106,12 @@ def parse_instant(text: str, zone: tzinfo) -> int:
     except ValueError:
         raise InputError(f"'{text}' is not a time. Write it like 2026-05-01 or 2026-05-01T08:30.") from None
     return to_ms(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+
+
+def instant_on_record(text: str, zone: tzinfo, typed_ms: int) -> int:
+    """As `parse_instant`, for a time that goes on record, where a mistyped year would stay. `now` is `typed_ms`."""
+    if text.strip().lower() == "now":
+        return typed_ms // SECOND_MS * SECOND_MS
+    if not EARLIEST_TYPED_MS <= (time_ms := parse_instant(text, zone)) < LATEST_TYPED_MS:
+        raise InputError(f"'{text}' is too far from now. Check the year.")
+    return time_ms

@@ -24,7 +24,7 @@ from station_agent.terminal.app import note
 from station_agent.uplink import topics
 from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.keys import Signer
-from station_deploy.outcomes import shortfall
+from station_deploy.outcomes import shortfall, words_of
 from station_deploy.queue import clear, entries, read_queues, remote_states, update_lists
 
 _MOST_REPLY_PARTS = 256
@@ -155,7 +155,7 @@ class CommandClient:
         self._clear(trip)
         if outcome.state == "refused":
             trip.errand.close()
-            self._results.append(Result(trip.station, trip.subject, "refused", outcome.message))
+            self._results.append(Result(trip.station, trip.subject, "refused", str(words_of(outcome))))
             return
         if problem := shortfall(outcome):
             trip.errand.close()

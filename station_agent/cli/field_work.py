@@ -1,36 +1,24 @@
 """What maintenance, dip, correct and reject share."""
 
-import math
 import sqlite3
 from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from typer import Option
-
-from station_agent.errors import InputError
+from station_agent.terminal.edit_options import HEADINGS, NONE_YET, listed, row_of
 from station_agent.terminal.json_output import print_json
 from station_agent.terminal.tables import print_table
-from station_agent.times import SECOND_MS, now_ms, parse_instant, to_ms
+from station_agent.times import instant_on_record, now_ms
 
 if TYPE_CHECKING:
     from station_agent.config.schema import Config
+    from station_agent.store.edit_log import Edit, Kind
 
 
 T = TypeVar("T")
 
-_EARLIEST_MS, _LATEST_MS = (to_ms(datetime(year, 1, 1, tzinfo=UTC)) for year in (1800, 2200))
-
-Note = Annotated[str, Option(metavar="TEXT", help="Why, for the record.", show_default=False)]
-
 
 def instant(config: "Config", text: str | None) -> int:
-    """A time that goes on record, where a mistyped year would stay."""
-    if text is None or text == "now":
-        return now_ms() // SECOND_MS * SECOND_MS
-    if not _EARLIEST_MS <= (time_ms := parse_instant(text, config.zone)) < _LATEST_MS:
-        raise InputError(f"'{text}' is too far from now. Check the year.")
-    return time_ms
+    return instant_on_record(text or "now", config.zone, now_ms())
 
 
 def stored(config: "Config", read: Callable[[sqlite3.Connection], list[T]]) -> list[T]:
@@ -51,6 +39,15 @@ def print_rows(headings: tuple[str, ...], rows: list[tuple[object, ...]], nothin
         print(nothing)
 
 
-def check_finite(*numbers: float) -> None:
-    if not math.isfinite(sum(numbers)):
-        raise InputError("Write the amount as an ordinary number, like 0.03.")
+def print_edits(
+    config: "Config", kind: "Kind", channel: str | None, only: "Callable[[Edit], bool] | None" = None, *, as_json: bool
+) -> None:
+    """List the edits of this kind and channel, or those of this kind that `only` picks."""
+    from station_agent.config.lineage import named_channel
+    from station_agent.store.edit_log import edits
+
+    if channel:
+        named_channel(config, channel)
+    every = stored(config, edits)
+    found = [each for each in every if each.kind == kind and only(each)] if only else listed(every, kind, channel)
+    print_rows(HEADINGS[kind], [row_of(each, config.zone) for each in found], NONE_YET[kind], as_json=as_json)

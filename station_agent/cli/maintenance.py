@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from station_agent.cli.config_option import ConfigPath, load
-from station_agent.cli.field_work import Note, instant, print_rows, stored
+from station_agent.cli.field_work import instant, print_rows, stored
 from station_agent.errors import InputError
+from station_agent.terminal.edit_options import Note
 from station_agent.terminal.json_output import AsJson
 from station_agent.times import Duration, iso, now_ms
 

@@ -1,13 +1,17 @@
 """Marking stored readings as wrong. They stay in the store, and are no longer usable."""
 
 from station_agent.clock import present_ends_ms
+from station_agent.commands.edit_numbers import next_number
 from station_agent.commands.request import Request
 from station_agent.config.lineage import derived_from, named_channel
 from station_agent.errors import InputError
+from station_agent.languages import Text
 from station_agent.quality.derived.kinds import Counter
-from station_agent.store import maintenance, queries
+from station_agent.store import edit_log, maintenance, queries
+from station_agent.store.changes import PRUNED_MS
+from station_agent.store.edit_log import LogEntry, Origin
 from station_agent.store.maintenance import Period
-from station_agent.times import now_ms
+from station_agent.times import HOUR_MS, now_ms
 from station_agent.writer.station import Station
 
 
@@ -18,17 +22,17 @@ class Reject(Request, frozen=True):
     start_ms: int
     stop_ms: int | None = None
     note: str = ""
+    origin: Origin = Origin()
 
     def run(self, station: Station) -> Period:
         named_channel(station.config, self.channel)
-        if not self.note.strip():
-            raise InputError('Say why the readings are wrong, for the record: --note "probe was out of the water".')
-        if self.stop_ms is not None and self.stop_ms <= self.start_ms:
-            raise InputError("The rejection ends before it begins. Check --from and --until.")
         present_ms = self._present_ms(station)
-        stop_ms = present_ms if self.stop_ms is None else min(self.stop_ms, present_ms)
-        if stop_ms <= self.start_ms:
-            raise InputError("Only past readings can be rejected. For a time to come, use `station-agent maintenance`.")
+        stop_ms = rejection_end_ms(self.start_ms, self.stop_ms, self.note, present_ms)
+        period = self._reject(station, stop_ms, present_ms)
+        edit_log.add(station.store, _entry(period, self.note), self.origin)
+        return period
+
+    def _reject(self, station: Station, stop_ms: int, present_ms: int) -> Period:
         names = [self.channel, *derived_from(station.config, [self.channel])]
         for period in maintenance.periods(station.store.db, rejected=True):
             if (period.start_ms, period.stop_ms, period.channels) == (self.start_ms, stop_ms, names):
@@ -37,7 +41,8 @@ class Reject(Request, frozen=True):
         for name in names[1:]:
             stops_ms[name] = _spoilt_until_ms(station, name, stops_ms, present_ms)
         by_id = {station.ids[name]: each for name, each in stops_ms.items()}
-        number = maintenance.add_rejection(station.store, self.start_ms, by_id, self.note)
+        number = next_number(station, "maintenance")
+        maintenance.add_rejection(station.store, self.start_ms, by_id, self.note, number)
         return Period(number, self.start_ms, stop_ms, names, self.note)
 
     def _present_ms(self, station: Station) -> int:
@@ -49,6 +54,26 @@ class Reject(Request, frozen=True):
         return ahead[0].time_ms + 1 if ahead else now
 
 
+def rejection_end_ms(start_ms: int, stop_ms: int | None, note: str, present_ms: int) -> int:
+    """When a rejection that is given at `present_ms` ends. Raises InputError for one that makes no sense."""
+    if not note.strip():
+        raise InputError('Say why the readings are wrong, for the record: --note "probe was out of the water".')
+    if stop_ms is not None and stop_ms <= start_ms:
+        raise InputError("The rejection ends before it begins. Check --from and --until.")
+    if present_ms <= start_ms:
+        raise InputError(
+            Text(
+                "Only past readings can be rejected. For a time to come, use `maintenance`.",
+                "只能剔除过去的读数。将来的时段请设为维护。",
+            )
+        )
+    return present_ms if stop_ms is None else min(stop_ms, present_ms)
+
+
+def _entry(period: Period, note: str, *, undoes: bool = False) -> LogEntry:
+    return LogEntry("rejection", period.id, period.channels[0], period.start_ms, period.stop_ms, note, undoes)
+
+
 def _spoilt_until_ms(station: Station, name: str, stops_ms: dict[str, int], present_ms: int) -> int:
     """When a derived channel no longer rests on the inputs' rejected readings, which end at `stops_ms`.
 
@@ -58,7 +83,9 @@ def _spoilt_until_ms(station: Station, name: str, stops_ms: dict[str, int], pres
     assert kind
     for source in stops_ms.keys() & kind.inputs:
         stop_ms = stops_ms[source]
-        if isinstance(kind, Counter):
+        if isinstance(kind, Counter) and stop_ms < PRUNED_MS.read(station.store.db):
+            stop_ms += station.config.expected_ms(source) or HOUR_MS  # only the office still has the next amount
+        elif isinstance(kind, Counter):
             following_ms = queries.next_ms(station.store.db, station.ids[source], stop_ms, present_ms)
             stop_ms = stop_ms if following_ms is None else following_ms + 1
         elif source != kind.inputs[0]:
@@ -71,6 +98,8 @@ def _spoilt_until_ms(station: Station, name: str, stops_ms: dict[str, int], pres
 
 class UndoRejection(Request, frozen=True):
     id: int
+    note: str = ""
+    origin: Origin = Origin()
 
     def run(self, station: Station) -> Period:
         rejections = maintenance.periods(station.store.db, rejected=True)
@@ -78,4 +107,5 @@ class UndoRejection(Request, frozen=True):
         if period is None:
             raise InputError(f"There is no rejection {self.id}. `station-agent reject` lists them.")
         maintenance.remove(station.store, period.id)
+        edit_log.add(station.store, _entry(period, self.note, undoes=True), self.origin)
         return period

@@ -12,6 +12,7 @@ from station_agent.commands.importing import ImportFiles
 from station_agent.commands.models import Activate, RollBack
 from station_agent.errors import InputError
 from station_agent.importing.report import ImportOptions, describe
+from station_agent.remote.edits import edit, list_edits
 from station_agent.remote.maintenance import maintain
 from station_agent.remote.office_time import difference, station_behind_ms
 from station_agent.remote.payloads import add_bulletin, add_bundle, unpack_table
@@ -19,12 +20,17 @@ from station_agent.remote.protocol import (
     Ack,
     Command,
     Configure,
+    Correct,
+    Dip,
+    ListEdits,
     Maintenance,
     Normal,
     Pull,
     Push,
+    Reject,
     Rollback,
     Send,
+    Undo,
     Weather,
 )
 from station_agent.remote.pull.reply import next_reply
@@ -66,6 +72,11 @@ def perform(station: Station, command_id: str, command: Command, payload: Path, 
             return Result((yield from request.as_task(station)))
         case Maintenance():
             return (yield from _maintain(station, action, command.issued_ms, age_ms))
+        case Correct() | Reject() | Dip() | Undo():
+            return Result((yield from edit(station, action, command.issued_ms, waited=age_ms is None)))
+        case ListEdits():
+            yield COMMIT
+            return Result("Sent the list.", (yield from _CHILD.task(list_edits, config.database, action.kind)))
         case Send():
             table = yield from _CHILD.task(unpack_table, payload, command.payload, action.file_name)
             return (yield from _import(station, action, Path(table)))

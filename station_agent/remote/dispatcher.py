@@ -190,7 +190,7 @@ class Dispatcher:
         except Exception as error:
             if not isinstance(error, StationError | OSError):
                 log.exception("A command from the office failed")
-            outcome = self._reports.outcome(pending.id, str(error), done=False, command=command)
+            outcome = self._reports.outcome(pending.id, text_of(error), done=False, command=command)
         self._ledger.record(command, outcome)
         self._uncleared.add(pending.id)
         self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))

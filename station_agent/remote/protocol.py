@@ -11,6 +11,7 @@ from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
 from station_agent.languages import Text
 from station_agent.remote.pull.messages import Holdings
+from station_agent.times import EARLIEST_TYPED_MS, LATEST_TYPED_MS
 from station_agent.uplink import topics
 
 LARGEST_COMMAND_BYTES = 8 * 1024
@@ -18,6 +19,7 @@ LARGEST_PAYLOAD_BYTES = 16 * 2**20
 LARGEST_TABLE_BYTES = 64 * 2**20  # before it is compressed
 PART_BYTES = 32 * 1024  # a reading or an alert never waits long behind one, even on a slow link
 LONGEST_OUTCOME = 1000  # characters
+LONGEST_NOTE, LONGEST_AUTHOR = 1000, 100  # characters
 MOST_LISTED = 200  # ids in a station's list of queued commands
 
 _SIGNED_PREFIX = b"station-agent command 1\n"  # a signature made for anything else never fits a command
@@ -25,6 +27,7 @@ _COMMAND_ID = re.compile(rb'"([0-9a-f]{32})"')
 _SIGNATURE = re.compile(rb"[0-9a-f]{128}")
 
 Instant = Annotated[int, Meta(ge=0, le=250 * 10**12)]  # UTC milliseconds
+_OnRecord = Annotated[int, Meta(ge=EARLIEST_TYPED_MS, le=LATEST_TYPED_MS)]
 
 
 class Action(Struct, frozen=True, kw_only=True, tag_field="do", forbid_unknown_fields=True):
@@ -81,6 +84,53 @@ class Maintenance(Action, frozen=True, tag="maintenance"):
     note: str = ""
 
 
+class _Edit(Action, frozen=True, kw_only=True):
+    lane: ClassVar[str] = "edits"
+
+    key: Annotated[str, Meta(min_length=16, max_length=64)]  # random; of the commands with one key, one acts
+    by: Annotated[str, Meta(max_length=LONGEST_AUTHOR)]
+    note: Annotated[str, Meta(max_length=LONGEST_NOTE)]
+
+
+class Correct(_Edit, frozen=True, kw_only=True, tag="correct"):
+    channel: str
+    start_ms: _OnRecord
+    stop_ms: _OnRecord | None
+    offset: float = 0.0
+    drift: float = 0.0
+
+
+class Reject(_Edit, frozen=True, kw_only=True, tag="reject"):
+    channel: str
+    start_ms: _OnRecord
+    stop_ms: _OnRecord  # no later than when it was typed
+
+
+class Dip(_Edit, frozen=True, kw_only=True, tag="dip"):
+    channel: str
+    time_ms: _OnRecord
+    value: float
+    depth: bool = False
+    top: float | None = None
+
+
+class Undo(_Edit, frozen=True, kw_only=True, tag="undo"):
+    """`channel` and `made_ms` are what the office knows of the edit, and must match."""
+
+    kind: Literal["correction", "rejection"]
+    id: int
+    channel: str | None = None
+    made_ms: int | None = None
+
+
+class ListEdits(Action, frozen=True, tag="edits"):
+    """The reply is a list of store.edit_log.Edit, as MessagePack."""
+
+    lane: ClassVar[str] = "pulls"
+
+    kind: Literal["correction", "rejection", "dip"]
+
+
 class Send(Action, frozen=True, tag="send", omit_defaults=True):
     """The payload is the file, compressed with zlib."""
 
@@ -119,7 +169,8 @@ class Pull(Action, frozen=True, tag="pull"):
     holdings: Holdings
 
 
-AnyAction = Push | Rollback | Ack | Normal | Maintenance | Send | Weather | Configure | Pull
+AnyEdit = Correct | Reject | Dip | Undo
+AnyAction = Push | Rollback | Ack | Normal | Maintenance | AnyEdit | ListEdits | Send | Weather | Configure | Pull
 
 
 class Blob(Struct, frozen=True):
@@ -152,6 +203,7 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     state: Literal["done", "refused"]
     message: Annotated[str, Meta(max_length=LONGEST_OUTCOME)]
+    message_zh: Annotated[str, Meta(max_length=LONGEST_OUTCOME)] | None = None  # of an edit, for the office's page
     time: str
     action: str | None = None  # these two only where the signature held
     issued_ms: Instant | None = None

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import structs
 
 from station_agent.errors import StationError
-from station_agent.languages import NOTHING, Text
-from station_agent.remote.protocol import LONGEST_OUTCOME, Command, Outcome, RemoteState, action_name
+from station_agent.languages import NOTHING, Text, zh
+from station_agent.remote.protocol import LONGEST_OUTCOME, AnyEdit, Command, Outcome, RemoteState, action_name
 from station_agent.store import outbox
 from station_agent.times import iso, now_ms
 from station_agent.uplink import topics
@@ -61,10 +61,12 @@ class Reports:
             self._station.publish(topics.REMOTE, msgspec.json.encode(state))
 
     def outcome(self, command_id: str, message: str, *, done: bool, command: Command | None = None) -> Outcome:
+        in_chinese = command and isinstance(command.action, AnyEdit) and zh(message) != message
         return Outcome(
             id=command_id,
             state="done" if done else "refused",
-            message=message[:LONGEST_OUTCOME],
+            message=str(message)[:LONGEST_OUTCOME],
+            message_zh=zh(message)[:LONGEST_OUTCOME] if in_chinese else None,
             time=iso(now_ms(), self._station.zone),
             action=action_name(command.action) if command else None,
             issued_ms=command.issued_ms if command else None,

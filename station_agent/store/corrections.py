@@ -10,8 +10,8 @@ from station_agent.store.changes import Span, channel_filter
 from station_agent.store.store import Store
 from station_agent.times import END_OF_TIME_MS, now_ms
 
-_INSERT = """INSERT INTO corrections (channel, start, stop, shift, drift, note, made, follows)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+_INSERT = """INSERT INTO corrections (id, channel, start, stop, shift, drift, note, made, follows)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 class Correction(Struct):
@@ -69,33 +69,34 @@ def corrections(db: sqlite3.Connection) -> list[Correction]:
     return list(found.values())
 
 
-def add(store: Store, correction: Correction, slopes: Mapping[int, float]) -> int:
-    """Record a correction and return its number.
+def add(store: Store, correction: Correction, slopes: Mapping[int, float]) -> None:
+    """Record a correction under its id, which must be above all others.
 
     `slopes` gives each channel's change per unit of the corrected one, which comes first.
     """
-    first = None
     stop_ms = END_OF_TIME_MS if correction.stop_ms is None else correction.stop_ms
-    for channel, slope in slopes.items():
-        amounts = (correction.offset * slope, correction.drift * slope)
-        row = (channel, correction.start_ms, stop_ms, *amounts, correction.note, now_ms(), first)
-        added = store.write(_INSERT, row).lastrowid
-        first = first or added
-    assert first is not None
+    rows = [
+        (channel, correction.start_ms, stop_ms, correction.offset * slope, correction.drift * slope)
+        for channel, slope in slopes.items()
+    ]
+    _insert(store, correction.id, rows, correction.note)
     store.note_change(correction.start_ms, stop_ms, slopes)
-    return first
 
 
-def copy_until(store: Store, number: int, stop_ms: int, note: str) -> int:
-    """Record the part of a correction before this time as a correction of its own, and return its number."""
-    first = None
+def copy_until(store: Store, number: int, stop_ms: int, note: str, new_number: int) -> None:
+    """Record the part of a correction before this time as a correction of its own."""
     sql = "SELECT channel, start, stop, shift, drift FROM corrections WHERE coalesce(follows, id) = ? ORDER BY id"
-    for channel, start_ms, end_ms, shift, drift in store.db.execute(sql, (number,)).fetchall():
-        grown = drift * (stop_ms - start_ms) / (end_ms - start_ms)
-        added = store.write(_INSERT, (channel, start_ms, stop_ms, shift, grown, note, now_ms(), first)).lastrowid
-        first = first or added
-    assert first is not None
-    return first
+    rows = [
+        (channel, start_ms, stop_ms, shift, drift * (stop_ms - start_ms) / (end_ms - start_ms))
+        for channel, start_ms, end_ms, shift, drift in store.db.execute(sql, (number,))
+    ]
+    _insert(store, new_number, rows, note)
+
+
+def _insert(store: Store, number: int, rows: list[tuple[int, int, int, float, float]], note: str) -> None:
+    """The first row is the operator's, and the others follow it."""
+    for place, row in enumerate(rows):
+        store.write(_INSERT, (number + place, *row, note, now_ms(), number if place else None))
 
 
 def undo(store: Store, number: int) -> None:

@@ -47,18 +47,26 @@ def add(store: Store, start_ms: int, stop_ms: int, channels: Sequence[int], note
     return _add(store, start_ms, [(channel, stop_ms) for channel in channels] or [(None, stop_ms)], note, None)
 
 
-def add_rejection(store: Store, start_ms: int, stops_ms: Mapping[int, int], note: str) -> int:
+def add_rejection(
+    store: Store, start_ms: int, stops_ms: Mapping[int, int], note: str, number: int | None = None
+) -> int:
     """Record a rejection and return its number. `stops_ms` is by channel, the one that was named first."""
-    return _add(store, start_ms, stops_ms.items(), note, now_ms())
+    return _add(store, start_ms, stops_ms.items(), note, now_ms(), number)
 
 
 def _add(
-    store: Store, start_ms: int, stops_ms: Iterable[tuple[int | None, int]], note: str, rejected_ms: int | None
+    store: Store,
+    start_ms: int,
+    stops_ms: Iterable[tuple[int | None, int]],
+    note: str,
+    rejected_ms: int | None,
+    number: int | None = None,
 ) -> int:
     first = None
+    sql = "INSERT INTO maintenance (id, channel, start, stop, note, follows, rejected) VALUES (?, ?, ?, ?, ?, ?, ?)"
     for channel, stop_ms in stops_ms:
-        sql = "INSERT INTO maintenance (channel, start, stop, note, follows, rejected) VALUES (?, ?, ?, ?, ?, ?)"
-        added = store.write(sql, (channel, start_ms, stop_ms, note, first, rejected_ms)).lastrowid
+        row = (None if first else number, channel, start_ms, stop_ms, note, first, rejected_ms)
+        added = store.write(sql, row).lastrowid
         first = first or added
     assert first is not None
     _note_change(store, first, start_ms)

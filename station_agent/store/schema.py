@@ -125,6 +125,11 @@ _HOURLY_EXTRA = """(
 _PLACES = """(
     channel INTEGER NOT NULL, stop INTEGER NOT NULL, start INTEGER NOT NULL, kind TEXT NOT NULL,
     PRIMARY KEY (channel, stop)) WITHOUT ROWID"""
+# Who made a correction, rejection or dip (`kind`), or took it back (`undoes`), and why. The office chooses `key`.
+_EDIT_LOG = """(
+    id INTEGER PRIMARY KEY, time INTEGER NOT NULL, kind TEXT NOT NULL, undoes INTEGER NOT NULL, number INTEGER NOT NULL,
+    channel INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, note TEXT NOT NULL, author TEXT NOT NULL,
+    key TEXT NOT NULL)"""
 
 _SECOND = [
     # When an operator rejected the period's readings; NULL for maintenance. Rejections share this table so that an
@@ -134,6 +139,7 @@ _SECOND = [
     f"""INSERT INTO state SELECT 'hourly_to_remake', json_array({BEGINNING_MS}, json_extract(value, '$.until_ms'))
         FROM state WHERE key = 'hourly_cursor' AND json_valid(value)""",
     f"CREATE TABLE places {_PLACES}",
+    f"CREATE TABLE edit_log {_EDIT_LOG}",
     *_REMAKE_VIEWS,
 ]
 
@@ -150,6 +156,7 @@ READ_AS_CURRENT = {
         "CREATE TEMP VIEW maintenance AS SELECT *, NULL AS rejected FROM main.maintenance",
         f"CREATE TEMP TABLE hourly_extra {_HOURLY_EXTRA}",
         f"CREATE TEMP TABLE places {_PLACES}",
+        f"CREATE TEMP TABLE edit_log {_EDIT_LOG}",
         *(f"CREATE TEMP VIEW {name} AS {select}" for name, select in VIEWS.items()),
     ]
 }

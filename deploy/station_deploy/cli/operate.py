@@ -1,7 +1,7 @@
 """station-deploy ack, maintenance, send and config"""
 
 import zlib
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,8 +12,8 @@ from station_agent.files.table import ReadOptions
 from station_agent.mqtt.broker import Broker
 from station_agent.terminal.file_options import OnlySites, Revise, Totals, reads_files
 from station_agent.terminal.normal_options import Normal, NormalAt, check_normal
-from station_agent.times import DAY_MS, Duration, iso, now_ms, parse_instant, parse_zone
-from station_deploy.cli.options import Dispatch, signs
+from station_agent.times import DAY_MS, Duration, iso, now_ms, parse_instant
+from station_deploy.cli.options import Dispatch, signs, zone_for
 
 if TYPE_CHECKING:
     from station_deploy.command_client import Errand
@@ -104,8 +104,8 @@ def maintenance(
             raise InputError(f"'{text}' is too far from now. Check the year.")
 
     def errand(status: "Report | None") -> "Errand":
-        start_ms = _instant_ms(start, status) if start else now
-        stop_ms = _instant_ms(until, status) if until else start_ms + length_ms if length else now
+        start_ms = parse_instant(start, zone_for([start], status)) if start else now
+        stop_ms = parse_instant(until, zone_for([until], status)) if until else start_ms + length_ms if length else now
         action = Maintenance(
             start_ms=None if end else start_ms, stop_ms=stop_ms, channels=tuple(channels or ()), note=remark
         )
@@ -122,14 +122,6 @@ def maintenance(
     with session(broker, dispatch) as fleet:
         errands = {(station, ""): errand(fleet.reports.get(station)) for station in fleet.stations}
         report(fleet.client.run(errands), fleet, dispatch)
-
-
-def _instant_ms(text: str, status: "Report | None") -> int:
-    if datetime.fromisoformat(text.strip()).tzinfo:
-        return parse_instant(text, UTC)
-    if status is None or status.timezone is None:
-        raise StationError(f"Its time zone is not known. Write the time with an offset, like {text.strip()}+08:00.")
-    return parse_instant(text, parse_zone(status.timezone))
 
 
 @signs

@@ -2,19 +2,21 @@
 
 import json
 import os
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Struct
 from typer import Option
 
-from station_agent.errors import InputError
+from station_agent.errors import InputError, StationError
 from station_agent.terminal.app import Command, takes
 from station_agent.terminal.json_output import AsJson
-from station_agent.times import Duration
+from station_agent.times import Duration, parse_zone
 
 if TYPE_CHECKING:
     from station_agent.mqtt.broker import Broker
+    from station_deploy.health import Report
 
 PASSWORD_VARIABLE = "STATION_BROKER_PASSWORD"
 
@@ -95,6 +97,17 @@ def checked(stations: list[str] | None) -> list[str] | None:
         if not STATION_ID.fullmatch(station):
             raise InputError(f"--station {station!r}: an id is ASCII letters, digits, - _ and . Repeat it for several.")
     return list(dict.fromkeys(stations)) if stations else None
+
+
+def zone_for(times: list[str], status: "Report | None") -> tzinfo:
+    """The station's zone, in which these typed times are read. It need not be known if each has an offset."""
+    if status and status.timezone:
+        return parse_zone(status.timezone)
+    for text in map(str.strip, times):
+        if text.lower() != "now" and not datetime.fromisoformat(text).tzinfo:
+            example = text if ":" in text else f"{text}T00:00"
+            raise StationError(f"Its time zone is not known. Write the time with an offset, like {example}+08:00.")
+    return UTC
 
 
 def print_json(content: object) -> None:

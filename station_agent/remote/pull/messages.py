@@ -33,6 +33,7 @@ class Notebook(Struct, frozen=True):
     corrections: _Rows = []
     maintenance: _Rows = []
     dips: _Rows = []
+    edit_log: _Rows = []
 
 
 class Holdings(Struct, frozen=True, kw_only=True):

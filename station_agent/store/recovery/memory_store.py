@@ -47,6 +47,7 @@ TABLES = {
     "grade_log": Handling(back="replaced"),
     "changes": _ON_DISK_ONLY,
     "dips": _ON_DISK_ONLY,
+    "edit_log": _ON_DISK_ONLY,
     "forecast_log": _ON_DISK_ONLY,
     "hourly": _ON_DISK_ONLY,
     "hourly_extra": _ON_DISK_ONLY,
