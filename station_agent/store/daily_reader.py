@@ -173,7 +173,7 @@ class DailyReader:
         if channel.id in self._near_table_rows[place]:
             return False
         span = self._hours(place - 1, place + 1)
-        counts = sorted(hours.counts[hours.places(span.start, span.stop + 1)])
+        counts: list[int] = sorted(hours.counts[hours.places(span.start, span.stop + 1)])
         if counts[0] in (0, counts[-1]):
             return counts[0] > 0
         usual = counts[(len(counts) - 1) // 2]

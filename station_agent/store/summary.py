@@ -62,9 +62,7 @@ def month_of(days: Mapping[date, Summary], aggregate: Aggregate) -> Summary:
         sum(day.non_detects for day in ordered),
         days=len(known),
     )
-    if known and (
-        aggregate != "sum" or len(known) >= ENOUGH_FOR_A_TOTAL * days_in(ordinal(min(days), "month"), "month")
-    ):
+    if known and (aggregate != "sum" or len(known) >= _days_for_a_total(min(days))):
         month.qualifier = _qualifier_of([day.qualifier for day in known], aggregate)
         if aggregate == "last":
             month.value = known[-1].value
@@ -73,8 +71,12 @@ def month_of(days: Mapping[date, Summary], aggregate: Aggregate) -> Summary:
     return month
 
 
+def _days_for_a_total(day: date) -> float:
+    return ENOUGH_FOR_A_TOTAL * days_in(ordinal(day, "month"), "month")
+
+
 def _qualifier_of(qualifiers: Sequence[int], aggregate: Aggregate) -> int:
-    """A value is "<" only if all its parts are, since a grade counts "<3" as nothing. One ">" makes it a lower bound."""
+    """A value is "<" only if all its parts are, since a grade counts "<3" as nothing. With one ">" it is ">"."""
     if aggregate == "last":
         return qualifiers[-1]
     kinds = set(qualifiers)
