@@ -1,6 +1,6 @@
 """station-deploy correct, dip and reject"""
 
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,7 +26,7 @@ from station_agent.terminal.edit_options import (
 )
 from station_agent.terminal.tables import print_table, printable
 from station_agent.times import instant_on_record, iso, now_ms, parse_zone
-from station_deploy.cli.options import Dispatch, print_json, signs, zone_for
+from station_deploy.cli.options import Dispatch, has_offset, print_json, signs, zone_for
 
 if TYPE_CHECKING:
     from station_agent.remote.protocol import AnyEdit
@@ -38,6 +38,7 @@ _Copies = Annotated[
     Option("--folder", metavar="FOLDER", help="The pulled copies: list from there, and undo the edit that is there."),
 ]
 _AT_ONCE = 32
+_FURTHEST_AHEAD = parse_zone("+14:00")
 _Lists = dict[str, "tuple[list[Edit], tzinfo]"]  # by station
 
 
@@ -102,8 +103,10 @@ def _run(kind: "Kind", typed: Typed, folder: Path | None, broker: Broker, dispat
     typed_ms, times = now_ms(), [text for text in (typed.start, typed.until) if text]
     made_ms = None if typed.undo is None or not folder else _made_ms(kind, typed.undo, folder, dispatch)
 
-    for text in times:  # a mistyped time is told before the broker is asked for the stations' zones
-        instant_on_record(text, UTC, typed_ms)
+    # Mistakes are told before the broker is asked for the stations' zones. In the zone that is furthest ahead, a time
+    # that is past anywhere is past. One with an offset and one without can be compared only in the true zone.
+    if len({has_offset(text) for text in times}) < 2:
+        _action(kind, typed, typed_ms, _FURTHEST_AHEAD, made_ms)
 
     with session(broker, dispatch) as fleet:
         errands, unsent = {}, []

@@ -2,7 +2,7 @@
 
 import json
 import os
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,7 @@ from typer import Option
 from station_agent.errors import InputError, StationError
 from station_agent.terminal.app import Command, takes
 from station_agent.terminal.json_output import AsJson
-from station_agent.times import Duration, parse_zone
+from station_agent.times import HOUR_MS, Duration, parse_instant, parse_zone
 
 if TYPE_CHECKING:
     from station_agent.mqtt.broker import Broker
@@ -104,10 +104,15 @@ def zone_for(times: list[str], status: "Report | None") -> tzinfo:
     if status and status.timezone:
         return parse_zone(status.timezone)
     for text in map(str.strip, times):
-        if text.lower() != "now" and not datetime.fromisoformat(text).tzinfo:
+        if not has_offset(text):
             example = text if ":" in text else f"{text}T00:00"
             raise StationError(f"Its time zone is not known. Write the time with an offset, like {example}+08:00.")
     return UTC
+
+
+def has_offset(text: str) -> bool:
+    """Whether a typed time is the same in every zone. Raises InputError if it is no time."""
+    return abs(parse_instant(text, UTC) - parse_instant(text, parse_zone("+12:00"))) < HOUR_MS
 
 
 def print_json(content: object) -> None:
