@@ -145,7 +145,10 @@ def check_tables(changes: Changes) -> None:
     }
     for key, table in changes.items():
         section = key.partition(".")[0]
-        if table is not None:
+        if table is not None and section == "channels":
+            with at(f"[{key}]"):
+                convert(only(table, keys_of(Channel) - {"status"}), Channel, Path())
+        elif table is not None:
             with at(f"[{key}]"):
                 convert({"standard": ""} | table if section == "grading" else table, kinds[section], Path())
 

@@ -182,7 +182,7 @@ def send(
 @signs
 def config(
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="TOML: tables of alerts, grading, forecasts, events.")
+        Path | None, Argument(metavar="[FILE]", help="TOML: tables of channels, alerts, grading, forecasts, events.")
     ] = None,
     undo: Annotated[bool, Option("--undo", help="Take back the last change.")] = False,
     reset: Annotated[bool, Option("--reset", help="Take back all changes, leaving the station's own file.")] = False,
@@ -190,9 +190,10 @@ def config(
     broker: Broker,
     dispatch: Dispatch,
 ) -> None:
-    """Change a station's alert rules, grades and forecasts.
+    """Change a station's channels, alert rules, grades and forecasts.
 
-    Each table in FILE takes the place of the one with its name; `remove = ["alerts.NAME"]` removes one.
+    Each table in FILE takes the place of the one with its name; `remove = ["alerts.NAME"]` removes one. A
+    channel's table changes only the keys that it gives, and `unset = ["scale"]` in it takes one away.
 
     \b
     Example:

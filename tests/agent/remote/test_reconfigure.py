@@ -74,7 +74,7 @@ def test_a_damaged_overlay_never_stops_the_station_and_can_be_reset(path, conten
     ("text", "why"),
     [
         ('[remote]\ntrusted_keys = ["x"]', "cannot be changed from the office"),
-        ('remove = ["channels.level"]', "cannot be changed from the office"),
+        ('remove = ["channels.level"]', "cannot be removed from the office"),
         ('remove = ["alerts.nothing"]', r"has no \[alerts.nothing\]"),
         (LOWER + 'remove = ["alerts.x"]', "top of the file"),
         ("# nothing", "must change 1 to"),
