@@ -110,7 +110,7 @@ def meaning_of(channel: Channel) -> Meaning:
 
 
 def check_same_meaning(name: str, stored: Meaning, new: Meaning) -> None:
-    """Refuse a change that would put another label on the readings that are stored. A basis counts as part of a unit."""
+    """Refuse a change that would put another label on stored readings. A basis counts as part of a unit."""
     for key in sorted(stored.keys() & new.keys(), reverse=True):
         was, wanted = stored[key], new[key]
         if was != wanted and not (key == "unit" and keeps_meaning(was, wanted) and keeps_meaning(wanted, was)):

@@ -108,7 +108,7 @@ def lay_over(document: Table, changes: Changes) -> Table:
 
 
 def build_with(document: Table, changes: Changes, build: Callable[[Table], Config]) -> Config:
-    """The station's own channels keep their meaning, so that their readings are the same with and without the changes."""
+    """The station's own channels keep their meaning, so that no undo or reset can relabel their readings."""
     config = build(lay_over(document, changes))
     if changed := [name for name in channels_in(changes) if name in document.get("channels", {})]:
         local = build(document)

@@ -84,8 +84,7 @@ def test_only_the_keys_that_are_given_change(writer):
     channel = change(writer, '[channels.cm]\nlabel = "Well"\nunset = ["offset"]').channels["cm"]
     assert (channel.scale, channel.offset, channel.valid, channel.label) == (0.01, 0, (0, 9), "Well")
     moved = (
-        'cm = {source = "sonde", field = "o2", unset = ["scale"]}\n'
-    moved += 'y = {source = "bus", register = 2, type = "int16"}'
+        'cm = {source = "sonde", field = "o2", unset = ["scale"]}\ny = {source = "bus", register = 2, type = "int16"}'
     )
     config = change(writer, f"[channels]\n{moved}")
     assert config.sources["sonde"].points["cm"].field == "o2" and config.channels["cm"].scale == 1
