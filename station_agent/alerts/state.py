@@ -17,21 +17,21 @@ from station_agent.times import DAY_MS, from_ms, iso, rough_age, to_ms
 class Alert(Struct, frozen=True, kw_only=True):
     """The message on alerts/<rule>."""
 
-    id: str
-    episode: str
+    id: str  # this message's own; the same on a redelivery
+    episode: str  # shared by a firing, its reminders, its acknowledgement and its resolution
     station: str
     rule: str
     state: Literal["firing", "resolved"]
     severity: Severity
     time: str  # of the reading, grade or event behind this state
     sent: str  # when this message was made
-    value: float | None = None
-    threshold: float | None = None
+    value: float | None = None  # the reading, change, class or forecast; in a reminder, the newest in breach
+    threshold: float | None = None  # its limit
     unit: str | None = None
     message: str
     acknowledged: bool = False
-    reminder: int = 0
-    unsaved: bool = False
+    reminder: int = 0  # 0, then 1, 2 and so on. A reminder keeps the `time` of the firing
+    unsaved: bool = False  # sent from memory, because the disk could not be written
     late: bool = False  # found in readings that came after newer ones
 
 

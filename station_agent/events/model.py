@@ -18,7 +18,7 @@ PROGRAM = "distance"
 ALARMS_PER_MONTH = 4.0
 FEWEST_ALARMS, MOST_ALARMS = 0.5, 30.0
 # The distance outside the sphere that gives ALARMS_PER_MONTH, and how the rate falls as that grows: as this power of
-# it. Both were measured on real records (docs/events.md). A station's own history can lower the first but not raise
+# it. Both were measured on real records (docs/accuracy.md). A station's own history can lower the first but not raise
 # it, since it may hold events that nobody has labelled.
 USUAL_LIMIT = 2.45
 _TAIL = 2.7

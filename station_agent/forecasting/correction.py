@@ -12,7 +12,7 @@ Five experts each forecast the change in level from period t to t + h:
 
 `_blend` gives the weights w and `_trust` the factor. Changes are in the target's unit. Errors are measured in "typical
 changes", the recent root mean square change at that horizon, so no constant here has a unit but periods. The recipe
-is this project's own. Its constants were chosen on the series in docs/forecasting.md and are the same for every site.
+is this project's own. Its constants were chosen on the series in docs/accuracy.md and are the same for every site.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """The inputs of `auto`: the level's recent course, the season, and each driver as its role suggests.
 
 Each function below yields some columns. The numbers in them are lags and half-lives in periods, unless they name a
-unit. They were chosen on the series in docs/forecasting.md. A bundle's nets depend on the columns and their order, so
+unit. They were chosen on the series in docs/accuracy.md. A bundle's nets depend on the columns and their order, so
 any change here breaks the bundles that users have. Two columns are used in several places:
 
     change = level[t] - level[t-1]

@@ -8,7 +8,7 @@ shape    The p quantile of the verified errors, each divided by its own size.
 stretch  A factor that grows after each miss and shrinks after each hit, which holds the 90% interval at 90%. It follows
          adaptive conformal inference (arXiv:2106.00170), but acts on the width.
 
-The constants were chosen on the series in docs/forecasting.md.
+The constants were chosen on the series in docs/accuracy.md.
 """
 
 import numpy as np

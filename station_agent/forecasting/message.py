@@ -25,7 +25,7 @@ class ForecastStep(Struct, frozen=True, kw_only=True):
     value: float
     lower: float  # of the 90% interval
     upper: float
-    quantiles: list[float]  # at PROBABILITIES
+    quantiles: list[float]  # at the probabilities 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95 and 0.99
 
 
 class Skill(Struct, frozen=True, kw_only=True):
@@ -86,7 +86,7 @@ class Forecast(Struct, frozen=True, kw_only=True):
     stale: bool = False  # the first note then says why
     degraded: list[str] = []  # inputs with recent gaps, and the target if `levels_disagree`
     levels_disagree: bool = False  # the target does not fit the training data; the first note says how, and the cure
-    notes: list[str] = []
+    notes: list[str] = []  # what was assumed or left out, in the station's language
     outlook: Outlook | None = None  # None when stale, or if the model has no hydrological part
     thresholds: dict[str, Threshold] = {}  # by alert rule; the daemon fills it in
 

@@ -1,4 +1,9 @@
-"""The CCME Water Quality Index: how widely, how often and how far a site's water missed its objectives in a period."""
+"""The CCME Water Quality Index: how widely, how often and how far a site's water missed its objectives in a period.
+
+    wqi = 100 - sqrt(F1² + F2² + F3²) / 1.732,    F3 = 100 e / (e + 1)
+
+e is the mean excursion of all tests: value / limit - 1 for one that fails, the inverse for a minimum, and otherwise 0.
+"""
 
 import math
 from collections.abc import Iterator, Mapping

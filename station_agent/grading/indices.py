@@ -1,4 +1,10 @@
-"""Two composite indices of a single sample, which are reported beside the standard's class and never replace it."""
+"""Two composite indices of a single sample, which are reported beside the standard's class and never replace it.
+
+Fuzzy evaluation: an indicator's membership of a class is a triangle that peaks on that class's limit, and its weight is
+its value over the mean of its limits. The class is the one with the largest weighted membership, the worse on a tie.
+
+Nemerow: classes I to V score 0, 1, 3, 6 and 10, and F = sqrt((mean² + max²) / 2). Bacteria are not scored.
+"""
 
 import numpy as np
 from msgspec import Struct

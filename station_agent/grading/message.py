@@ -25,7 +25,7 @@ class IndicatorState(Struct, kw_only=True):
     fresh: bool = False
     water_class: int | None = field(default=None, name="class")
     class_at_worst: int | None = None
-    position: float | None = None
+    position: float | None = None  # its place among its limits: class k covers k - 1 to k
     estimate: float | None = None  # the median of its last valid readings
     estimate_class: int | None = None
 
@@ -36,20 +36,20 @@ class GradeMessage(Struct, kw_only=True):
     time: str
     standard: str
     water_body: str | None
-    water_class: int | None = field(name="class")  # None until some indicator has had a valid reading
+    water_class: int | None = field(name="class")  # 1 is best; None until some indicator has had a valid reading
     label: str | None
     class_at_worst: int | None  # with each non-detect at its limit
-    score: float | None
-    decided_by: tuple[str, ...]
+    score: float | None  # the worst indicator's position among its limits; higher is worse
+    decided_by: tuple[str, ...]  # the indicators in that class
     complete: bool  # False: read the class as "this class or worse"
     missing: tuple[str, ...]  # every indicator without a fresh value
     stale: tuple[str, ...]  # those of them that still count, at their last valid value
     estimated_class: int | None  # when incomplete: the class with each stale indicator at its recent median
     estimated_label: str | None
     unofficial: bool  # it counts an indicator that the official assessment leaves out
-    summary: str = ""
+    summary: str = ""  # all this in sentences, in the station's language
     indicators: dict[str, IndicatorState]
-    model: str | None = None
+    model: str | None = None  # the grader; it and the fields below are None in a message sent for a change
     model_class: int | None = None
     model_score: float | None = None
     model_unofficial: bool | None = None

@@ -15,7 +15,7 @@ from station_agent.times import iso
 
 class Row(Struct, omit_defaults=True):
     time: str
-    values: dict[str, float | None]
+    values: dict[str, float | None]  # corrected; None if missing
     flags: dict[str, int] = {}  # only those that are not 1
     marks: dict[str, list[str]] = {}  # qualifiers and the other remarks, by mark, with the channels they apply to
 

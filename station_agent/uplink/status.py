@@ -52,9 +52,9 @@ class Backlog(Struct, kw_only=True):
 class Status(Struct, kw_only=True):
     station: str
     name: str | None
-    online: bool
+    online: bool  # False after a clean stop, and in the last will
     last_will: bool = False  # the broker published this for a station that vanished; all else in it is as old as `time`
-    abridged: bool = False  # some lists are left empty
+    abridged: bool = False  # some lists are left empty, to fit a last will or the broker's packet size
     time: str
     timezone: str | None = None
     version: str
@@ -71,8 +71,8 @@ class Status(Struct, kw_only=True):
     grades: dict[str, str]  # each in a sentence
     channels: dict[str, ChannelStatus]
     from_office: list[str] = []  # what `station-deploy config` has changed
-    problems: list[str]
-    counters: dict[str, int]  # since the database was made
+    problems: list[str]  # sentences in the station's language
+    counters: dict[str, int]  # since the database was made, less up to an hour for each crash
 
 
 def encoded(status: Status, room_bytes: int) -> bytes:

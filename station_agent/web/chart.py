@@ -28,11 +28,11 @@ class Point(Struct, gc=False):
     value: float | None  # the mean of the measured, usable readings, or their sum where the aggregate is `sum`
     low: float | None
     high: float | None
-    count: int
+    count: int  # of the measured, usable readings, as are `low` and `high`
     undetected: int  # usable readings below the detection limit, which are in none of the figures above
     detection_limit: float | None  # the highest of theirs
-    flags: list[int]
-    marks: list[str]
+    flags: list[int]  # every flag that occurs
+    marks: list[str]  # every qualifier and remark that occurs
 
 
 class Gap(Struct):
@@ -67,18 +67,18 @@ class History(Struct, kw_only=True):
     stop: str
     record_start: str | None  # the channel has no reading before this
     deleted_until: str | None  # retention has left only hourly summaries before this
-    step_s: int
+    step_s: int  # the length of the intervals, which are round by the station's clock
     hourly: bool  # read from the roll-ups, so a point's `time` is good only to the hour
-    provisional: bool
-    to_the_hour: bool
+    provisional: bool  # an import or a correction is still being rolled up
+    to_the_hour: bool  # the ends of some intervals are good only to the hour
     points: list[Point]
     gaps: list[Gap]
     maintenance: list[NotedPeriod]
     rejections: list[NotedPeriod]
     corrections: list[Correction]
     dips: list[Dip]
-    events: list[Event]
-    expected: list[Expected]
+    events: list[Event]  # the event detector's episodes in which this channel moved
+    expected: list[Expected]  # the detector's band, for periods of up to 31 days
 
 
 def chart(

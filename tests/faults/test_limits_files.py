@@ -1,4 +1,4 @@
-"""The limits in docs/files.md, under a memory cap. The short forms use smaller files, and take the commands in turn."""
+"""The limits on files in docs/limits.md, under a memory cap. The short forms use smaller files, and fewer commands."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Requests at and past each limit of docs/station-page.md, sent to a daemon that has little memory."""
+"""Requests at and past each limit of docs/limits.md, sent to a daemon that has little memory."""
 
 import json
 import select

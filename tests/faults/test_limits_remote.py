@@ -1,4 +1,4 @@
-"""Commands at and past each limit of docs/remote-protocol.md, sent to a daemon that has little memory."""
+"""Commands at and past each limit of docs/limits.md, sent to a daemon that has little memory."""
 
 import random
 import secrets

@@ -1,12 +1,14 @@
-"""JSON Schemas of what a station publishes, made from the structs that it encodes.
+"""JSON Schemas of what a station publishes, made from the structs that it encodes and their fields' comments.
 
 `python tests/support/schemas.py docs/schemas` writes them, and a test fails while those files differ.
 """
 
+import inspect
 import json
+import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -43,13 +45,35 @@ _SPARSE = {kind.__name__ for kind in (Row, Outcome, Discovery)}
 def schema(name: str) -> dict[str, Any]:
     kind, description = MESSAGES[name]
     parts = msgspec.json.schema(kind)["$defs"]
+    structs = _structs_in(kind)
     for title, part in parts.items():
+        for name, comment in _comments(structs[title]).items():
+            part["properties"][name]["description"] = comment
         part.pop("description", None)  # docstrings speak to the programmer
         if title not in _SPARSE:
             part["required"] = list(part["properties"])
     root: dict[str, Any] = parts.pop(kind.__name__)
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "description": description}
     return heading | root | ({"$defs": parts} if parts else {})
+
+
+def _structs_in(kind):
+    found = {kind.__name__: kind} if isinstance(kind, msgspec.StructMeta) else {}
+    inner = [field.type for field in msgspec.structs.fields(kind)] if found else get_args(kind)
+    for each in inner:
+        found |= _structs_in(each)
+    return found
+
+
+def _comments(struct):
+    """The comment at the end of each field's line, by the field's name in JSON."""
+    source = "".join(inspect.getsource(each) for each in struct.__mro__ if each.__module__.startswith("station_"))
+    comments = dict(re.findall(r"(?m)^    (\w+): .*?  # (.*)", source))
+    return {
+        field.encode_name: re.sub(r"\bNone\b", "null", comments[field.name])
+        for field in msgspec.structs.fields(struct)
+        if field.name in comments
+    }
 
 
 def write_all(folder: Path) -> None:

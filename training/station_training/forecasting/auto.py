@@ -4,7 +4,7 @@ Four ensembles of four small networks learn the level's change at every horizon 
 
     change[h] = s * mean(short-range nets) + (1 - s) * mean(long-range nets),    s = 0.8 / h ** 0.7
 
-The constants were chosen on the series in docs/forecasting.md.
+The constants were chosen on the series in docs/accuracy.md.
 """
 
 import msgspec

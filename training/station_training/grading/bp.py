@@ -5,6 +5,7 @@
     fit_as_published   score = net(scaled concentrations), as in the KHA-BP and BSO-BP papers
 
 The worst position is the rule's own answer, so the first learns nothing new about the class: its use is the score.
+The groundwater paper scores its krill on the test samples. Here they see only the training samples.
 """
 
 from typing import Any

@@ -6,6 +6,7 @@ run that is over, each idea is challenged by
     basis + NOISE logistic(STEEPNESS (0.5 - p)) rand normal(0, 1)
 
 and replaced if that scores better. The basis is an idea from one cluster, or a random blend t a + (1 - t) b of two.
+Unlike in the paper, an iteration runs one round of k-means from the last centres, and those two may share a cluster.
 """
 
 import numpy as np

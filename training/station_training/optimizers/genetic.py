@@ -5,7 +5,8 @@ An individual is a point, and its genes are the coordinates. With p the share of
     crossover   child = mother + uniform(-OVERSHOOT, 1 + OVERSHOOT) (father - mother)    (Eshelman and Schaffer 1993)
     mutation    gene += (bound - gene) rand (1 - p)², toward either bound                (Michalewicz 1992)
 
-The two chances are those of the GA-BP paper on spring levels.
+The two chances are those of the GA-BP paper on spring levels. Parents and children compete for places, so the best is
+never lost.
 """
 
 import numpy as np

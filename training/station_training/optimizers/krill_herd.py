@@ -9,7 +9,8 @@ Each krill is a point X. With p the share of the run that is over, an iteration 
 
 "Toward" is a unit vector. Each K is how much worse the krill scores than that target, as a share of the gap between the
 worst and the best. The inertia w falls from 0.9 to 0.1, and dt is TIME_CONSTANT times the sum of the ranges.
-Crossover and mutation follow. docs/optimisers.md lists where this differs from the paper.
+Crossover and mutation follow. Unlike in the paper, the worst krill moves to the food, and mutation uses the difference
+between two krill's best points, not their present ones.
 """
 
 import numpy as np

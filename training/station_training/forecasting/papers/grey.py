@@ -59,7 +59,7 @@ class Curve(Struct, frozen=True):
 
 
 class Check(Struct, frozen=True):
-    """The posterior-error check."""
+    """The posterior-error check. Persistence also passes it on a smooth series, so it says little of skill."""
 
     c: float  # the errors' standard deviation over the data's
     p: float  # the share of errors within the data's probable error of their mean

@@ -7,6 +7,7 @@ present state i, the chances h periods on are row i of P ** h. The depth paper's
 
 where e is the middle of the likeliest state of the relative error. The default recipe has states of the one-step error
 in the target's unit, and adds up the errors that the chain expects in each of the h steps.
+The paper's states suit a depth of a few metres: on an elevation of 400 m, their smallest correction is 10 m.
 """
 
 from collections.abc import Sequence

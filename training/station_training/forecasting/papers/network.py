@@ -4,6 +4,13 @@
 
 x and y are the recipe's inputs and targets, scaled, and f is tanh or the sigmoid. `bp` starts from random weights, and
 `ga-bp` from the best that a genetic algorithm finds. Both then descend by gradient, momentum or Levenberg-Marquardt.
+
+Where the papers are silent or cannot be followed:
+
+- The spring paper gives no population size, learning rate, goal or iteration limit. The first and the goal are the
+  depth paper's, and the others ours. Its sigmoid output cannot reach data scaled to [-1, 1], so ours is linear.
+- The depth paper's "mutation 0.7, crossover 0.1" is read as swapped, which matches the spring paper.
+- Neither says when training stops. With 55 weights for 30 years something must, so a sixth of the examples is held out.
 """
 
 from dataclasses import replace

@@ -1,4 +1,11 @@
-"""What each recipe gives a regression or a network to learn from."""
+"""What each recipe gives a regression or a network to learn from, for a forecast issued at the end of period t.
+
+    default   the change in level at every horizon, from recent changes, rain, evaporation, running means and the season
+    spring    the level at t + 1, from rain at t, t - 1 and t - 2 and every other driver at t + 1; it reads no level
+    depth     the level at t + 1, from every driver at t + 1 and the level at t
+
+For later steps, a paper's model is run again on its own last level.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
