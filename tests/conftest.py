@@ -1,4 +1,7 @@
+import json
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -72,3 +75,24 @@ def simulate(tmp_path, monkeypatch):
     yield make
     for writer in made:
         writer.station.store.close()
+
+
+@pytest.fixture
+def webhook():
+    """A local receiver of notices. It refuses them until `up` is set."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            content = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            (server.taken if server.up else server.refused).append(content["message"].partition(" (")[0])
+            self.send_response(200 if server.up else 503)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.up, server.taken, server.refused = False, [], []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -2,11 +2,8 @@
 
 import json
 import subprocess
-import threading
 from datetime import UTC
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -126,25 +123,6 @@ def test_a_refused_letter_holds_up_only_its_thread_and_letters_follow_a_correcte
         sent.append(found[1].body)
         journal.tried(found[0], delivered=True)
     assert sent == ["3", "1", "2"] and journal.next_letter("other") is None
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            content = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            (server.taken if server.up else server.refused).append(content["message"].partition(" (")[0])
-            self.send_response(200 if server.up else 503)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.up, server.taken, server.refused = False, [], []
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @needs_mosquitto  # it keeps messages for a client that is away
