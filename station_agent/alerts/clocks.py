@@ -4,10 +4,7 @@ Both bring readings that are not of the present. A backlog's times race ahead or
 come with it or after it. A wrong clock's times stand still or keep step with ours, for as long as it stays wrong.
 """
 
-from collections import deque
 from typing import Literal, NamedTuple
-
-from station_agent.records import Sample
 
 Fault = Literal["stuck", "behind", "unusable"]
 
@@ -15,7 +12,6 @@ _EVIDENCE_SHARE = 0.3  # of the silence limit: how long such messages must have 
 _RECENT_SHARE = 0.6  # and how lately the last one must have come
 _FASTEST_CLOCK = 1.5  # times that advance faster than this, against ours, are a backlog's
 _JITTER_MS = 2000
-_MOST_DOUBTED = 200
 # This many messages that no rule can judge, in step with our clock for this long, prove a reset before any silence.
 _RESET_MESSAGES, _RESET_MS = 3, 30_000
 
@@ -48,8 +44,6 @@ class SensorClock:
         self.run: Run | None = None
         self.alive_at_ms: int | None = None  # a time that has come with more than one value
         self.has_advanced = False  # while it is wrong: whether its last time was later than any before
-        # Samples that no rule could judge, each with the time of its arrival. They are judged if the clock is wrong.
-        self.doubted: deque[tuple[int, Sample]] = deque(maxlen=_MOST_DOUBTED)
         self._furthest_ms: int | None = None
         self._untimed = 0
 
@@ -72,10 +66,8 @@ class SensorClock:
 
     def is_right(self) -> None:
         """A reading of the present has come."""
-        if self.fault or self.run or self._untimed or self.doubted:
-            self.fault = self.run = self._furthest_ms = None
-            self._untimed, self.has_advanced = 0, False
-            self.doubted.clear()
+        self.fault = self.run = self._furthest_ms = None
+        self._untimed, self.has_advanced = 0, False
 
     def is_old(self, said_ms: int, now_ms: int, limit_ms: float, *, too_old_to_tell: bool) -> None:
         """The newest of the readings that have just come is not of the present. It joins the run, or begins one.

@@ -129,13 +129,21 @@ class Replay:
             elif not watch.trigger.firing:
                 finding = teller.still_open(breach) if as_late else breach.worst
                 watch.open(breach.first_ms if as_late else breach.last_ms, finding, late=as_late)
-            if told and (told.at_ms < self._from_ms or (not breach.over and not at_present)):
-                continue  # the replay has seen only a part of it
-            at_ms = told.at_ms if told else breach.first_ms
-            to_note.append(Told(watch.channel, at_ms, breach.first_ms, breach.last_ms))
+            to_note.append(self._entry(breach, told, saw_its_end=at_present or breach.over is not None))
         watch.ledger.put(watch.name, *to_note)
         if at_present and whole:
             self._hand_over()
+
+    def _entry(self, breach: Breach, told: Told | None, *, saw_its_end: bool) -> Told:
+        """The breach as the ledger is to hold it. Of one that was told, an end that the replay has not seen stays."""
+        if told is None:
+            return Told(self.watch.channel, breach.first_ms, breach.first_ms, breach.last_ms)
+        began_earlier = breach.from_the_start and told.first_ms < self._from_ms
+        ends_later = not saw_its_end and breach.last_ms < told.last_ms < END_OF_TIME_MS
+        return told._replace(
+            first_ms=told.first_ms if began_earlier else breach.first_ms,
+            last_ms=told.last_ms if ends_later else breach.last_ms,
+        )
 
     def _reach_ms(self, breach: Breach) -> int:
         """The earliest time that this replay cannot rule out as a part of the breach."""

@@ -9,7 +9,6 @@ from station_agent.alerts.clocks import Fault, Run, SensorClock
 from station_agent.alerts.conditions import Subject
 from station_agent.alerts.late import OLDEST_TOLD_MS
 from station_agent.clock import SKEW_MS
-from station_agent.records import Sample
 from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 
 ON_ARRIVAL = END_OF_TIME_MS  # in place of the time of a reading that is of the present whatever it is dated
@@ -25,7 +24,6 @@ class Saved(NamedTuple):
     lag_ms: int  # how far its clock was behind ours, within what two good clocks may differ by
     arrivals_ms: tuple[int, ...] = ()  # while they are too few to give a pace
     run: Run | None = None  # the evidence so far that its clock is wrong
-    doubted: tuple[tuple[int, Sample], ...] = ()  # and the samples that will be judged if it is
 
 
 class Sensor:
@@ -79,7 +77,6 @@ class Sensor:
         self.fresh_ms = now_ms - max(0, wall_ms - saved.fresh_ms)
         self._lag_ms, self._timed_ms, self.clock.fault = saved.lag_ms, now_ms, fault
         self.clock.run = saved.run and saved.run.heard_later(now_ms - wall_ms)
-        self.clock.doubted.extend(saved.doubted)
         self._arrivals.extend(now_ms - wall_ms + each for each in saved.arrivals_ms if each <= wall_ms and not pace_ms)
         if pace_ms:
             self._arrivals.extend(range(now_ms - 3 * pace_ms, now_ms + 1, pace_ms))
@@ -111,7 +108,6 @@ class Sensor:
             self._lag_ms,
             () if self.pace_ms else tuple(each + to_wall_ms for each in self._arrivals),
             run and run.heard_later(to_wall_ms),
-            tuple(self.clock.doubted),
         )
 
     @property

@@ -1,7 +1,7 @@
 """A rule on one channel's present readings: condition, trigger, and the messages that they lead to."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple, Protocol
 
 from station_agent.alerts.conditions import Condition, Rate
@@ -85,6 +85,11 @@ class Watch:
         if isinstance(condition, Rate):
             condition.lows = deque((time_ms + by_ms, low) for time_ms, low in condition.lows)
             condition.whole_from_ms += by_ms
+
+    def has_told(self, time_ms: int, among_ms: Container[int]) -> bool:
+        """Whether the stored reading of this time is part of a breach that was told by one of those readings."""
+        ledger = self.ledger.around(self.name, self.channel, time_ms, time_ms)
+        return any(told.first_ms <= time_ms <= told.last_ms and told.at_ms in among_ms for told in ledger)
 
     def siblings(self) -> Sequence["Watch"]:
         """All the watches of this one's rule, itself included."""

@@ -93,6 +93,8 @@ class Flagger:
 
         `late` readings, which are older than the newest, are checked against each other and leave the rest alone.
         """
+        if not (status or set_aside or late or self._held):  # nearly every reading
+            return self.checker.check(time_ms, value)
         checker = self._late_checker() if late else self.checker
         floor = status & FLAG_BITS
         spike_ms = None

@@ -79,6 +79,11 @@ class ChannelState:
         self.amended_until_ms = BEGINNING_MS
         self._store = store
 
+    @property
+    def is_counted(self) -> bool:
+        """Whether each value is the amount that a counter has added since the one before."""
+        return isinstance(self.channel.derive, Counter)
+
     def gap_ms(self) -> float:
         """The pause that restarts a hold. The reading being judged is not yet in `times`, so cannot lengthen it."""
         return cadence.gap_ms(self.sensor.expected_ms, self.times)

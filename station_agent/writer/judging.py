@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from station_agent.alerts.sensors import SensorAlerts
-from station_agent.records import FLAG_BITS, MAINTENANCE, TIME_GUESSED, WORST_USABLE, Reading, usable
+from station_agent.records import FLAG_BITS, GOOD, MAINTENANCE, TIME_GUESSED, WORST_USABLE, Reading, usable
 from station_agent.store import queries
 from station_agent.store.store import Store
-from station_agent.writer.channel_state import ChannelState
+from station_agent.writer.channel_state import ChannelState, Listener
 
 
 class Judge:
@@ -19,19 +19,27 @@ class Judge:
                 self._held_with.setdefault(state.held_by or "", []).append(state)
 
     def reading(
-        self, state: ChannelState, time_ms: int, value: float | None, status: int, offset: float, set_aside: bool
+        self,
+        state: ChannelState,
+        time_ms: int,
+        value: float | None,
+        status: int,
+        offset: float,
+        set_aside: bool,
+        listeners: list[Listener],
     ) -> None:
         """Judge a raw value, to which corrections add `offset`. Grades and rules see it only if it is usable."""
-        sensor, flag = state.sensor, status & FLAG_BITS
+        sensor = state.sensor
         sensor.last_ms, sensor.last_status = time_ms, status
-        if not (set_aside or status & MAINTENANCE):
+        if (listeners or status != GOOD or sensor.failing) and not (set_aside or status & MAINTENANCE):
+            flag = status & FLAG_BITS
             if flag > WORST_USABLE or sensor.failing:
                 self._sensors.judge(sensor, time_ms, value, flag)
             if flag <= WORST_USABLE:
                 corrected = round((value or 0) + offset, 9) if offset else value or 0.0
-                for listener in state.listeners:
+                for listener in listeners:
                     listener.see(time_ms, corrected, status)
-        if not status & TIME_GUESSED:
+        if status == GOOD or not status & TIME_GUESSED:  # the first test is the quicker
             state.times.append(time_ms)
 
     def repeat(self, state: ChannelState, time_ms: int, value: float | None, status: int) -> bool:

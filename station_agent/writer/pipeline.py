@@ -2,16 +2,16 @@
 
 A reading that is newer than its channel's last is of the present, and the rules judge it at once. An older one is
 late: it is stored and left to `review.py`. Only while a source's clock is known to be wrong are older readings
-judged too, as of their arrival.
+judged too, as of their arrival. `doubts.py` keeps those that came before that was known.
 """
 
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from station_agent.alerts.late import OLDEST_TOLD_MS
-from station_agent.alerts.sensor import ON_ARRIVAL, Sensor
+from station_agent.alerts.sensor import ON_ARRIVAL
 from station_agent.alerts.sensors import SensorAlerts
 from station_agent.clock import SKEW_MS, Clock
 from station_agent.languages import Text
@@ -31,6 +31,7 @@ from station_agent.store import gaps, queries
 from station_agent.store.store import Store
 from station_agent.times import BEGINNING_MS, DAY_MS, now_ms
 from station_agent.writer.channel_state import ChannelState
+from station_agent.writer.doubts import Doubt, Doubts, TakenFor
 from station_agent.writer.judging import Judge
 from station_agent.writer.rules import Rules
 from station_agent.writer.stamps import Stamps
@@ -45,7 +46,7 @@ class _Moment(Struct, gc=False):
     arrived_ms: int | None = None  # where the source's clock is wrong: the time as of which older readings are judged
     again: bool = False  # its readings were stored earlier, before the clock was known to be wrong
     retained: bool = False
-    doubted: bool = False  # it holds a conflict or a very old reading, which is judged only if the clock proves wrong
+    taken_for: TakenFor | None = None  # of its last sample, if that held a reading that is not of the present
     present: list[ChannelReading] | None = None  # for the deriver, by how each reading was judged
     late: list[ChannelReading] | None = None
     arrived: list[ChannelReading] | None = None
@@ -61,6 +62,7 @@ class Pipeline:
         deriver: Deriver,
         sensors: SensorAlerts,
         rules: Rules,
+        doubts: Doubts,
         counters: Counter[str],
         complain: Callable[[str, str, Text], None],
     ) -> None:
@@ -72,6 +74,8 @@ class Pipeline:
         self._sensors = sensors
         self._judge = Judge(store, channels, sensors)
         self._rules = rules
+        self._doubts = doubts
+        self._judged_as_late: set[int] = set()  # the times of those, among the doubted samples being judged
         self._counters = counters
         self._complain = complain
         self._now_ms = 0
@@ -85,7 +89,7 @@ class Pipeline:
 
     def take(self, samples: list[Sample]) -> None:
         self._catch_up()
-        wrong_clocks = self._sensors.wrong_clocks
+        wrong_clocks, doubts = self._sensors.wrong_clocks, self._doubts.kept
         newest_ms = {each.source: each.time_ms for each in sorted(samples, key=_time_of)} if wrong_clocks else {}
         moment: _Moment | None = None
         for sample in samples:
@@ -97,18 +101,35 @@ class Pipeline:
                 # The newest of a batch is of the present, and the others keep their distance from it.
                 arrived_ms = self._now_ms - (newest_ms[sample.source] - sample.time_ms)
                 moment = self._take_on_arrival(sample, arrived_ms, moment)
-            else:
-                moment = self._take(sample, moment)
+                continue
+            if doubts and not doubts.keys().isdisjoint(sample.values):
+                moment = self._judge_stand_ins(sample, moment)
+            moment = self._take(sample, moment)
+            if moment.taken_for and not sample.retained:
+                doubt = Doubt(self._now_ms, moment.taken_for, sample)
+                self._doubts.add(self._states_of(sample)[0], doubt, len(samples))
         self._finish(moment)
 
-    def judge_doubted(self, sensor: Sensor) -> None:
+    def judge_doubted(self, state: ChannelState) -> None:
         """Judge what came from a sensor while it was not yet known that its clock is wrong."""
         self._catch_up()
-        moment = None
-        while sensor.clock.doubted:
-            arrived_ms, sample = sensor.clock.doubted.popleft()
-            moment = self._take_on_arrival(sample, arrived_ms, moment, again=True)
-        self._finish(moment)
+        self._rules.review.advance(late_too=True)  # first, so that what it tells is not told again
+        self._judge_again(self._doubts.of_wrong_clock(state))
+
+    def _judge_stand_ins(self, sample: Sample, moment: _Moment | None) -> _Moment | None:
+        """Before a sample moves its channels on, judge what came in place of the readings that it follows."""
+        for state in self._states_of(sample):
+            moves_on = state.name in self._doubts.kept and sample.time_ms > state.last_ms
+            if moves_on and (stand_ins := self._doubts.stand_ins(state, sample.time_ms, self._now_ms)):
+                self._finish(moment)
+                self._judge_again(stand_ins)
+                moment = None
+        return moment
+
+    def _judge_again(self, doubts: list[Doubt]) -> None:
+        self._judged_as_late = {doubt.sample.time_ms for doubt in doubts if doubt.taken_for == "late"}
+        for doubt in doubts:
+            self._finish(self._take_on_arrival(doubt.sample, doubt.arrived_ms, None, again=True))
 
     def _catch_up(self) -> None:
         """Take note of readings, corrections and maintenance periods that were written by another way."""
@@ -154,7 +175,7 @@ class Pipeline:
             stored = self._store.values_at(time_ms)
         if moment:
             moment.stored, moment.device_time = stored, device_time
-            moment.retained, moment.doubted = sample.retained, False
+            moment.retained, moment.taken_for = sample.retained, None
             moment.arrived_ms = moment.arrived_ms if arrived_ms is None else arrived_ms
         else:
             moment = _Moment(time_ms, stored, device_time, arrived_ms, again, sample.retained)
@@ -181,8 +202,6 @@ class Pipeline:
         if not device_time and sample.status & TIME_UNVERIFIED:
             for state in self._states_of(sample):
                 state.sensor.untimed = True
-        elif moment.doubted and arrived_ms is None:
-            self._states_of(sample)[0].sensor.clock.doubted.append((self._now_ms, sample))
         return moment
 
     def _add(self, state: ChannelState, value: float | None, status: int, moment: _Moment) -> None:
@@ -201,7 +220,7 @@ class Pipeline:
         if state.channel.held and self._judge.repeat(state, time_ms, value, status):
             return
         status = self._write(state, value, status, moment, set_aside)
-        self._judge.reading(state, time_ms, value, status, offset, set_aside)
+        self._judge.reading(state, time_ms, value, status, offset, set_aside, state.listeners)
         if state.name in self.deriver.inputs:
             moment.present = self._passed_on(moment.present, state, time_ms, value, status)
 
@@ -227,7 +246,11 @@ class Pipeline:
             status = state.flagger.flag(time_ms, value, status, set_aside)[0]
         else:
             status = self._write(state, value, status, moment, set_aside)
-        self._judge.reading(state, moment.arrived_ms, value, status, offset, set_aside)
+        listeners = state.listeners
+        if moment.again and time_ms in self._judged_as_late:
+            told = [watch for watch in state.watches if watch.has_told(time_ms, self._judged_as_late)]
+            listeners = [listener for listener in listeners if listener not in told]
+        self._judge.reading(state, moment.arrived_ms, value, status, offset, set_aside, listeners)
         if state.name in self.deriver.inputs:
             moment.arrived = [*(moment.arrived or ()), (state.name, value, status)]
 
@@ -241,7 +264,8 @@ class Pipeline:
             self._store_repeat(state, after_ms=time_ms)
         status = self._write(state, value, status, moment, state.amendments(time_ms)[1], late=True)
         self._rules.review.note(state, time_ms, time_ms)
-        moment.doubted = moment.doubted or (time_ms < self._now_ms - OLDEST_TOLD_MS and not moment.retained)
+        if moment.taken_for != "unjudged":
+            moment.taken_for = "unjudged" if time_ms < self._now_ms - OLDEST_TOLD_MS else "late"
         if value is None:
             state.missing_ms = max(state.missing_ms, time_ms)
         if state.name in self.deriver.inputs:
@@ -285,10 +309,10 @@ class Pipeline:
         )
         self._counters["conflicts" if kept else "duplicates"] += 1
         clock = state.sensor.clock
-        if differs and not moment.retained:
-            moment.doubted = True
-            if time_ms in (state.last_ms, clock.said_ms) or clock.fault == "stuck":
-                clock.alive_at_ms = time_ms
+        if differs and not moment.retained and (time_ms in (state.last_ms, clock.said_ms) or clock.fault == "stuck"):
+            clock.alive_at_ms = time_ms
+        is_news = differs or clock.alive_at_ms == time_ms  # a stuck clock's sensor may come back to the first value
+        moment.taken_for = "unjudged" if is_news else moment.taken_for or "duplicate"
         return differs
 
     def _passed_on(
@@ -319,13 +343,22 @@ class Pipeline:
         for name, value, status in readings:
             state = self._channels[name]
             judged_ms = state.sensor.last_ms
-            self._add(state, value, status, moment)
+            # A clock that was set back runs over its own readings, and an amount must not be lost to the one there.
+            displaced = value and moment.arrived_ms and state.id in moment.stored and state.is_counted
+            self._add(state, value, status, self._free_moment(state, moment) if displaced else moment)
             if state.sensor.last_ms != judged_ms:
                 state.sensor.lacks = None
                 if value is None and not (status & MAINTENANCE or state.amendments(state.sensor.last_ms)[1]):
                     self._sensors.judge_missing(state.sensor, self.deriver.lacked[name])
             if value is None:
                 state.missing_ms = max(state.missing_ms, moment.time_ms)
+
+    def _free_moment(self, state: ChannelState, moment: _Moment) -> _Moment:
+        time_ms = moment.time_ms
+        while state.id in (stored := self._store.values_at(time_ms)):
+            time_ms += 1
+        self._newest_ms = max(self._newest_ms, time_ms)
+        return structs.replace(moment, time_ms=time_ms, stored=stored)
 
     def _fill(self, derived: ChannelState, inputs_ms: tuple[int, int]) -> None:
         """Work out the values that were missing for want of a second input, which has now come."""

@@ -9,6 +9,7 @@ from station_agent.alerts.late import Quota
 from station_agent.store.state import HOLDS, Entry
 from station_agent.store.store import Store
 from station_agent.store.verdicts import PREFIX
+from station_agent.writer.doubts import Doubt
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ class RuleMemory:
         self.raised = self._keep(Entry(f"{PREFIX}raised", dict[str, dict[str, int]], {}))
         self.quotas = self._keep(Entry(f"{PREFIX}quotas", dict[str, Quota], {}))
         self.wrong_clocks = self._keep(Entry(f"{PREFIX}clocks", dict[str, Fault], {}))
+        self.doubts = self._keep(Entry(f"{PREFIX}doubts", dict[str, list[Doubt]], {}))
         self.late = self._keep(Entry(f"{PREFIX}late", Spans, {}))  # readings that no rule has judged yet
         self.under_review = self._keep(Entry(f"{PREFIX}under_review", Spans, {}))
         # By channel: the time after which its rate rules have judged with a window that was not whole.

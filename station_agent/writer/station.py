@@ -23,6 +23,7 @@ from station_agent.times import now_ms
 from station_agent.uplink import topics
 from station_agent.writer.channel_state import ChannelState
 from station_agent.writer.deriving import SoftSensors, build_deriver
+from station_agent.writer.doubts import Doubts
 from station_agent.writer.grades import LiveGrade
 from station_agent.writer.pipeline import Pipeline
 from station_agent.writer.rule_memory import RuleMemory
@@ -98,6 +99,7 @@ class Station:
             deriver,
             self.sensors,
             self.rules,
+            Doubts(self._memory.doubts, self.channels),
             self.counters,
             self.complain,
         )
@@ -128,7 +130,7 @@ class Station:
         """Once a second: raise the alerts that time alone brings, and remind of the open ones."""
         self._recall_revised()
         for sensor in self.sensors.tick(clock_verified=self.clock.verified):
-            self._pipeline.judge_doubted(sensor)
+            self._pipeline.judge_doubted(self.channels[sensor.name])
         for state in self.channels.values():
             if flat_for := state.channel.checks.flat_for:
                 self.sensors.judge_flatness(state.name, state.flagger.checker.flat, flat_for)

@@ -15,10 +15,11 @@ from random import Random
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from station_agent.alerts.sensors import SensorAlerts
 from station_agent.commands.maintenance import StartMaintenance
+from station_agent.writer import review
 from station_agent.writer.review import Review
 from station_agent.writer.rules import Rules
 from support.alert_reference import Rule
@@ -79,6 +80,7 @@ TWO_DAYS, SIX_YEARS = 2 * 1440, 6 * 365 * 1440
 
 VALUES = st.sampled_from([1, 1, 1, 2, 3, 3, 0, None])  # a stage of 0 is below its table, and None is a dead probe
 STRETCHES = st.lists(st.tuples(VALUES, st.integers(1, 4)), min_size=1, max_size=4)
+MISHAPS = st.sampled_from([None, "a_kill", "a_reload", "the_disk_goes_or_comes_back"])
 
 
 def seconds(minute):
@@ -140,6 +142,11 @@ class Station(RuleBasedStateMachine):
             if minute in self.truth[channel]:
                 self.seen[channel] = max(self.seen[channel], min(self.minute, minute + SKEW))
 
+    @initialize(rows=st.sampled_from([review.SLICE_ROWS, 40]))
+    def the_store_is_read_in_slices(self, rows):
+        """In small ones a replay stops early, as it does in a long record."""
+        self.patch.setattr(review, "SLICE_ROWS", rows)
+
     @rule(stretches=STRETCHES, linked=st.booleans(), polled=st.booleans())
     def time_passes(self, stretches, linked, polled):
         self.live(stretches, linked=linked, polled=polled)
@@ -196,16 +203,30 @@ class Station(RuleBasedStateMachine):
             self.note_seen(["temp"], minute)
 
     @precondition(lambda self: not self.backlog and self.minute >= self.serviced_until)
-    @rule(stretches=STRETCHES, fault=st.sampled_from(["reset", "set back", "stuck", "ahead"]))
-    def the_sonde_s_clock_goes_wrong(self, stretches, fault):
-        self.live([(1, 1)])
-        stuck_at, stretches = self.minute - 1, [*stretches, (2, 2), (1, 3)]
-        shift = {"reset": -SIX_YEARS, "set back": -TWO_DAYS, "ahead": 480}.get(fault)
-        self.misdated.update(range(self.minute, self.minute + sum(minutes for _, minutes in stretches)))
-        self.live(stretches, dated=lambda minute: stuck_at if shift is None else minute + shift)
+    @rule(stretches=STRETCHES, fault=st.sampled_from(["reset", "set back", "stuck", "ahead"]), mishap=MISHAPS)
+    def the_sonde_s_clock_goes_wrong(self, stretches, fault, mishap=None):
+        self.live_misdated([*stretches, (2, 2), (1, 5)], fault, mishap)
         assert "clock.sonde" in self.writer.firing
         self.live([(1, 2)])
         assert "clock.sonde" not in self.writer.firing
+
+    @precondition(lambda self: not self.backlog and self.minute >= self.serviced_until)
+    @rule(values=st.lists(VALUES, min_size=1, max_size=2), fault=st.sampled_from(["reset", "stuck"]), mishap=MISHAPS)
+    def the_sonde_s_clock_slips(self, values, fault, mishap):
+        """It comes right again before it can be known to be wrong."""
+        self.live_misdated([(value, 1) for value in values], fault, mishap)
+        self.live([(1, 1)])
+
+    def live_misdated(self, stretches, fault, mishap):
+        """One right reading, and then these. The mishap follows the first of them."""
+        self.live([(1, 1)])
+        stuck_at, shift = self.minute - 1, {"reset": -SIX_YEARS, "set back": -TWO_DAYS, "ahead": 480}.get(fault)
+        for value in (value for value, minutes in stretches for _ in range(minutes)):
+            self.misdated.add(self.minute)
+            self.live([(value, 1)], dated=lambda minute: stuck_at if shift is None else minute + shift)
+            if mishap and not (mishap == "a_kill" and self.writer.memory):
+                getattr(self, mishap)()
+            mishap = None
 
     @precondition(lambda self: not self.writer.memory)
     @rule(minutes=st.integers(1, 8))

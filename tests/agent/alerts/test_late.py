@@ -10,6 +10,7 @@ from station_agent.commands.alerts import Acknowledge
 from station_agent.commands.importing import ImportFiles
 from station_agent.commands.rejections import Reject
 from station_agent.importing.report import describe
+from station_agent.writer import review
 from support.station import LEVEL, SONDE
 
 EACH_MINUTE = LEVEL + 'expect_every = "1m"\n'
@@ -203,3 +204,24 @@ def test_one_late_reading_reads_little_of_a_flapping_rule_s_past(simulate):
     for _ in range(4):
         many = steps_after(500)
     assert many < 1.5 * few
+
+
+def test_a_long_breach_that_a_backlog_has_cut_in_two_is_not_told_again(simulate):
+    """The replay that finds its end has not seen its start, and must still note how far it went."""
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [35] * 60)
+    writer.backlog("level", [28], 5.5)
+    writer.live("level", [28])
+    writer.backlog("level", [35], 30.5)
+    assert writer.states("high") == ["firing", "resolved"]
+
+
+def test_a_breach_that_is_cut_off_from_the_start_of_a_long_one_is_told(simulate, monkeypatch):
+    """The replay that lengthens the long one stops before its end, and must still note where it now begins."""
+    monkeypatch.setattr(review, "SLICE_ROWS", 10)
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [35] * 60 + [28])
+    writer.backlog("level", [35, 35], 70)
+    assert writer.states("high") == ["firing", "resolved"]
+    writer.backlog("level", [28], 65)
+    assert [minutes_ago(writer, each) for each in writer.alerts("high")] == [61, 1, 70, 65]

@@ -1,0 +1,60 @@
+"""Readings that a wrong clock has dated, and that came before that could be known."""
+
+import pytest
+
+from support.station import LEVEL, SONDE
+
+EACH_MINUTE = LEVEL + 'expect_every = "1m"\n'
+HIGH = '[alerts.high]\nchannel = "level"\nabove = 30\n'
+TWO_DAYS, SIX_YEARS = 2 * 1440, 6 * 365 * 1440
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_spill_is_told_though_a_clock_that_was_set_back_dates_it_beside_an_earlier_one(simulate, killed):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [35, 28])
+    writer.live("level", [35, 35], minutes_ago=TWO_DAYS)
+    if killed:
+        writer.restart()
+    writer.live("level", [28, 28, 28, 28], minutes_ago=TWO_DAYS)
+    assert writer.states("high") == ["firing", "resolved"] * 2
+
+
+def test_one_that_was_told_as_late_is_not_told_again_when_the_clock_proves_wrong(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [28])
+    writer.live("level", [35, 28, 28, 28], minutes_ago=TWO_DAYS)
+    assert writer.states("high") == ["firing", "resolved"] and "clock.sonde" in writer.firing
+
+
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("minutes_ago", [SIX_YEARS, 1], ids=["reset", "stuck"])
+def test_a_single_reading_from_a_clock_that_comes_right_by_itself_is_judged(simulate, minutes_ago, killed):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [28])
+    writer.live("level", [35], minutes_ago=minutes_ago)
+    if killed:
+        writer.restart()
+    writer.live("level", [29, 29])
+    assert [(each["state"], each["value"]) for each in writer.alerts()] == [("firing", 35), ("resolved", 29)]
+
+
+@pytest.mark.parametrize("old", [[35], [28, 35]], ids=["beside the present reading", "the end of a burst"])
+def test_true_old_news_is_not_taken_for_such_a_reading(simulate, old):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.send(level=28)
+    writer.wait(60 * (len(old) - 1))
+    writer.backlog("level", old, 8 * 1440)
+    writer.wait(60)
+    writer.live("level", [28, 28])
+    assert writer.alerts() == []
+
+
+@pytest.mark.parametrize("minutes_ago", [SIX_YEARS, TWO_DAYS, 10], ids=["reset", "set back", "over its own readings"])
+def test_a_counter_loses_no_rain_to_a_wrong_clock(simulate, minutes_ago):
+    rain = '[channels.rain]\nunit = "mm"\nderive = { kind = "counter", counter = "level", per_count = 1 }'
+    writer = simulate(SONDE, EACH_MINUTE, rain)
+    writer.live("level", range(20))
+    writer.live("level", range(20, 28), minutes_ago=minutes_ago)
+    writer.live("level", range(28, 31))
+    assert sum(value for value, _ in writer.rows("rain")) == 30
