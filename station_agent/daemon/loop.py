@@ -39,6 +39,9 @@ log = logging.getLogger(__name__)
 TICK_S = 1.0
 GOODBYE_S = 3.0
 _TIDY_EVERY_S = 24 * 3600
+# A backlog may hold a breach, so tasks give way to it: they get only a slice each second, and one with each request.
+# It takes this many samples in one turn to be one, and it is over after this long without such a turn.
+_BACKLOG_SAMPLES, _BACKLOG_PAUSE_S = 200, 0.1
 
 
 class Daemon:
@@ -55,7 +58,7 @@ class Daemon:
         self._listener: Listener | None = None
         self._page: Page | None = None
         self._resting = threading.Event()  # set while the writer waits; the page works only then
-        self._tick_s = 0.0
+        self._tick_s = self._backlog_over_s = 0.0
         self._tidy_s = time.monotonic() + _TIDY_EVERY_S
         self._polled: list[Polled] = []
         self._look_at_file = False
@@ -128,14 +131,18 @@ class Daemon:
             for intake in self.connections.intakes:
                 for feed in intake.feeds:
                     feed.forget_agreement()
-        station.take(self.connections.samples() + self._polled_samples())
+        samples = self.connections.samples() + self._polled_samples()
+        station.take(samples)
+        tasks_due = ticking or bool(self._requests)
+        if len(samples) >= _BACKLOG_SAMPLES:
+            self._backlog_over_s = time.monotonic() + _BACKLOG_PAUSE_S
         while self._requests:
             request, outcome = self._requests.popleft()
             self.tasks.start(request.as_task(station), outcome)
         if ticking:
             self._tick_s = time.monotonic() + TICK_S
             self._tick()
-        if self.tasks.ready:
+        if self.tasks.ready and (tasks_due or time.monotonic() >= self._backlog_over_s):
             self.tasks.step()
 
     def _polled_samples(self) -> list[Sample]:
@@ -170,8 +177,9 @@ class Daemon:
         self._look_at_file = not self.recovery.active
 
     def _wait(self) -> None:
-        timeout_s = max(0.0, self._tick_s - time.monotonic())
-        if self.tasks.ready or self.connections.has_more or self.station.alerts.outgoing:
+        due_s = min(self._tick_s, self._backlog_over_s) if self.tasks.ready else self._tick_s
+        timeout_s = max(0.0, due_s - time.monotonic())
+        if self.connections.has_more or self.station.alerts.outgoing:
             timeout_s = 0
         elif self._polling.gathering:
             timeout_s = min(timeout_s, GATHER_S)
@@ -196,7 +204,7 @@ class Daemon:
         """Build all that depends on the station's configuration and store."""
         station, config = self.station, self.station.config
         self.connections = Connections(station, self.tasks, self.wake, self._ask_for_reload, previous)
-        self._jobs = jobs_for(station, self.tasks)
+        self._jobs = list(jobs_for(station, self.tasks))
         self._serve_page()
         if self._listener is None:
             with suppress(OSError):  # on a read-only disk; tried again when it is back

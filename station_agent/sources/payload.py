@@ -150,14 +150,15 @@ def _inner_document(text: str) -> object:
 
 def raw_value(found: object) -> RawValue:
     """A finite number; None for null, NaN and infinity; anything else as a word, which only a status can use."""
-    if found is None:
-        return None
-    if isinstance(found, bool):
-        return "true" if found else "false"
-    if isinstance(found, str) and (len(found) > _LONGEST_VALUE or not _NUMBER.fullmatch(found.strip())):
-        return found[:_LONGEST_WORD].encode(errors="replace").decode()
-    if not isinstance(found, str | int | float):
-        return "an object" if isinstance(found, dict) else "a list"
+    if type(found) is not int and type(found) is not float:
+        if found is None:
+            return None
+        if isinstance(found, bool):
+            return "true" if found else "false"
+        if not isinstance(found, str):
+            return "an object" if isinstance(found, dict) else "a list"
+        if len(found) > _LONGEST_VALUE or not _NUMBER.fullmatch(found.strip()):
+            return found[:_LONGEST_WORD].encode(errors="replace").decode()
     try:
         number = float(found)
     except OverflowError:
