@@ -68,20 +68,23 @@ class Unpacker:
         return messages, others
 
     def _message(self, data: bytes, flags: int, at: int, end: int) -> Message:
-        topic_end = start = at + 2 + int.from_bytes(data[at : at + 2])
-        packet_id = 0
-        if flags & 0x06:
-            packet_id = int.from_bytes(data[start : start + 2])
-            start += 2
+        topic_end = at + 2 + (data[at] * 256 + data[at + 1] if at + 2 <= end else 0)
+        start = topic_end + 2 if flags & 0x06 else topic_end
         if start > end:
             raise ConnectionError(Text("the broker sent a malformed message", "消息服务器发来的消息格式有误"))
-        if self._version_5:
-            start = sum(_variable_integer(data, start))
+        packet_id = data[topic_end] * 256 + data[topic_end + 1] if start > topic_end else 0
+        if self._version_5:  # skip the properties, of which there are seldom any
+            start = start + 1 if start < end and not data[start] else sum(_variable_integer(data, start))
         return Message(data[at + 2 : topic_end], data[start:end], packet_id, flags & 0x08 != 0, flags & 0x01 != 0)
 
 
 def _variable_integer(data: bytes, at: int) -> tuple[int, int]:
     """The value and where it ends, which is past the data while it is incomplete."""
+    if at + 1 < len(data):  # a sensor's message is under 16 KiB, and its length has one byte or two
+        if data[at] < 0x80:
+            return data[at], at + 1
+        if data[at + 1] < 0x80:
+            return data[at] - 0x80 + data[at + 1] * 0x80, at + 2
     value = shift = 0
     for byte in data[at : at + 4]:
         at += 1
@@ -143,6 +146,10 @@ class BulkClient(Client):
         if later < 0:
             return None
         return pongs_at[-1 - later] if later < len(pongs_at) else 0
+
+    def hang_up(self) -> None:
+        if connection := self.socket():
+            connection.close()
 
     def _send_pingreq(self) -> MQTTErrorCode:
         self._pings += 1

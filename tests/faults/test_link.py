@@ -17,7 +17,9 @@ from support.waiting import wait_until
 pytestmark = needs_mosquitto
 
 EVERY_SECOND = 'readings_every = "1s"'
-IMPATIENT = sooner(mqtt__link__FIRST_WAIT_S=0.02, mqtt__link__LONGEST_WAIT_S=0.05, uplink__sender__LONGEST_RETRY_S=0.2)
+IMPATIENT = sooner(
+    mqtt__dialer__FIRST_WAIT_S=0.02, mqtt__dialer__LONGEST_WAIT_S=0.05, uplink__sender__LONGEST_RETRY_S=0.2
+)
 
 
 def log_offline(agent, count, every_s):

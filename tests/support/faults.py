@@ -26,7 +26,7 @@ BRISK = {
     "daemon__connections__STATUS_AT_MOST_EVERY_S": 0.1,
     "daemon__recovery__FIRST_RETRY_S": 0.1,
     "uplink__sender__FIRST_RETRY_S": 0.2,
-    "mqtt__link__FIRST_WAIT_S": 0.1,
+    "mqtt__dialer__FIRST_WAIT_S": 0.1,
 }
 if SOAK:
     BRISK.clear()

@@ -1,7 +1,7 @@
 import pytest
 
 from station_agent.daemon import connections, losses
-from station_agent.mqtt import link
+from station_agent.mqtt import dialer
 from support.connected import Connected
 from support.station import write_config
 
@@ -9,8 +9,8 @@ from support.station import write_config
 @pytest.fixture
 def connect(tmp_path, monkeypatch):
     """Takes write_config's arguments, and gives a station in this process that has begun to connect."""
-    monkeypatch.setattr(link, "FIRST_WAIT_S", 0.05)
-    monkeypatch.setattr(link, "LONGEST_WAIT_S", 0.3)
+    monkeypatch.setattr(dialer, "FIRST_WAIT_S", 0.05)
+    monkeypatch.setattr(dialer, "LONGEST_WAIT_S", 0.3)
     monkeypatch.setattr(connections, "STATUS_AT_MOST_EVERY_S", 0)
     monkeypatch.setattr(losses, "ANSWER_WITHIN_S", 0.3)
     made = []

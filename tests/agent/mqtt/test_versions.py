@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station_agent.mqtt import link as links
+from station_agent.mqtt import dialer
 from station_agent.mqtt.broker import Broker as Address
 from station_agent.mqtt.link import Link
 from station_agent.mqtt.versions import Versions
@@ -18,8 +18,8 @@ from support.waiting import wait_until
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(links, "FIRST_WAIT_S", 0.01)
-    monkeypatch.setattr(links, "LONGEST_WAIT_S", 0.01)
+    monkeypatch.setattr(dialer, "FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr(dialer, "LONGEST_WAIT_S", 0.01)
 
 
 def drive(link, condition):
