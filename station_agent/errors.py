@@ -17,6 +17,10 @@ class Interrupted(StationError):
     """The agent was reloaded, stopped or lost its disk while it was doing this."""
 
 
+class Remark(UserWarning):
+    """What a command would say on standard error, as the Python functions give it."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> Text:
     """The sentence that follows "unknown X": the nearest known word, or else all of them."""
     import difflib

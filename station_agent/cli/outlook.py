@@ -52,24 +52,17 @@ def outlook(
     from msgspec import structs
 
     from station_agent.forecasting.from_files.bundles import load_model
-    from station_agent.forecasting.from_files.tables import open_table, series_for
+    from station_agent.forecasting.from_files.tables import series_for
     from station_agent.forecasting.long_range.fitted import long_range_of
     from station_agent.forecasting.long_range.outlook import outlook as look
-    from station_agent.forecasting.message import dipped_channel
-    from station_agent.store.daily import is_database
-    from station_agent.store.daily_table import DailyTable
+    from station_agent.store.daily_table import open_history
 
     loaded = load_model(model, "numpy")  # an ONNX graph can loop, and no time limit is around this process
     try:
         long_range_of(loaded)
     except InputError as error:
         raise InputError(f"{model} gives no outlook: {error}") from None
-    stored = file.is_file() and is_database(file)
-    table = (
-        DailyTable(file, options, note, loaded.details.foreseen, dipped=dipped_channel(loaded.manifest))
-        if stored
-        else open_table(file, options, note)
-    )
+    table = open_history(file, note, loaded, options)
     found = look(loaded, series_for(loaded, table), months)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerows([found.now.__struct_fields__, *map(structs.astuple, (found.now, *found.coming))])

@@ -81,6 +81,8 @@ CALENDAR = (
 DAY_OF_YEAR = (r"doy|dayofyear|julianday|jday",)
 MINUTE = (r"minute|min|mm|mn|分钟?",)
 
+COUNT_OF = "count of "  # before a channel's name, in an export: how many readings made each value
+
 _TIME = re.compile(
     r"\b(?:sampl\w+|collect\w*|start|obs\w*|meas\w*|log)?(?:date|time|datetime|timestamp)\b"
     r"|\b(?:sampled|(?:uhr)?zeit|zeitstempel|fecha)\b|^\w*datum\b|^(?:ts|dt|day|year|month|period)$|^\w+tijd\b"
@@ -128,6 +130,8 @@ def is_time(heading: str) -> bool:
 @lru_cache(maxsize=CACHED_HEADINGS)
 def is_identifying(heading: str) -> bool:
     """Whether the numbers under this heading say which sample a row is, and so measure nothing."""
+    if heading.startswith(COUNT_OF) and "(" not in heading:
+        return True
     name, unit = split_unit(re.sub(r" #\d+$", "", heading))
     if indicator_key(name):
         return False
@@ -193,6 +197,13 @@ def split_unit(heading: str, *, always_bracketed: bool = False) -> tuple[str, st
     if not name or unit is None:
         return text, None
     return name, f"{unit} as {units.basis_name(basis[1] or basis[2])}" if basis else unit
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    """The heading that reads back as this name and unit. Square brackets hold a unit even if it is an unknown one."""
+    if not unit:
+        return name
+    return f"{name} ({unit})" if split_unit(f"{name} ({unit})")[1] == unit else f"{name} [{unit}]"
 
 
 def _cut_unit(text: str, always_bracketed: bool) -> tuple[str, str | None]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TextIO
 
@@ -35,16 +36,22 @@ def write_csv(stream: TextIO, rows: Iterable[Sequence[object]]) -> None:
     csv.writer(stream, lineterminator="\n").writerows(safe_rows)
 
 
-def write_workbook(path: Path, title: str, rows: Iterable[Sequence[str | float | None]]) -> None:
+def too_many_rows(path: Path) -> InputError:
+    return InputError(f"{path}: a sheet holds {MOST_SHEET_ROWS:,} rows. Write less, or write a .csv file.")
+
+
+def write_workbook(path: Path, title: str, rows: Iterable[Sequence[str | float | date | None]]) -> None:
     """An .xlsx file of one sheet, whose first row is its headings. Nothing is written if there are too many rows."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet(title)
-    sheet.freeze_panes, sheet.column_dimensions["A"].width = "A2", 28
+    sheet.freeze_panes, sheet.column_dimensions["A"].width = "A2", 21
 
-    def as_text(text: str) -> object:
+    def as_cell(text: str) -> object:
+        if not text.startswith(("=", "#")):
+            return ILLEGAL_CHARACTERS_RE.sub(" ", text) or None
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
         cell.data_type = "s"  # the library takes "=..." for a formula, and "#N/A" for an error
         return cell
@@ -52,8 +59,8 @@ def write_workbook(path: Path, title: str, rows: Iterable[Sequence[str | float |
     try:
         for count, row in enumerate(rows, 1):
             if count > MOST_SHEET_ROWS:
-                raise InputError(f"{path}: a sheet holds {MOST_SHEET_ROWS:,} rows. Write less, or write a .csv file.")
-            sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in row])
+                raise too_many_rows(path)
+            sheet.append([as_cell(cell) if isinstance(cell, str) else cell for cell in row])
         book.save(path)
     finally:
         if not sheet.closed:

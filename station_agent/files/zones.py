@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from itertools import pairwise
+from itertools import chain, pairwise
+from zoneinfo import available_timezones
 
 from msgspec import Struct, field
 
@@ -72,6 +73,22 @@ def meaning_near(name: str, near: tzinfo) -> tzinfo | None:
     own = {near.utcoffset(datetime(2024, month, 1)) for month in (1, 7)}
     offsets = (timedelta(hours=hours) for hours in _AMBIGUOUS.get(name.strip().lower(), ()))
     return next((timezone(offset) for offset in offsets if offset in own), None)
+
+
+def region_of(times: Sequence[datetime], likely: str | None) -> tzinfo | None:
+    """The zone of times that each state their offset. Where that changes with the season, it is a region's.
+
+    In the first row's offset alone, the midnights of the other season would fall on the wrong day.
+    """
+    first = times[0].tzinfo
+    if not isinstance(first, timezone) or all(moment.tzinfo == first for moment in times):
+        return first
+    changes = [each for pair in pairwise(times) if pair[0].tzinfo != pair[1].tzinfo for each in pair]
+    telling = [moment for moment in (*changes[:400], *times[:: len(times) // 400 + 1]) if moment.tzinfo]
+    for zone in map(parse_zone, chain([likely] if likely else [], sorted(available_timezones()))):
+        if all(moment.astimezone(zone).utcoffset() == moment.utcoffset() for moment in telling):
+            return zone
+    return first
 
 
 def place(

@@ -8,11 +8,13 @@ from station_agent.errors import InputError
 from station_agent.files.measurements import rename
 from station_agent.files.reader import missing_columns
 from station_agent.files.table import Column, ReadOptions, Table
-from station_agent.forecasting.from_files.tables import Remark, TimedTable
+from station_agent.forecasting.from_files.tables import Remark, TimedTable, open_table
 from station_agent.forecasting.hours import HourClock
+from station_agent.forecasting.message import dipped_channel
+from station_agent.forecasting.model import Model
 from station_agent.records import Aggregate
 from station_agent.store import queries
-from station_agent.store.daily import dip_days, read_daily
+from station_agent.store.daily import dip_days, is_database, read_daily
 from station_agent.store.database import snapshot
 from station_agent.store.hours import clock_of, read_hourly
 from station_agent.units import conversion
@@ -67,3 +69,10 @@ class DailyTable(TimedTable):
             return conversion(channel.unit, unit) if channel.unit and unit else (1.0, 0.0)
         except InputError as error:
             raise InputError(f"{self.path}: channel '{channel.name}': {error}") from None
+
+
+def open_history(path: Path, remark: Remark, model: Model, options: ReadOptions) -> TimedTable:
+    """What a model forecasts from: a table, or a station's database."""
+    if path.is_file() and is_database(path):
+        return DailyTable(path, options, remark, model.details.foreseen, dipped=dipped_channel(model.manifest))
+    return open_table(path, options, remark)

@@ -3,12 +3,11 @@
 import heapq
 import io
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import tzinfo
 from itertools import islice
 from operator import itemgetter
 
-from station_agent.errors import InputError, suggestion
 from station_agent.files.spreadsheet import write_csv
 from station_agent.forecasting.daily import day_bounds
 from station_agent.records import QUALIFIER_BITS, QUALIFIERS, WHOLE_DAY, marks_of, shown_flag
@@ -18,19 +17,10 @@ from station_agent.store.state import OWNER
 from station_agent.times import DAY_MS, iso, parse_zone
 
 HEADINGS = ("time", "channel", "value", "unit", "flag", "qualifier", "remarks", "uncorrected")
+CONFLICT_HEADINGS = (*HEADINGS[:-1], "kept_as")
 _LINES_A_PIECE = 1000
 
 _Row = tuple[int, int, float | None, int, float | None]
-
-
-def span_of(db: sqlite3.Connection, start_ms: int, stop_ms: int, names: Iterable[str] | None) -> Span:
-    channels = queries.channels(db)
-    for name in names or ():
-        if name not in channels:
-            raise InputError(f"The database has no channel '{name}'. {suggestion(name, channels)}")
-    if start_ms >= stop_ms:
-        raise InputError("The period ends before it begins. Check --from and --until.")
-    return Span(start_ms, stop_ms, tuple(channels[name].id for name in names) if names else None)
 
 
 def readings_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[str]:
@@ -58,25 +48,26 @@ def in_zone(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[_Row]:
     return heapq.merge(others, dated, key=itemgetter(0, 1))
 
 
-def conflicts_csv(db: sqlite3.Connection, span: Span, zone: tzinfo) -> Iterator[str]:
-    yield "time,channel,value,unit,flag,qualifier,remarks,kept_as\n"
-    rows = db.execute(
+def conflicts(db: sqlite3.Connection, span: Span) -> Iterator[tuple[int, int, float | None, int, str]]:
+    return db.execute(
         f"""SELECT time, channel, value, status, iif(superseded, 'superseded', 'conflict') FROM conflicts
         WHERE time >= ? AND time < ? AND {channel_filter(span.channels)} ORDER BY time, channel""",
         (span.start_ms, span.stop_ms),
     )
-    yield from _lines(db, rows, zone)
 
 
-def _lines(
-    db: sqlite3.Connection, rows: Iterator[tuple[int, int, float | None, int, object]], zone: tzinfo
-) -> Iterator[str]:
+def status_cells(status: int) -> tuple[int, str, str]:
+    """The flag, the qualifier and the remarks."""
+    return shown_flag(status), QUALIFIERS[status & QUALIFIER_BITS], " ".join(marks_of(status & ~QUALIFIER_BITS))
+
+
+def _lines(db: sqlite3.Connection, rows: Iterator[_Row], zone: tzinfo) -> Iterator[str]:
     """The rows as CSV, many lines in each piece of text."""
     channels = queries.channels(db).values()
     names, units = {each.id: _cell(each.name) for each in channels}, {each.id: _cell(each.unit) for each in channels}
     while piece := list(islice(rows, _LINES_A_PIECE)):
         times = {time_ms: iso(time_ms, zone) for time_ms in {row[0] for row in piece}}
-        statuses = {status: _status_cells(status) for status in {row[3] for row in piece}}
+        statuses = {status: ",".join(map(str, status_cells(status))) for status in {row[3] for row in piece}}
         lines = [
             f"{times[time_ms]},{names[channel]},{'' if value is None else repr(value)},{units[channel]},"
             f"{statuses[status]},{'' if last == value else last}\n"
@@ -89,7 +80,3 @@ def _cell(text: str) -> str:
     stream = io.StringIO()
     write_csv(stream, [(text, "")])
     return stream.getvalue()[:-2]
-
-
-def _status_cells(status: int) -> str:
-    return f"{shown_flag(status)},{QUALIFIERS[status & QUALIFIER_BITS]},{' '.join(marks_of(status & ~QUALIFIER_BITS))}"

@@ -40,26 +40,10 @@ def load_samples(
     indicators: str | None,
     model: Path | None = None,
 ) -> "tuple[Samples, tuple[Grader, Samples] | None, list[str]]":
-    """A file's samples; with a model, the grader and the samples of its indicators; and what the user was told."""
-    from station_agent.files.reader import read_table
-    from station_agent.grading.from_files.samples import read_samples, remarks
-    from station_agent.grading.limit_tables import load_standard
+    """Load the samples that the options name, and tell the user the remarks on them."""
+    from station_agent.grading.from_files.loading import load
 
-    standard = load_standard(standard_name, water_body)
-    keys = None if indicators is None else [chosen.key for chosen in standard.select(listed(indicators))]
-    grader = None
-    if model:
-        from station_agent.grading.model import read_grader
-
-        grader = read_grader(model, standard, "numpy")
-    table = read_table(file, options, need_times=False)
-    samples = read_samples(table, standard, keys)
-    own = read_samples(table, standard, grader.keys) if grader and grader.keys != samples.keys else samples
-    notes = list(remarks(samples, own))
-    if unread := [key for key in samples.keys if key not in own.keys]:
-        notes.append(f"The model does not read {', '.join(unread)}, so model_class can be better than class.")
-    if grader and own.unofficial:
-        notes.append(f"model_class is unofficial: the model reads {', '.join(own.unofficial)}.")
-    for remark in notes:
+    loaded = load(file, options, standard_name, water_body, None if indicators is None else listed(indicators), model)
+    for remark in loaded[2]:
         note(remark)
-    return samples, (grader, own) if grader else None, notes
+    return loaded

@@ -15,6 +15,7 @@ from station_agent.files.gap_codes import suspected
 from station_agent.files.reader import read_table
 from station_agent.files.several_series import telling_heading
 from station_agent.files.table import Column, ReadOptions, Table
+from station_agent.files.zones import region_of
 from station_agent.forecasting.daily import Point, daily_values, day_bounds
 from station_agent.forecasting.glitches import screen_days
 from station_agent.forecasting.hours import LONGEST_STEP_MS, HourClock, hourly_values
@@ -44,7 +45,8 @@ class TimedTable:
             raise InputError(f"{self.path}: there are no dated rows.")
         self._check_one_site()
         self._check_span(times)
-        self.zone: tzinfo = parse_zone(options.timezone) if options.timezone else times[0].tzinfo or UTC
+        zone = parse_zone(options.timezone) if options.timezone else region_of(times, options.default_zone)
+        self.zone: tzinfo = zone or UTC
         stamps = (to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone)) for moment in times)
         self.has_zone = bool(options.timezone or times[0].tzinfo)
         end_ms = _instant_ms(until, self.zone) if until else inf

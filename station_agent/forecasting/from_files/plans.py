@@ -1,30 +1,24 @@
 """What `station-agent forecast` prints for --scenario and --solve."""
 
-from __future__ import annotations
-
 import csv
 import math
-import sys
-from typing import TYPE_CHECKING
+from typing import TextIO
 
 from station_agent.errors import InputError
+from station_agent.forecasting.from_files.tables import Remark
+from station_agent.forecasting.long_range.solve import Goal, solve
+from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import first_day, last_day
-from station_agent.terminal.app import note
-
-if TYPE_CHECKING:
-    from station_agent.forecasting.long_range.solve import Goal
-    from station_agent.forecasting.model import Model
-    from station_agent.forecasting.series import Days, PeriodSeries
+from station_agent.forecasting.scenario import compare
+from station_agent.forecasting.series import Days, PeriodSeries
 
 
 def goal_of(
-    solve: str | None, keep_above: float | None, keep_below: float | None, probability: float | None
+    driver: str | None, keep_above: float | None, keep_below: float | None, probability: float | None
 ) -> Goal | None:
     """What the options ask --solve for. None without --solve."""
-    from station_agent.forecasting.long_range.solve import Goal
-
     limits = [limit for limit in (keep_above, keep_below) if limit is not None]
-    if solve is None:
+    if driver is None:
         if limits or probability is not None:
             raise InputError("--keep-above, --keep-below and --probability go with --solve, as in --solve pumping.")
         return None
@@ -35,7 +29,9 @@ def goal_of(
     return Goal(level=limits[0], above=keep_above is not None, probability=probability or 0.9)
 
 
-def print_scenario(
+def write_scenario(
+    out: TextIO,
+    note: Remark,
     model: Model,
     series: PeriodSeries,
     plan: dict[str, Days],
@@ -43,15 +39,13 @@ def print_scenario(
     below: float | None,
     above: float | None,
 ) -> None:
-    from station_agent.forecasting.scenario import compare
-
     result = compare(model, series, plan, issued)
-    print("issued,horizon,target,value,lower,upper,baseline,difference")
+    print("issued,horizon,target,value,lower,upper,baseline,difference", file=out)
     difference = model.rounded(result.value - result.baseline)
     columns = (result.value, result.lower, result.upper, result.baseline, difference)
     origin, *targets = (first_day(result.issued + steps, model.period) for steps in range(len(difference) + 1))
     for horizon, row in enumerate(zip(targets, *(column.tolist() for column in columns), strict=True), 1):
-        print(origin, horizon, *row, sep=",")
+        print(origin, horizon, *row, sep=",", file=out)
     for sentence in result.notes:
         note(sentence)
     for side, threshold in (("below", below), ("above", above)):
@@ -62,16 +56,22 @@ def print_scenario(
             note(f"Chance of going {side} {threshold:g} by {until}: {chances[-1]:.0%}{when}.")
 
 
-def print_solution(
-    model: Model, series: PeriodSeries, driver: str, goal: Goal, years: int, plan: dict[str, Days], issued: int | None
+def write_solution(
+    out: TextIO,
+    note: Remark,
+    model: Model,
+    series: PeriodSeries,
+    driver: str,
+    goal: Goal,
+    years: int,
+    plan: dict[str, Days],
+    issued: int | None,
 ) -> None:
-    from station_agent.forecasting.long_range.solve import solve
-
     found = solve(model, series, driver, goal, years=years, plan_days=plan, issued=issued)
     unit = next(each.unit for each in model.manifest.inputs if each.name == found.driver) or ""
     first, last = first_day(found.first, model.period), last_day(first_day(found.last, model.period), model.period)
     rate, bound = f"{found.rate:.12g}", "most" if found.is_most else "least"
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
+    csv.writer(out, lineterminator="\n").writerows(
         [
             ("driver", "rate", "unit", "bound", "from", "until", "probability"),
             (found.driver, rate, unit, bound, first, last, round(found.probability, 3)),

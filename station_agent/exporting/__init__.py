@@ -1,0 +1,1 @@
+"""Stations' databases as tables, for `station-agent export` and `station_agent.readings`."""
