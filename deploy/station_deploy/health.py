@@ -6,7 +6,8 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct, field
 
 from station_agent.alerts.builtin import DAMAGED, FAILED, SILENT
-from station_agent.records import FAIL, FLAG_WORDS, SUSPECT
+from station_agent.languages import Text, zh, zh_span
+from station_agent.records import FAIL, FLAG_WORDS, MISSING, SUSPECT
 from station_agent.times import SECOND_MS, rough_age, to_ms
 from station_agent.uplink.status import LOW_DAYS, LOW_MB
 from station_deploy.connection import parsed
@@ -19,7 +20,13 @@ _MISSED_STATUSES = 2.5
 _LEAST_SILENCE_S = 5
 _LONG_BACKLOG_S = 6 * 3600
 _CLOCK_LEAD_MS = 600 * SECOND_MS
-_NEED_HANDS = {SILENT: "no data: ", FAILED: "sensor fault: ", DAMAGED: "database damaged"}
+_NEED_HANDS = {
+    SILENT: Text("no data: ", "数据中断："),
+    FAILED: Text("sensor fault: ", "传感器故障："),
+    DAMAGED: Text("database damaged", "数据库损坏"),
+}
+_SEVERITIES = {"info": "提示", "warning": "警告", "critical": "严重"}
+_FLAGS = {SUSPECT: "可疑", FAIL: "故障", MISSING: "缺测"}
 
 
 # Every field has a default, so that a fleet of older and newer agents can be read.
@@ -117,55 +124,68 @@ def urgency(need: Need) -> int:
 
 
 def _for_a_visit(report: Report, now_ms: int) -> list[str]:
-    reasons, disk = [], report.disk
+    reasons: list[str] = []
+    disk = report.disk
     if not report.online:
-        reasons.append("offline")
+        reasons.append(Text("offline", "离线"))
     elif report.is_overdue(now_ms) and report.clock_verified is not False:
-        reasons.append(f"silent for {rough_age(report.age_ms(now_ms) or 0)}")
+        reasons.append(_aged("silent for {}", "已有 {}没有消息", report.age_ms(now_ms) or 0))
     if not disk.writable:
-        reasons.append("disk not writable")
+        reasons.append(Text("disk not writable", "磁盘无法写入"))
     elif _below(disk.free_mb, LOW_MB) or _below(disk.days_left, LOW_DAYS):
-        reasons.append("disk nearly full")
+        reasons.append(Text("disk nearly full", "磁盘将满"))
     for start, words in _NEED_HANDS.items():
         if names := [alert.rule.removeprefix(start) for alert in report.open_alerts if alert.rule.startswith(start)]:
-            reasons.append(words + ", ".join(names))
+            reasons.append(Text(words + ", ".join(names), words.zh + "、".join(names)))
     return reasons
 
 
 def _for_a_look(report: Report, now_ms: int) -> list[str]:
-    reasons = [
-        f"{alert.severity} {alert.rule}" + (" (acknowledged)" if alert.acknowledged else "")
-        for alert in report.open_alerts
-        if not alert.rule.startswith(tuple(_NEED_HANDS))
-    ]
+    reasons: list[str] = [_alert(each) for each in report.open_alerts if not each.rule.startswith(tuple(_NEED_HANDS))]
     reasons += _about_channels(report)
     age_ms = report.age_ms(now_ms) or 0
     if age_ms < -_CLOCK_LEAD_MS:
-        reasons.append(f"clock {rough_age(-age_ms)} ahead")
+        reasons.append(_aged("clock {} ahead", "时钟快了 {}", -age_ms))
     elif report.online and report.is_overdue(now_ms) and report.clock_verified is False:
-        reasons.append(f"silent, or its clock is {rough_age(age_ms)} behind")
+        reasons.append(_aged("silent, or its clock is {} behind", "没有消息，或时钟慢了 {}", age_ms))
     elif report.clock_verified is False:
-        reasons.append("clock not synchronised")
+        reasons.append(Text("clock not synchronised", "时钟未校时"))
     if report.backlog.readings_s > _LONG_BACKLOG_S:
-        reasons.append(f"{rough_age(report.backlog.readings_s * SECOND_MS)} of readings unsent")
-    reasons += [f"{name} is worse than persistence" for name, model in report.models.items() if _below(model.skill, 0)]
-    return reasons + [problem.rstrip(".。") for problem in report.problems]
+        reasons.append(_aged("{} of readings unsent", "{}的读数尚未发送", report.backlog.readings_s * SECOND_MS))
+    reasons += [
+        Text(f"{name} is worse than persistence", f"模型 {name} 不如“明天等于今天”")
+        for name, model in report.models.items()
+        if _below(model.skill, 0)
+    ]
+    return reasons + [Text(problem.rstrip(".。"), zh(problem).rstrip(".。")) for problem in report.problems]
 
 
-def _about_channels(report: Report) -> list[str]:
+def _alert(alert: OpenAlert) -> Text:
+    english, chinese = (" (acknowledged)", "（已确认）") if alert.acknowledged else ("", "")
+    severity = _SEVERITIES.get(alert.severity, alert.severity)
+    return Text(f"{alert.severity} {alert.rule}{english}", f"{severity}：{alert.rule}{chinese}")
+
+
+def _aged(english: str, chinese: str, age_ms: float) -> Text:
+    return Text(english.format(rough_age(age_ms)), chinese.format(zh_span(rough_age(age_ms))))
+
+
+def _about_channels(report: Report) -> list[Text]:
     """The channels whose last reading is old, suspect or of no use, except where an open alert already says so."""
     rules = {alert.rule for alert in report.open_alerts}
     silence_is_told = any(rule.startswith(SILENT) for rule in rules)
-    names: dict[str, list[str]] = {}
+    names: dict[Text, list[str]] = {}
     for name, channel in report.channels.items():
         doubtful = channel.flag is not None and channel.flag >= SUSPECT
         if channel.maintenance and (channel.stale or doubtful):
-            names.setdefault("in maintenance", []).append(name)
+            names.setdefault(Text("in maintenance", "维护中"), []).append(name)
         elif channel.stale and not silence_is_told:
-            names.setdefault("overdue", []).append(name)
+            names.setdefault(Text("overdue", "超时未更新"), []).append(name)
         elif doubtful and FAILED + name not in rules:
-            names.setdefault(f"last reading {FLAG_WORDS.get(channel.flag or FAIL, 'unusable')}", []).append(name)
-    return [f"{what}: {', '.join(channels)}" for what, channels in names.items()]
+            flag = channel.flag or FAIL
+            what = Text(f"last reading {FLAG_WORDS.get(flag, 'unusable')}", f"最新读数{_FLAGS.get(flag, '不可用')}")
+            names.setdefault(what, []).append(name)
+    return [Text(f"{what}: {', '.join(each)}", f"{what.zh}：{'、'.join(each)}") for what, each in names.items()]
 
 
 def _below(number: float | None, limit: float) -> bool:

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator
-from datetime import time
+from datetime import time, tzinfo
 from urllib.parse import quote
 
 from bottle import response
@@ -35,9 +35,7 @@ class Downloads:
         """Refuse as the download would, and also if it would be empty. A browser shows no word of a refused link."""
         with self._reader.snapshot() as db:
             span, name = self._asked_for(db)
-            ids = span.channels or [channel.id for channel in queries.channels(db).values()]
-            start_ms = max(span.start_ms, PRUNED_MS.read(db))
-            if not any(ChannelRecord(db, each).after(start_ms, 1, span.stop_ms - start_ms) for each in ids):
+            if not has_readings(db, span):
                 raise Refusal("nothing_to_download")
         if self._running.locked():
             raise busy()
@@ -52,7 +50,8 @@ class Downloads:
         try:
             attach(name, "text/csv; charset=utf-8")
             # Without a byte order mark, Excel reads UTF-8 in the computer's legacy encoding.
-            yield from self._slices(span, "" if plain else "\ufeff")
+            yield (("" if plain else "\ufeff") + ",".join(export.HEADINGS) + "\n").encode()
+            yield from map(str.encode, slices(self._reader, span, self._config.zone))
         finally:
             self._running.release()
 
@@ -68,30 +67,46 @@ class Downloads:
         if parameters.choice("as", ["chart"]):
             if len(channels) != 1:
                 raise Refusal("one_channel")
-            if channels[0].aggregate == "sum":
-                start_ms, stop_ms = (totals.cut_ms(ChannelRecord(db, channels[0].id), edge, zone) for edge in period)
+            return charted_span(db, channels[0], period, zone), self._name(channels, period)
         return Span(start_ms, stop_ms, tuple(each.id for each in channels) or None), self._name(channels, period)
 
     def _name(self, channels: list[StoredChannel], period: Range) -> str:
-        """Such as spring-01_level_2026-05-01_2026-05-07.csv. A period that is not of whole days has its times too."""
-        start, stop, last = (from_ms(each, self._config.zone) for each in (*period, period[1] - 1))
-        if start.time() == stop.time() == time():
-            when = f"{start:%Y-%m-%d}_{last:%Y-%m-%d}"
-        else:
-            when = f"{start:%Y-%m-%dT%H%M}_{stop:%Y-%m-%dT%H%M}"
+        """Such as spring-01_level_2026-05-01_2026-05-07.csv."""
         what = re.sub(r"[^\w.+-]+", "-", "+".join(each.name for each in channels))[:_LONGEST_NAME]
-        return f"{self._config.station.id}_{what or 'all'}_{when}.csv"
+        return f"{self._config.station.id}_{what or 'all'}_{period_name(period, self._config.zone)}.csv"
 
-    def _slices(self, span: Span, mark: str) -> Iterator[bytes]:
-        """The file in pieces. A transaction left open while one travels would make the writer's log grow."""
-        yield f"{mark}{','.join(export.HEADINGS)}\n".encode()
-        start_ms = span.start_ms
-        while start_ms < span.stop_ms:
-            with self._reader.snapshot() as db:
-                part = Span(start_ms, stop_after(db, start_ms, span.stop_ms, _SLICE_ROWS), span.channels)
-                _heading, *lines = export.readings_csv(db, part, self._config.zone)
-            yield "".join(lines).encode()
-            start_ms = part.stop_ms
+
+def period_name(period: Range, zone: tzinfo) -> str:
+    """For a file's name. A period that is not of whole days has its times too."""
+    start, stop, last = (from_ms(each, zone) for each in (*period, period[1] - 1))
+    if start.time() == stop.time() == time():
+        return f"{start:%Y-%m-%d}_{last:%Y-%m-%d}"
+    return f"{start:%Y-%m-%dT%H%M}_{stop:%Y-%m-%dT%H%M}"
+
+
+def charted_span(db: sqlite3.Connection, channel: StoredChannel, period: Range, zone: tzinfo) -> Span:
+    """The readings that the channel's chart of this period counts. A total counts for the interval that it ends."""
+    start_ms, stop_ms = period
+    if channel.aggregate == "sum":
+        start_ms, stop_ms = (totals.cut_ms(ChannelRecord(db, channel.id), edge, zone) for edge in period)
+    return Span(start_ms, stop_ms, (channel.id,))
+
+
+def has_readings(db: sqlite3.Connection, span: Span) -> bool:
+    ids = span.channels or [channel.id for channel in queries.channels(db).values()]
+    start_ms = max(span.start_ms, PRUNED_MS.read(db))
+    return any(ChannelRecord(db, each).after(start_ms, 1, span.stop_ms - start_ms) for each in ids)
+
+
+def slices(reader: Reader, span: Span, zone: tzinfo) -> Iterator[str]:
+    """The lines in pieces. A transaction left open while one travels would make the writer's log grow."""
+    start_ms = span.start_ms
+    while start_ms < span.stop_ms:
+        with reader.snapshot() as db:
+            part = Span(start_ms, stop_after(db, start_ms, span.stop_ms, _SLICE_ROWS), span.channels)
+            _heading, *lines = export.readings_csv(db, part, zone)
+        yield "".join(lines)
+        start_ms = part.stop_ms
 
 
 def attach(name: str, content_type: str) -> None:

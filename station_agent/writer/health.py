@@ -40,7 +40,7 @@ def stored_status(config: Config, db: sqlite3.Connection, language: Language = "
     """What can be said without the daemon. Its problems and grades are worded in `language`."""
     now = now_ms()
     ids = {name: channel.id for name, channel in queries.channels(db).items()}
-    channels = {name: _channel(config, db, name, ids.get(name, 0), now) for name in config.channels}
+    channels = {name: channel_status(config, db, name, ids.get(name, 0), now) for name in config.channels}
     problems = [*config.set_aside, *(each.text for each in SHORTCOMINGS.read(db))]
     models = _models(config, db, problems)
     battery = channels.get(config.station.battery)
@@ -139,7 +139,7 @@ def _published(db: sqlite3.Connection, kind: str, names: Iterable[str], message:
     return {name: msgspec.json.decode(payload, type=message) for name, payload in payloads.items() if payload}
 
 
-def _channel(config: Config, db: sqlite3.Connection, name: str, number: int, now: int) -> ChannelStatus:
+def channel_status(config: Config, db: sqlite3.Connection, name: str, number: int, now: int) -> ChannelStatus:
     status = ChannelStatus(unit=config.channels[name].unit, maintenance=queries.amendments(db, number, now)[1])
     if recent := queries.latest(db, number, cadence.TIMES_KEPT, before_ms=present_ends_ms()):
         last = recent[-1]

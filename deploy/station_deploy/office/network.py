@@ -91,6 +91,7 @@ class Network:
     def __init__(self, signer: Signer | None = None) -> None:
         self.broker_connected = False
         self.has_surveyed = False  # the broker's retained statuses and alerts have been read once
+        self.pull_every_ms = 300_000  # how often each copy is brought up to date
         self.revision = 0  # grows when anything here changes. Ages and silences also change with time alone
         self.errands: SimpleQueue[tuple[str, Errand, Future[Result]]] = SimpleQueue()  # the service takes these ...
         self.pulls_wanted: SimpleQueue[str] = SimpleQueue()  # ... and these

@@ -40,6 +40,12 @@ class StationSettings(Struct, frozen=True, kw_only=True):
             raise ValueError("`expect_every` must be longer than 0s")
 
 
+class WebSettings(Struct, frozen=True, kw_only=True):
+    """The [web] table. The address is `--listen`."""
+
+    password_file: Path | None = None
+
+
 class _General(Struct, frozen=True, kw_only=True):
     language: Language = "en"
 
@@ -47,6 +53,7 @@ class _General(Struct, frozen=True, kw_only=True):
 class OfficeSettings(Struct, frozen=True, kw_only=True):
     language: Language = "en"
     stations: dict[str, StationSettings] = {}
+    web: WebSettings = WebSettings()
 
 
 def load_settings(folder: Path) -> OfficeSettings:
@@ -59,6 +66,7 @@ def load_settings(folder: Path) -> OfficeSettings:
         settings = OfficeSettings(
             language=convert(only(document, keys_of(_General)), _General, folder).language,
             stations=tables.named("stations", StationSettings),
+            web=tables.single("web", WebSettings),
         )
         for station, table in settings.stations.items():
             if table.standard is not None:

@@ -53,15 +53,18 @@ function movement(forecast, quantity) {
 }
 
 /** Each chance is given with the date that it is for. */
+export function chanceOfWhat({ below, above, until }, forecast, channel, quantity) {
+  const side = below == null ? (channel.is_depth ? "deeper" : "above") : channel.is_depth ? "shallower" : "below";
+  return t(`chance.${side}`, { limit: quantity.exact(below ?? above), date: dated(until, forecast) });
+}
+
 function crossing({ below, above, probability, until, first_likely, reached }, ruleShare, forecast, channel, quantity) {
   const limit = below ?? above;
-  const side = below == null ? (channel.is_depth ? "deeper" : "above") : channel.is_depth ? "shallower" : "below";
-  const date = dated(until, forecast);
   const isPast = (step) => (below == null ? step.value > limit : step.value < limit);
   const later = !first_likely && forecast.steps.find((step) => step.target > until && isPast(step));
   const sooner = reached && dated(reached.by, forecast);
   return entry(
-    t(`chance.${side}`, { limit: quantity.exact(limit), date }),
+    chanceOfWhat({ below, above, until }, forecast, channel, quantity),
     chance(probability, ruleShare),
     reached && reached.probability < 0.5 && badge("warning", t("chanceBy", { chance: chance(reached.probability), date: sooner })),
     first_likely && badge("warning", t("likelyBy", { date: dated(first_likely, forecast) })),

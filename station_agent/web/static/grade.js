@@ -7,25 +7,32 @@ import { language, t } from "./words.js";
 
 const BEYOND = "worse than ";
 
+function named(label, usual, beyond) {
+  if (label.startsWith(BEYOND)) return t(beyond, { label: label.slice(BEYOND.length) });
+  return usual ? t(usual, { label }) : label;
+}
+
+export const className = (label) => named(label, "class", "beyondClass");
+
+/** Whether the class is acceptable, where that can be said, and why it may be worse. */
+export const verdictBadges = ({ doubt, meets }, acceptable) => [
+  meets != null && badge(meets ? "good" : "warning", t(meets ? "meets" : "fails", { label: acceptable })),
+  doubt && badge(doubt === "bounded" ? "suspect" : "stale", t(`doubt.${doubt}`)),
+];
+
 /** `verdict` is the station's word on how far the grade can be relied on now. `sensorOf` gives a channel's state and decimals. */
 export function gradeCard(facts, grade, verdict, sensorOf, nowS) {
   const title = heading(t("quality"), h("span.quiet", null, `${facts.name} · ${facts.standard}`));
   if (grade?.class == null) return [title, h("p.empty", null, t("noGrade"))];
 
-  const named = (number, usual, beyond) => {
-    const label = facts.labels[number - 1] ?? "?";
-    if (label.startsWith(BEYOND)) return t(beyond, { label: label.slice(BEYOND.length) });
-    return usual ? t(usual, { label }) : label;
-  };
-  const inFull = (number) => named(number, "class", "beyondClass");
-  const inShort = (number) => named(number, null, "beyond");
+  const inFull = (number) => className(facts.labels[number - 1] ?? "?");
+  const inShort = (number) => named(facts.labels[number - 1] ?? "?", null, "beyond");
   const classOf = ({ class: best, class_at_worst: worst }) => {
     if (worst > best) return worst === facts.labels.length ? `≥ ${inShort(best)}` : `${inShort(best)} – ${inShort(worst)}`;
     return inShort(best);
   };
   const nameOf = (key) => facts.indicators[key]?.[language] || key;
   const names = (keys) => ({ names: keys.map(nameOf).join(t("comma")) });
-  const limit = { label: inShort(facts.acceptable) };
   const { doubt, meets } = verdict;
   const deciding = grade.class > 1 ? grade.decided_by : [];
   const bounded = Object.entries(grade.indicators).filter(([, state]) => state.counted && state.class_at_worst > Math.max(grade.class, facts.acceptable));
@@ -48,8 +55,7 @@ export function gradeCard(facts, grade, verdict, sensorOf, nowS) {
       "div.verdict",
       null,
       h("span.figure", null, inFull(grade.class), " ", doubt && grade.class < facts.labels.length && h("small", null, t("orWorse"))),
-      meets != null && badge(meets ? "good" : "warning", t(meets ? "meets" : "fails", limit)),
-      doubt && badge(doubt === "bounded" ? "suspect" : "stale", t(`doubt.${doubt}`)),
+      verdictBadges(verdict, inShort(facts.acceptable)),
       grade.unofficial && badge("info", t("unofficial")),
     ),
     h("p.quiet", null, unbroken(about.filter(Boolean).join(" · "))),

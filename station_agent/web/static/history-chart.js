@@ -139,7 +139,7 @@ function runsOf(expected) {
 }
 
 /** A bar covers its interval. Where totals come further apart than the intervals, it covers the time since the last. */
-function barsOf(history) {
+export function barsOf(history) {
   const starts = history.points.map((point) => seconds(point.start));
   const pace = Math.min(DAY_S, ...starts.slice(1).map((start, index) => start - starts[index]));
   const sparse = starts.length > 1 && pace > 1.5 * history.step_s;
@@ -155,15 +155,15 @@ function barsOf(history) {
 // A hairline around the band keeps a peak in sight when it is narrower than a pixel.
 const edge = () => ({ stroke: colour("edge"), width: 0.75 });
 
-const steps = () => ({ paths: uPlot.paths.stepped({ align: 1 }) });
+export const steps = () => ({ paths: uPlot.paths.stepped({ align: 1 }) });
 
-function line(points) {
+export function line(points, tone = "accent") {
   const alone = (at) => points[at].value != null && points[at - 1]?.value == null && points[at + 1]?.value == null;
   const dotted = [...points.keys()].filter((at) => points.length <= FEW_POINTS || alone(at));
   return {
-    stroke: colour("accent"),
+    stroke: colour(tone),
     width: 1.75,
-    points: { show: false, filter: () => (dotted.length ? dotted : null), size: 5, fill: colour("accent") },
+    points: { show: false, filter: () => (dotted.length ? dotted : null), size: 5, fill: colour(tone) },
   };
 }
 

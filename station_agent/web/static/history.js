@@ -10,7 +10,7 @@ import { Plot } from "./plot.js";
 import { DAY_S, HOUR_S, seconds } from "./times.js";
 import { t } from "./words.js";
 
-const RANGES = ["1h", "6h", "1d", "7d", "30d", "365d", "all"];
+export const RANGES = ["1h", "6h", "1d", "7d", "30d", "365d", "all"];
 const YOUNG_RANGES_S = { "1h": HOUR_S, "6h": 6 * HOUR_S, "1d": DAY_S };
 const SHORTEST_S = 60;
 const AFTER_A_READING_S = 10; // at the soonest
@@ -93,6 +93,11 @@ export class HistoryCard {
     const inView = newest && this.#shown && (period.last || seconds(newest) <= seconds(this.#shown.stop));
     const waitS = !this.#shown ? 0 : inView && newest !== this.#loaded.newest ? Math.min(AFTER_A_READING_S, this.#shown.step_s) : ANYWAY_S;
     if (Math.abs(seconds(status.time) - this.#loaded.timeS) >= waitS) this.#load();
+  }
+
+  /** The name of the channel that is charted, if there is one. */
+  get channel() {
+    return this.#view().channel?.name;
   }
 
   reload() {

@@ -74,9 +74,9 @@ export function pen(chart) {
     },
 
     /** Each is a start, a stop and a value. */
-    bars(bars) {
+    bars(bars, name = "accent") {
       clipped(bbox.left, bbox.width, () => {
-        ctx.fillStyle = colour("accent");
+        ctx.fillStyle = colour(name);
         for (const [start, stop, value] of bars) {
           const width = Math.max(0.9 * (x(stop) - x(start)), 1.5 * px);
           ctx.fillRect(Math.min((x(start) + x(stop) - width) / 2, right - width), y(0), width, y(value) - y(0));

@@ -55,7 +55,7 @@ export class Plot {
     this.#chart?.redraw();
   }
 
-  draw({ label, data, series, bands, period, range, downward, under, over, tip, select }) {
+  draw({ label, data, series, bands, period, range, downward, under, over, tip, select, axisWidth }) {
     const pointedAt = !this.#tip.hidden && { left: this.#chart.cursor.left, top: this.#chart.cursor.top };
     this.clear("");
     this.element.setAttribute("aria-label", label);
@@ -68,7 +68,7 @@ export class Plot {
       scales: { x: { time: false, range: () => period }, y: { range: () => range, dir: downward ? -1 : 1 } },
       axes: [
         { ...axis, size: 28, space: 62, incrs: TICK_STEPS_S, splits: timeTicks, values: timeLabels },
-        { ...axis, space: 40, values: valueLabels, size: (_, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((each) => each.length)) },
+        { ...axis, space: 40, values: valueLabels, size: (_, labels) => axisWidth ?? 12 + 7 * Math.max(2, ...(labels ?? []).map((each) => each.length)) },
       ],
       series: [{}, ...series.map((each) => ({ points: { show: false }, ...each }))],
       bands,
