@@ -38,6 +38,7 @@ def _held_by(config: Config, name: str) -> str | None:
 
 class ChannelState:
     __slots__ = (
+        "_rewrites",
         "_store",
         "amended_until_ms",
         "channel",
@@ -78,6 +79,7 @@ class ChannelState:
         self.times: deque[int] = deque(maxlen=cadence.TIMES_KEPT)
         self.amended_until_ms = BEGINNING_MS
         self._store = store
+        self._rewrites = 0  # of the store, when the readings were last recalled
 
     @property
     def is_counted(self) -> bool:
@@ -95,14 +97,22 @@ class ChannelState:
     def read_amendments(self) -> None:
         self.amended_until_ms = queries.amended_until_ms(self._store.db, self.id)
 
-    def recall(self) -> list[Reading]:
-        """Carry on from the stored readings, without judging them again. Returns the last few, uncorrected."""
+    def recall(self, before: "ChannelState | None" = None) -> list[Reading]:
+        """Carry on from the stored readings, without judging them again. Returns the last few, uncorrected.
+
+        `before` is the channel's state until a reload. If its checks still hold, they need not read their history.
+        """
         self.read_amendments()
         self.flagger = flagger = Flagger(self.channel, self.flagger.span, self._is_set_aside, held=bool(self.held_by))
-        count, span_ms = flagger.checker.history
-        stored = recent.for_checks(self._store.db, self.id, max(count, cadence.TIMES_KEPT), span_ms, present_ends_ms())
-        for reading in stored:
-            flagger.recall(reading)
+        db, self._rewrites = self._store.db, self._store.rewrites
+        if before and self._checks_like(before):
+            flagger.checker = before.flagger.checker
+            stored = recent.for_checks(db, self.id, cadence.TIMES_KEPT, 0, present_ends_ms())
+        else:
+            count, span_ms = flagger.checker.history
+            stored = recent.for_checks(db, self.id, max(count, cadence.TIMES_KEPT), span_ms, present_ends_ms())
+            for reading in stored:
+                flagger.recall(reading)
         if self.held_by:  # only its next repeat can show for how long the last result has stood
             flagger.checker.forget_flatness()
         stored = stored[-cadence.TIMES_KEPT :]
@@ -112,6 +122,12 @@ class ChannelState:
         if stored:
             self._carry_on_from(stored[-1])
         return stored
+
+    def _checks_like(self, before: "ChannelState") -> bool:
+        """Whether the same checks have seen the very readings that are stored, and no held repeats besides."""
+        same_readings = before._store is self._store and self._store.rewritten.get(self.id, 0) <= before._rewrites
+        same_checks = (before.channel, before.flagger.span) == (self.channel, self.flagger.span)
+        return same_readings and same_checks and not (self.held_by or before.held_by)
 
     def _carry_on_from(self, last: Reading) -> None:
         sensor = self.sensor

@@ -169,8 +169,8 @@ class Rules:
         """The trigger of a rule that is judged by a job's runs. No pause between runs restarts its hold."""
         return Trigger(name, self._config.alerts[name], self._memory.holds, lambda: inf, name in self._alerts.firing)
 
-    def _recall(self, state: ChannelState) -> list[Reading]:
-        stored = state.recall()
+    def _recall(self, state: ChannelState, before: ChannelState | None = None) -> list[Reading]:
+        stored = state.recall(before)
         for grade in self._grades.values():
             grade.recall(state.name)
         if any(isinstance(watch, IndicatorWatch) for watch in state.watches):
@@ -179,7 +179,7 @@ class Rules:
 
     def _carry_on(self, state: ChannelState, before: "Rules | None") -> None:
         """Restore a channel and its watches from the stored readings, without firing or resolving anything."""
-        stored = self._recall(state)
+        stored = self._recall(state, before._channels.get(state.name) if before else None)
         if not state.watches:
             return
         readings = [

@@ -124,3 +124,12 @@ def test_a_rule_on_a_channel_that_nothing_feeds_says_so(simulate):
     assert alert["rule"] == "blind.high" and "has no source" in alert["message"]
     writer.edit(HIGH, "")
     assert not writer.firing
+
+
+@pytest.mark.parametrize(("checks", "flag"), [("", 3), ('checks = { spike = "off" }', 1)], ids=["kept", "changed"])
+def test_the_checks_carry_on_through_a_reload_unless_they_were_changed(simulate, checks, flag):
+    writer = simulate(SONDE, LEVEL + "# checks\n")
+    writer.live("level", [28, 28.01] * 15 + [35])
+    writer.edit("# checks", checks)
+    writer.live("level", [28])
+    assert writer.rows()[-2] == (35, flag)
