@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from station_agent.alerts.builtin import TAKEN_OVER
 from station_agent.daemon import client_ids
+from station_agent.daemon.handover import Handover
 from station_agent.daemon.intake import Intake, covering
 from station_agent.daemon.losses import Losses
 from station_agent.daemon.takeover import Takeover
@@ -41,8 +42,11 @@ class _Connection(Struct):
     takeover: Takeover
     losses: Losses | None  # None for a link that only listens
     is_uplink: bool
+    handover: Handover | None = None  # of a link that only listens, until it has taken the lasting one's place
 
     def close(self) -> None:
+        if self.handover:
+            self.handover.intake.link.close()
         self.takeover.close()
         self.link.close()
 
@@ -114,7 +118,8 @@ class Connections:
 
     @property
     def links(self) -> list[Link]:
-        return [connection.link for connection in self._connections]
+        leaving = [connection.handover.intake.link for connection in self._connections if connection.handover]
+        return [connection.link for connection in self._connections] + leaving
 
     @property
     def intakes(self) -> list[Intake]:
@@ -125,16 +130,21 @@ class Connections:
         return any(link.has_more for link in self.links) or bool(self.sender and self.sender.has_more)
 
     def receive(self) -> None:
-        self._arrivals = [link.turn() for link in self.links]
+        self._arrivals = [connection.link.turn() for connection in self._connections]
 
     def samples(self) -> list[Sample]:
         """The samples that `receive` brought. Their receipts, and the office's commands, join the open transaction."""
         samples = []
         for connection, arrivals in zip(self._connections, self._arrivals, strict=True):
             connection.takeover.hear(arrivals)
-            wanted = (
-                structs.replace(arrivals, messages=connection.losses.hear(arrivals)) if connection.losses else arrivals
-            )
+            wanted = arrivals
+            if connection.losses:
+                wanted = structs.replace(arrivals, messages=connection.losses.hear(arrivals))
+            elif connection.handover:
+                earlier, wanted = connection.handover.turn(arrivals)
+                samples += earlier
+                if connection.handover.is_over:
+                    connection.handover = None
             if self.sender and self._dispatcher and connection.is_uplink:
                 from_office, from_sensors = _part(wanted, self._commands_prefix)
                 self._dispatcher.hear(from_office)
@@ -149,8 +159,8 @@ class Connections:
     def committed(self) -> None:
         """Send what the turn has stored, alerts first, and then acknowledge its messages."""
         self._send()
-        for link, arrivals in zip(self.links, self._arrivals, strict=True):
-            link.acknowledge(arrivals.messages)
+        for connection, arrivals in zip(self._connections, self._arrivals, strict=True):
+            connection.link.acknowledge(arrivals.messages)
         self._arrivals = []
         if time.monotonic() > self._will_right_s + RENEW_WILL_AFTER_S:
             self._renew_will()
@@ -245,6 +255,8 @@ class Connections:
                 self._spare.remove(kept)
                 link.reconfigure(broker, filters)
                 kept.intake.feeds = feeds
+                if kept.handover:
+                    kept.handover.intake.feeds = feeds
                 if kept.losses:
                     kept.losses.watch(sources)
                     if link.connected:
@@ -258,13 +270,13 @@ class Connections:
         return link
 
     def _take_over_from(self, old: _Connection) -> None:
-        for new in self._connections:
-            stood_in = (old.link.broker.url, old.link.client_id) == (
-                new.link.broker.url,
-                new.link.client_id + _LISTENING,
-            )
-            if stood_in and old.link.connected and new.losses:
+        for new in self._connections if old.link.connected else ():
+            if new.losses and _listens_for(old.link, new.link):
                 new.losses.overheard(old.intake.heard)
+            elif _listens_for(new.link, old.link):
+                old.takeover.close()
+                new.handover = Handover(old.intake, new.link)
+                return
         old.close()
 
     def _will(self, room_bytes: int) -> tuple[str, bytes]:
@@ -348,6 +360,10 @@ class Connections:
             ]
         problems += self._dispatcher.problems if self._dispatcher else []
         station.report_links(self.sender.link.connected if self.sender else None, problems)
+
+
+def _listens_for(listener: Link, lasting: Link) -> bool:
+    return (listener.broker.url, listener.client_id) == (lasting.broker.url, lasting.client_id + _LISTENING)
 
 
 def _part(arrivals: Arrivals, prefix: bytes) -> tuple[Arrivals, Arrivals]:

@@ -4,9 +4,9 @@ import resource
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing, contextmanager
+import time
+from contextlib import closing
 
-import psutil
 import pytest
 
 from station_agent.records import TIME_GUESSED
@@ -27,28 +27,13 @@ HIGH_STAGE = '[alerts.high_stage]\nchannel = "stage"\nabove = 5'
 MOUNT_NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount"]
 
 
-@contextmanager
-def paused_at_rest(agent):
-    """The daemon stands still between two turns."""
-    process = psutil.Process(agent.process.pid)
-    wait_until(lambda: process.cpu_percent(0.1) == 0 and process.status() == psutil.STATUS_SLEEPING)
-    process.suspend()
-    try:
-        yield
-    finally:
-        process.resume()
-
-
 def ride_out(agent, office, fail, mend):
     """Readings of both kinds before, during and after a fault. Equal bare numbers are still separate readings."""
     office.publish(TOPIC, {"ts": T0, "level": 28.0})
     office.publish(GAUGE_TOPIC, b"1")
     eventually(lambda: (agent.values("level"), agent.values("stage")), ([28], [1]))
-    # The 9 is to be the write that meets the fault. After an earlier one it might fall between the two connections.
-    wait_until(lambda: sent_rows(office, "stage"))
-    with paused_at_rest(agent):
-        fail()
-        office.publish(GAUGE_TOPIC, b"9")
+    fail()
+    office.publish(GAUGE_TOPIC, b"9")
     assert office.expect("high_stage", state="firing")["unsaved"]
     cause = office.expect("system.unwritable", state="firing")["message"]
     office.publish(GAUGE_TOPIC, b"9")
@@ -82,6 +67,32 @@ def agent(make_agent, broker):
 def test_alerts_go_out_unsaved_and_every_reading_is_stored_once_afterwards(agent, office, disk, fault):
     online(agent, office, env=disk.env)
     assert "Free some space" in ride_out(agent, office, lambda: disk.set(fault), lambda: disk.set(None))
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_what_is_sent_before_the_listener_is_up_is_judged_at_once_and_stored_once(
+    make_agent, proxy, office, disk, protocol
+):
+    agent = make_agent(GAUGE, HIGH_STAGE, broker=proxy, mqtt=f'protocol = "{protocol}"')
+    online(agent, office, env=disk.env)
+    proxy.refuses = True
+    disk.set("full")
+    office.publish(GAUGE_TOPIC, b"1")
+    wait_until(lambda: "system.unwritable firing" in agent.log)
+    office.publish(GAUGE_TOPIC, b"9")
+    wait_until(lambda: "high_stage firing" in agent.log)
+    proxy.refuses = False
+    sent = [1, 9]
+    while not office.messages("high_stage") or len(sent) < 50:  # right through the change of links
+        sent.append(10 + len(sent) / 1000)
+        office.publish(GAUGE_TOPIC, sent[-1])
+        time.sleep(0.002)
+    office.publish(GAUGE_TOPIC, b"2")
+    assert office.expect("high_stage", state="resolved")["unsaved"]
+    disk.set(None)
+    office.expect("system.unwritable", state="resolved")
+    office.publish(GAUGE_TOPIC, b"3")
+    eventually(lambda: agent.values("stage"), [*sent, 2, 3])
 
 
 def test_a_client_that_locks_the_database_is_named_and_waited_for(agent, office):
@@ -121,7 +132,6 @@ def test_a_crash_between_the_return_and_the_backlog_loses_and_doubles_no_row(
     office.expect("high_stage")
     proxy.down = True
     disk.set(None)
-    # If another write met the full disk first, the 1 came between two connections, and is still with the broker.
     eventually(lambda: agent.values("stage")[-1:], [9])
     agent.kill()
     proxy.down = False

@@ -111,6 +111,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"mqtt://127.0.0.1:{self._listener.getsockname()[1]}"
         self.down = False
+        self.refuses = False  # new connections only
         self.cut_after = None  # a function that says how many bytes from the station the next connection carries
         self.bytes_up = self.connections = 0
         self._peers, self._budgets, self._frozen = {}, {}, []
@@ -150,7 +151,7 @@ class Proxy:
     def _accept(self):
         station, _ = self._listener.accept()
         try:
-            if self.down:
+            if self.down or self.refuses:
                 raise ConnectionError
             broker = socket.create_connection(self._target)
         except OSError:
