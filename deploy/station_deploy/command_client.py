@@ -4,13 +4,16 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future
 from math import inf
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from station_agent.errors import StationError
+from station_agent.languages import text_of
 from station_agent.mqtt.client import Message
+from station_agent.mqtt.link import Arrivals
 from station_agent.remote.protocol import (
     PART_BYTES,
     AnyAction,
@@ -19,16 +22,20 @@ from station_agent.remote.protocol import (
     RemoteState,
     command_id,
     parts_of,
+    read_command,
 )
 from station_agent.terminal.app import note
 from station_agent.uplink import topics
 from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.keys import Signer
 from station_deploy.outcomes import shortfall, words_of
-from station_deploy.queue import clear, entries, read_queues, remote_states, update_lists
+from station_deploy.queue import Entry, clear, entries, read_queues, remote_states, update_lists
+
+T = TypeVar("T")
 
 _MOST_REPLY_PARTS = 256
 _FLUSH_S = 10
+RUN_AGAIN = "Run this again to go on from here."
 
 
 class Order(Struct, frozen=True):
@@ -48,7 +55,9 @@ class Answer(Struct, frozen=True):
 
 
 # An errand yields a station's orders one after another, and returns what to report. StationError ends it as failed.
-Errand = Generator[Order, Answer, str]
+# It may also yield a Future, and then goes on once that is done.
+Steps = Generator[Order | Future[Any], Answer, T]
+Errand = Steps[str]
 
 
 class Result(Struct, frozen=True):
@@ -60,6 +69,12 @@ class Result(Struct, frozen=True):
 
 def just(action: AnyAction, payload: bytes = b"") -> Errand:
     return (yield Order(action, payload)).message
+
+
+def outcomes_in(topic: str, message: Message) -> list[Outcome]:
+    if topic == topics.REMOTE:
+        return (decoded(message, RemoteState) or RemoteState()).outcomes
+    return [outcome] if topic.startswith(topics.OUTCOMES) and (outcome := decoded(message, Outcome)) else []
 
 
 class _Trip(Struct):
@@ -81,6 +96,8 @@ class CommandClient:
         self._signer = signer
         self._timeout_s = timeout_s
         self._trips: dict[tuple[str, str], _Trip] = {}  # by station and command id
+        self._resting: list[tuple[str, str, Errand, Future[Any]]] = []  # with station and subject
+        self._queued: dict[tuple[str, str], Entry] = {}  # on the broker, with no errand waiting for them
         self._results: list[Result] = []
         self._waits: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # changes for the stations' queue lists
 
@@ -89,23 +106,48 @@ class CommandClient:
         self.office.listen(stations, topics.REMOTE, topics.OUTCOMES + "+", topics.REPLIES + "#")
         found = read_queues(self.office, stations)
         for entry in entries(found):
-            if entry.is_spent:
-                clear(self.office, entry.topic, entry.message)
-                self._waits[entry.station][entry.id] = False
+            self._queued[entry.station, command_id(entry.message)] = entry
+        self.clear_spent()
         return remote_states(found)
+
+    def clear_spent(self) -> None:
+        for entry in [entry for entry in self._queued.values() if entry.is_spent]:
+            self.withdraw(entry.station, entry.message)
+
+    def withdraw(self, station: str, message: bytes) -> None:
+        """Take a command off the broker. An errand that waits for it ends as skipped."""
+        key = station, command_id(message)
+        entry = self._queued.pop(key, None)
+        clear(self.office, entry.topic if entry else topics.command(*key), message)
+        self._waits[station][entry.id if entry else key[1]] = False
+        if trip := self._trips.pop(key, None):
+            trip.errand.close()
+            self._results.append(Result(station, trip.subject, "skipped", "It was withdrawn."))
+
+    def start(self, station: str, subject: str, errand: Errand) -> None:
+        self._go_on(station, subject, errand, errand.__next__)
+
+    def take_results(self) -> list[Result]:
+        results, self._results = self._results, []
+        return results
+
+    def list_queued(self) -> None:
+        """Bring the stations' lists of queued commands up to date."""
+        if self._waits:
+            update_lists(self.office, self._waits)
+            self._waits.clear()
 
     def run(self, errands: Mapping[tuple[str, str], Errand], at_once: float = inf) -> Iterator[Result]:
         """Run the errands, which are keyed by station and subject, and yield each one's result when it is known."""
         waiting = list(errands.items())[::-1]
         try:
-            while waiting or self._trips or self._results:
+            while waiting or self._trips or self._resting or self._results:
                 while waiting and len(self._trips) < at_once:
                     (station, subject), errand = waiting.pop()
-                    self._go_on(station, subject, errand, errand.__next__)
-                if self._trips:
-                    self._turn()
-                results, self._results = self._results, []
-                yield from results
+                    self.start(station, subject, errand)
+                if self._trips or self._resting:
+                    self.hear(self.office.turn())
+                yield from self.take_results()
         finally:
             self._leave()
 
@@ -117,20 +159,23 @@ class CommandClient:
             else:
                 self._waits[station][key] = True
         try:
-            update_lists(self.office, self._waits)
+            self.list_queued()
             self.office.flush(_FLUSH_S)
         except StationError as error:
             note(f"The list of queued commands could not be brought up to date. {error}")
         self._waits.clear()
 
-    def _turn(self) -> None:
-        arrivals = self.office.turn()
+    def hear(self, arrivals: Arrivals) -> None:
+        """Go on with the errands, after each turn of the connection."""
         if arrivals.opened:  # the broker may have lost the commands, and a station answers a repeat as before
             for trip in self._trips.values():
                 if self.office.confirmed(trip.topic):
                     self._publish(trip)
         for message in arrivals.messages:
             self._hear(message)
+        for rest in [rest for rest in self._resting if rest[3].done()]:
+            self._resting.remove(rest)
+            self.start(*rest[:3])
         now_s = time.monotonic()
         for key, trip in list(self._trips.items()):
             if not self.office.confirmed(trip.topic) and arrivals.confirmed:
@@ -146,10 +191,11 @@ class CommandClient:
                 trip.parts[number] = message.payload[:PART_BYTES]
                 trip.deadline_s = time.monotonic() + self._timeout_s
             return
-        state = decoded(message, RemoteState) if topic == topics.REMOTE else None
-        for outcome in state.outcomes if state else [decoded(message, Outcome)]:
-            if outcome and (trip := self._trips.pop((station, outcome.id), None)):
+        for outcome in outcomes_in(topic, message):
+            if trip := self._trips.pop((station, outcome.id), None):
                 self._arrived(trip, outcome)
+            elif entry := self._queued.get((station, outcome.id)):
+                self._queued[station, outcome.id] = structs.replace(entry, outcome=outcome)
 
     def _arrived(self, trip: _Trip, outcome: Outcome) -> None:
         self._clear(trip)
@@ -165,18 +211,23 @@ class CommandClient:
         answer = Answer(outcome, reply if outcome.reply == Blob.of(reply) else None)
         self._go_on(trip.station, trip.subject, trip.errand, lambda: trip.errand.send(answer))
 
-    def _go_on(self, station: str, subject: str, errand: Errand, step: Callable[[], Order]) -> None:
+    def _go_on(self, station: str, subject: str, errand: Errand, step: Callable[[], Order | Future[Any]]) -> None:
         try:
-            order = step()
+            if isinstance(order := step(), Future):
+                self._resting.append((station, subject, errand, order))
+                return
             message = order.signed or self._signer.sign(station, order.action, order.payload)
         except StopIteration as end:
             self._results.append(Result(station, subject, "done", end.value))
         except StationError as error:
             errand.close()
-            self._results.append(Result(station, subject, "failed", str(error)))
+            self._results.append(Result(station, subject, "failed", text_of(error)))
         else:
             topic = topics.command(station, command_id(message))
             trip = _Trip(station, subject, errand, order, message, topic, time.monotonic() + self._timeout_s)
+            if sent_before := self._trips.get((station, command_id(message))):
+                sent_before.errand.close()
+                self._results.append(Result(station, sent_before.subject, "skipped", "It was sent again."))
             self._trips[station, command_id(message)] = trip
             self._publish(trip)
 
@@ -188,9 +239,10 @@ class CommandClient:
             result = Result(trip.station, trip.subject, "failed", "The broker has not taken it. Run this again.")
         elif trip.order.reply_wanted:
             self._clear(trip)
-            result = Result(trip.station, trip.subject, "failed", f"{waited}. Run this again to go on from here.")
+            result = Result(trip.station, trip.subject, "failed", f"{waited}. {RUN_AGAIN}")
         else:
-            self._waits[trip.station][command_id(trip.message)] = True
+            entry = Entry(trip.station, trip.topic, trip.message, read_command(trip.message), None)
+            self._queued[trip.station, entry.id], self._waits[trip.station][entry.id] = entry, True
             result = Result(trip.station, trip.subject, "queued", f"{waited}. It waits on the broker for the station.")
         self._results.append(result)
 

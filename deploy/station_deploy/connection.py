@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from typing import Self, TypeVar
 
 import msgspec
@@ -71,6 +72,7 @@ class Office:
         self._in_flight: dict[int, tuple[str, bytes | memoryview]] = {}
         self._unconfirmed: dict[str, int] = {}
         self._reader = RetainedReader(self.link)
+        self.overhear: Callable[[Arrivals], None] = lambda _: None  # gets every turn, also those of a look-up
         self.partly_read: set[str] = set()  # stations with more retained messages than were read; "+" is the fleet
 
     def __enter__(self) -> Self:
@@ -116,6 +118,7 @@ class Office:
         link.wait(TURN_S)
         arrivals = link.turn()
         self._reader.hear(arrivals)
+        self.overhear(arrivals)
         if arrivals.opened:
             self._unsent.extendleft(reversed(self._in_flight.values()))
             self._in_flight.clear()

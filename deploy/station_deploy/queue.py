@@ -12,13 +12,14 @@ from station_agent.remote.protocol import (
     MOST_LISTED,
     Command,
     Outcome,
+    Pull,
     RemoteState,
     command_id,
     listed_ids,
     queue_list_topic,
     read_command,
 )
-from station_agent.times import now_ms
+from station_agent.times import HOUR_MS, now_ms
 from station_agent.uplink import topics
 from station_deploy.connection import Office, decoded, station_and_topic
 from station_deploy.retained import station_filters
@@ -37,7 +38,11 @@ class Entry(Struct, frozen=True):
 
     @property
     def is_spent(self) -> bool:
-        return self.outcome is not None or (self.command is not None and self.command.expires_ms < now_ms())
+        if self.outcome or not self.command:
+            return self.outcome is not None
+        # A station keeps no outcome of a pull. One this old was left by an office that was killed.
+        abandoned = isinstance(self.command.action, Pull) and self.command.issued_ms + HOUR_MS < now_ms()
+        return abandoned or self.command.expires_ms < now_ms()
 
 
 def read_queues(office: Office, stations: list[str] | None) -> list[Message]:

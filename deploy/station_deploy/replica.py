@@ -1,78 +1,137 @@
 """The office's copy of a station's database. Each reply is applied whole or not at all, with the cursor after it."""
 
-import sqlite3
-from contextlib import closing
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from station_agent.errors import StationError
-from station_agent.remote.pull.apply import apply_history, open_copy
-from station_agent.remote.pull.messages import PULLED, History, Holdings, PullProgress
-from station_agent.store.database import connect_read_only, schema_version
-from station_agent.store.schema import VERSION
-from station_agent.store.state import OWNER, Owner
-from station_agent.terminal.app import note
-from station_agent.times import from_ms, now_ms, parse_zone
+from station_agent.errors import InputError
+from station_agent.remote.pull import records
+from station_agent.remote.pull.description import DESCRIPTION, config_of
+from station_agent.remote.pull.messages import PULLED, History, Holdings, PullProgress, Supplement
+from station_agent.store import changes
+from station_agent.store.database import snapshot
+from station_agent.store.event_notes import NORMAL
+from station_agent.store.state import OWNER, SPIKES_MARKED_FROM_MS, TARGET_IS, Owner
+from station_agent.store.store import Store
+from station_agent.times import now_ms, parse_zone
+from station_agent.uplink import topics
+from station_deploy.copying import channels, earlier, logs, notebook, readings
+from station_deploy.copying.store import bring_up_to_date, check_room, progress_of, wanted, writing
+from station_deploy.health import read_report
+
+_LONGEST_NAME = 500
+
+
+class Applied(Struct, frozen=True):
+    readings: int
+    restored: str | None = None  # if the station's database is new or restored: what to tell the user
 
 
 class Replica:
-    """The file is made when the first reply comes."""
+    """The file is made when there is something to put in it, and is open only while it is used."""
 
     def __init__(self, path: Path, station: str) -> None:
-        self._path = path
+        self.path = path
         self._station = station
-        self._progress = PullProgress(Holdings(), complete=False)
-        self._db: sqlite3.Connection | None = None
-        if path.exists():
-            with closing(connect_read_only(path)) as db:
-                progress, older = PULLED.find(db), schema_version(db) < VERSION
-            if progress is None:
-                raise StationError(f"{path} was not made by a pull, and is left alone. Name another folder with --out.")
-            if older:  # it dropped the notebook's columns that it did not know, so it asks for them again
-                progress = structs.replace(progress, holdings=structs.replace(progress.holdings, notebook=""))
-            self._progress = progress
 
     def holdings(self) -> Holdings:
-        return self._progress.holdings
+        """What to ask the station with."""
+        if not self.path.exists():
+            return Holdings(mark=b"", retained=records.digest({}))
+        with snapshot(self.path) as db:
+            held = wanted(progress_of(self.path, db), db)
+            return structs.replace(held, mark=held.mark or b"", retained=records.digest(records.shown(db)))
 
-    def apply(self, history: History) -> int:
-        """Returns the number of readings in it."""
-        parse_zone(history.timezone)
-        if self.holdings().store_id not in ("", history.store_id):
-            self._set_aside()
-        holdings = Holdings(store_id=history.store_id, cursor=history.cursor, notebook=history.notebook_digest)
-        with self._connect() as db:
-            count = apply_history(db, history)
-            OWNER.write(db, Owner(self._station, history.timezone))
-            PULLED.write(db, PullProgress(holdings, complete=False))
-        self._progress = PullProgress(holdings, complete=False)
-        return count
+    def apply(self, history: History, asked: Holdings, asked_ms: int) -> Applied | None:
+        """None: another pull has written to the copy since it `asked`, so this reply does not fit it."""
+        try:
+            parse_zone(history.timezone)
+        except InputError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        check_room(self.path)
+        with writing(self.path, self._station) as store:
+            before, last_change = PULLED.read(store.db), changes.last_change(store.db)
+            if _place(before.holdings) != _place(asked):
+                return None
+            applied = self._apply(store, history, before.holdings)
+            holdings = Holdings(
+                store_id=history.store_id,
+                cursor=history.cursor,
+                notebook=history.notebook_digest,
+                mark=history.supplement.mark if history.supplement else None,
+            )
+            current_to_ms = asked_ms if history.complete else before.current_to_ms
+            store.put(PULLED, PullProgress(holdings, history.complete, now_ms(), current_to_ms))
+            bring_up_to_date(store, last_change)
+        return applied
 
-    def mark_complete(self) -> None:
-        with self._connect() as db:
-            PULLED.write(db, PullProgress(self.holdings(), complete=True))
+    def keep_heard(self, logged: list[tuple[str, bytes]], present: Mapping[str, bytes]) -> None:
+        """Write what the service has heard: alerts and grades for the logs, and the present message of any topic."""
+        check_room(self.path)
+        with writing(self.path, self._station) as store:
+            if logs.HEARD_FROM_MS.find(store.db) is None:
+                store.put(logs.HEARD_FROM_MS, now_ms())
+            logs.add_heard_alerts(store, [payload for topic, payload in logged if topics.is_alert(topic)])
+            logs.retain(store, present)
+            if PULLED.read(store.db).holdings.mark is None:  # otherwise pulls bring the rest
+                for topic, payload in logged:
+                    if topic.startswith(topics.GRADES):
+                        logs.add_heard_grade(store, topic, payload)
+                if name := read_report(present.get(topics.STATUS, b"")).name:
+                    store.put(logs.NAME, name[:_LONGEST_NAME])
 
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-        self._db = None
+    def _apply(self, store: Store, history: History, held: Holdings) -> Applied:
+        more, lost, kept = history.supplement, None, None
+        if held.store_id not in ("", history.store_id) or (more and more.started_over):
+            lost, kept = earlier.inherit(store, self.path)
+        if not (more and more.same_tables):
+            store.put(channels.NUMBERS, channels.adopt(store, history.channels))
+            if history.normal != NORMAL.read(store.db):
+                store.put(NORMAL, history.normal)
+        numbers = channels.NUMBERS.read(store.db)
+        if history.spikes_marked_from_ms is not None:
+            store.put(SPIKES_MARKED_FROM_MS, history.spikes_marked_from_ms)
+            readings.keep_dates(store, history.timezone)
+        store.put(OWNER, Owner(self._station, history.timezone))
+        readings.mark_outdated(store, history, numbers)
+        if history.notebook is not None:
+            notebook.replace_notebook(store, history.notebook, numbers, lost or notebook.lost_rows(store.db))
+        count = sum(readings.replace_page(store, page, numbers) for page in history.pages)
+        if more:
+            self._supplement(store, more, first=held.mark is None and not kept)
+        elif DESCRIPTION.find(store.db):  # it has gone back to version 0.1.0
+            store.forget(DESCRIPTION)
+        earlier.take_in_earlier(store, self.path)
+        return Applied(count, _restored(store, kept) if kept else None)
 
-    def _connect(self) -> sqlite3.Connection:
-        if self._db is None:
-            if not self._path.exists():
-                fresh = self._path.with_name(f".{self._path.name}.new")
-                with closing(open_copy(fresh)) as db, db:
-                    PULLED.write(db, self._progress)
-                fresh.replace(self._path)
-            self._db = open_copy(self._path)
-        return self._db
+    def _supplement(self, store: Store, more: Supplement, *, first: bool) -> None:
+        if more.description is not None:
+            store.put(DESCRIPTION, more.description)
+            with suppress(ValueError):  # readings matter more, and `Copy.lacks` tells of it
+                described = config_of(more.description, self._station).channels
+                store.put(TARGET_IS, {name: each.way_up for name, each in described.items() if each.way_up})
+        if more.retained is not None:
+            logs.retain(store, more.retained, all_there_are=True)
+        logs.add_pulled_alerts(store, more.alerts)
+        logs.add_grades(store, more.grades, first=first)
 
-    def _set_aside(self) -> None:
-        """The station's database was restored or replaced, so this copy may hold what the station no longer has."""
-        self.close()
-        earlier = self._path.with_name("earlier") / f"{self._station}.{from_ms(now_ms()):%Y%m%dT%H%M%S.%f}.db"
-        earlier.parent.mkdir(exist_ok=True)
-        self._path.rename(earlier)
-        self._progress = PullProgress(Holdings(), complete=False)
-        note(f"{self._station} has a new or restored database. The copy of the old one is kept as {earlier}.")
+
+def _place(holdings: Holdings) -> object:
+    return holdings.store_id, holdings.cursor, holdings.notebook, holdings.mark or b""
+
+
+def _restored(store: Store, kept: Path) -> str:
+    lost = notebook.lost_rows(store.db)
+    edits = sum(
+        not (row["follows"] or row.get("undone")) for table in ("corrections", "maintenance") for row in lost[table]
+    )
+    again = (
+        f" It has lost {edits} of its corrections, rejections and maintenance periods. The copy applies them up to its "
+        "last reading; give again those that still hold."
+    )
+    return (
+        f"It has a new or restored database. The copy keeps what the station has lost, and as it was is in {kept}."
+        + (again if edits else "")
+    )

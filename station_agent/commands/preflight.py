@@ -29,7 +29,7 @@ def preflight(config: Config) -> list[str]:
             config.web.password()
     registry = Registry(config.models_folder)
     with at(f"{config.path}:"):
-        for key in config.remote.trusted_keys:
+        for key in (*config.remote.trusted_keys, *config.remote.read_keys):
             read_public_key(key)
         for place, model in config.models_in_use():
             if manifest := registry.active(model):

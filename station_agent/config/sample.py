@@ -30,6 +30,7 @@ url = "{broker}"  # mqtts:// verifies the certificate
 
 # [remote]                     # without a key, every remote command is refused
 # trusted_keys = ["keys/deploy.pub"]
+# read_keys = ["keys/office.pub"]   # these may pull, and nothing else
 
 """
 

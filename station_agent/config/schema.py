@@ -57,6 +57,7 @@ class StationTable(Struct, frozen=True, kw_only=True):
 
 class Remote(Struct, frozen=True, kw_only=True):
     trusted_keys: tuple[Path, ...] = ()
+    read_keys: tuple[Path, ...] = ()  # these may pull, and nothing else
 
 
 class ForecastTable(Struct, frozen=True, kw_only=True):

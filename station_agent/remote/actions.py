@@ -33,7 +33,8 @@ from station_agent.remote.protocol import (
     Undo,
     Weather,
 )
-from station_agent.remote.pull.reply import next_reply
+from station_agent.remote.pull.description import describe as describe_station
+from station_agent.remote.pull.reply import Setting, next_reply
 from station_agent.remote.reconfigure import change_overlay
 from station_agent.tasks import COMMIT, Task, awaiting
 from station_agent.times import MINUTE_MS, now_ms
@@ -50,8 +51,13 @@ class Result(Struct, frozen=True):
     clock_behind_ms: int | None = None
 
 
-def perform(station: Station, command_id: str, command: Command, payload: Path, age_ms: int | None) -> Task[Result]:
-    """`age_ms` is how long ago the office sent the command, or None if it has waited for an unknown time."""
+def perform(
+    station: Station, command_id: str, command: Command, payload: Path, age_ms: int | None, may_write: bool
+) -> Task[Result]:
+    """`age_ms` is how long ago the office sent the command, or None if it has waited for an unknown time.
+
+    `may_write` is what a pull tells the office of its key.
+    """
     config = station.config
     match action := command.action:
         case Push():
@@ -89,7 +95,8 @@ def perform(station: Station, command_id: str, command: Command, payload: Path, 
         case Pull():
             station.store.settle()
             yield COMMIT  # the child reads only what is committed
-            reply = yield from _CHILD.task(next_reply, config.database, config.models_folder, action.holdings)
+            setting = Setting(description=describe_station(config), weather=config.weather_folder, may_write=may_write)
+            reply = yield from _CHILD.task(next_reply, config.database, config.models_folder, action.holdings, setting)
             return Result(f"Sent {len(reply)} bytes of history.", reply)
 
 

@@ -2,6 +2,9 @@
 
 A command is stored in the commit that lets it be acknowledged, and stays there until its outcome is in the ledger.
 After a restart or a reload it is therefore checked and run again from the start, which every action can bear.
+
+A pull changes nothing and comes every few minutes, so it is kept in memory only, and costs the card nothing. The office
+asks again for one that is lost.
 """
 
 import logging
@@ -9,7 +12,9 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+import msgspec
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, StationError
@@ -19,7 +24,7 @@ from station_agent.mqtt.link import Arrivals, Link
 from station_agent.remote.actions import perform
 from station_agent.remote.ledger import Ledger
 from station_agent.remote.maintenance import ShiftedPeriods
-from station_agent.remote.protocol import Blob, Command, Configure, Outcome, command_id, read_command
+from station_agent.remote.protocol import Blob, Command, Configure, Outcome, Pull, command_id, read_command
 from station_agent.remote.queue_list import QueueList
 from station_agent.remote.reports import OUTCOMES_RETAINED, Reports
 from station_agent.remote.signature_queue import SignatureQueue, Verdicts
@@ -34,12 +39,14 @@ log = logging.getLogger(__name__)
 
 _MOST_STORED = 32  # checked commands, and as many unchecked ones. The rest are kept only by the broker
 ASK_AGAIN_S = 30
+_PULL = b'"do":"pull"'  # marks a pull before its signature is checked; in a note, the quotes would be escaped
 
 
 class _Pending(Struct, frozen=True):
     id: str
     message: bytes
     command: Command
+    may_write: bool  # the key that signed it
 
 
 def commands_filter(station_id: str) -> str:
@@ -60,6 +67,7 @@ class Dispatcher:
         self._reports = Reports(station)
         published = [outcome for outcome in self._reports.retained().outcomes if outcome.action]
         self._ledger = Ledger(self._payloads.with_name("ledger.json"), published)
+        self._pull_ledger = Ledger(None, [])
         self._signatures = SignatureQueue(station.config.remote, tasks, self._admit, self._advance)
         self._transfers = Transfers(link, self._id)
         self._pending: dict[str, _Pending] = {}
@@ -127,7 +135,7 @@ class Dispatcher:
 
     def _take(self, message: bytes, *, expected: bool) -> None:
         key = command_id(message)
-        if outcome := self._ledger.outcome(key):
+        if outcome := self._ledger.outcome(key) or self._pull_ledger.outcome(key):
             self._uncleared.add(key)
             self._reports.repeated(outcome, expected=expected)
         elif key not in self._pending:
@@ -137,9 +145,9 @@ class Dispatcher:
                 self._reports.rejected(key, text_of(error))
 
     def _admit(self, verdicts: Verdicts) -> bool:
-        for key, (message, signed) in verdicts.items():
+        for key, (message, right) in verdicts.items():
             try:
-                if not signed:
+                if right is None:
                     raise InputError(
                         Text(
                             "It was altered, or signed with a key that is not in [remote] trusted_keys.",
@@ -154,13 +162,23 @@ class Dispatcher:
                             f"该命令发往站点“{command.station}”，而本站是“{self._id}”。",
                         )
                     )
-                self._ledger.check_remembered(command)
+                if right == "read" and not isinstance(command.action, Pull):
+                    raise InputError(
+                        Text(
+                            "Its key is in [remote] read_keys, and may only pull. Use a key in trusted_keys.",
+                            "该命令的密钥在 [remote] read_keys 中，只能拉取数据。请改用 trusted_keys 中的密钥。",
+                        )
+                    )
+                self._ledger_of(command).check_remembered(command)
             except InputError as error:
                 self._reports.rejected(key, text_of(error))
             else:
-                self._ledger.witness(command, self._verified_now_ms())
-                self._pending[key] = _Pending(key, message, command)
+                self._ledger_of(command).witness(command, self._verified_now_ms())
+                self._pending[key] = _Pending(key, message, command, right == "write")
         return all(key in self._pending for key in verdicts)
+
+    def _ledger_of(self, command: Command) -> Ledger:
+        return self._pull_ledger if isinstance(command.action, Pull) else self._ledger
 
     def _advance(self) -> None:
         """Start what can start, and store what has not ended."""
@@ -175,6 +193,7 @@ class Dispatcher:
                     self._tasks.start(self._serve(pending))
         self._prompt = {key: at for key, at in self._prompt.items() if key in self._pending or key in self._signatures}
         inbox = [pending.message for pending in in_order[:_MOST_STORED]] + self._signatures.first_waiting(_MOST_STORED)
+        inbox = [message for message in inbox if _PULL not in message]
         if inbox != self._stored:
             self._stored = inbox
             self._station.store.put(INBOX, inbox)
@@ -191,10 +210,15 @@ class Dispatcher:
             if not isinstance(error, StationError | OSError):
                 log.exception("A command from the office failed")
             outcome = self._reports.outcome(pending.id, text_of(error), done=False, command=command)
-        self._ledger.record(command, outcome)
-        self._uncleared.add(pending.id)
-        self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))
-        self._reports.finished(outcome)
+        self._ledger_of(command).record(command, outcome)
+        if isinstance(command.action, Pull):
+            self._reports.record(outcome, logging.DEBUG)
+            with suppress(StationError):
+                yield from self._transfers.deliver(topics.OUTCOMES + outcome.id, msgspec.json.encode(outcome))
+        else:
+            self._uncleared.add(pending.id)
+            self._reports.retain(self._ledger.latest(OUTCOMES_RETAINED, self._uncleared))
+            self._reports.finished(outcome)
         self._transfers.withdrawn.discard(pending.id)
         del self._pending[pending.id], self._running[command.action.lane]
         self._advance()
@@ -204,14 +228,15 @@ class Dispatcher:
 
     def _run(self, pending: _Pending) -> Task[Outcome]:
         command, payload = pending.command, self._payloads / pending.id / "payload"
-        self._ledger.witness(command, self._verified_now_ms())
-        self._ledger.check(command, self._verified_now_ms())
+        ledger = self._ledger_of(command)
+        ledger.witness(command, self._verified_now_ms())
+        ledger.check(command, self._verified_now_ms())
         if command.payload:
             yield from self._transfers.download(pending.id, command.payload, payload)
-            self._ledger.check(command, self._verified_now_ms())
+            ledger.check(command, self._verified_now_ms())
         arrived_s = None if pending.id in self._queue_list.ids else self._prompt.get(pending.id)
         age_ms = None if arrived_s is None else round((time.monotonic() - arrived_s) * SECOND_MS)
-        result = yield from perform(self._station, pending.id, command, payload, age_ms)
+        result = yield from perform(self._station, pending.id, command, payload, age_ms, pending.may_write)
         yield COMMIT  # what it changed is committed before the ledger says so
         yield from self._transfers.upload(pending.id, result.reply)
         outcome = self._reports.outcome(pending.id, result.message, done=True, command=command)

@@ -33,11 +33,14 @@ class _Book(Struct):
 
 
 class Ledger:
-    def __init__(self, path: Path, published: list[Outcome]) -> None:
-        """If the file is lost or damaged, the ledger starts from `published`, the outcomes that the database holds."""
+    def __init__(self, path: Path | None, published: list[Outcome]) -> None:
+        """If the file is lost or damaged, the ledger starts from `published`, the outcomes that the database holds.
+
+        Without a path it is in memory.
+        """
         self._path = path
         try:
-            self._book = msgspec.json.decode(path.read_bytes(), type=_Book)
+            self._book = msgspec.json.decode(path.read_bytes(), type=_Book) if path else _Book()
         except (OSError, ValueError):
             newest_ms = max((outcome.issued_ms or 0 for outcome in published), default=-1)
             self._book = _Book(list(published), forgotten_ms=newest_ms)
@@ -90,6 +93,10 @@ class Ledger:
             oldest = min(book.outcomes, key=lambda each: each.issued_ms or 0)
             book.outcomes.remove(oldest)
             book.forgotten_ms = max(book.forgotten_ms, oldest.issued_ms or 0)
+        if self._path is None:
+            # An office whose clock was ahead for a day must not shut itself out once that is mended.
+            book.forgotten_ms = min(book.forgotten_ms, book.known_ms)
+            return
         try:
             self._path.parent.mkdir(exist_ok=True)
             write_durably(self._path, msgspec.json.encode(book))

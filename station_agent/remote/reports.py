@@ -73,12 +73,16 @@ class Reports:
         )
 
     def finished(self, outcome: Outcome) -> None:
-        level = logging.INFO if outcome.state == "done" else logging.WARNING
+        self.record(outcome, logging.INFO)
+        self._publish(outcome)
+
+    def record(self, outcome: Outcome, level_if_done: int) -> None:
+        """Log and count an outcome."""
+        level = level_if_done if outcome.state == "done" else logging.WARNING
         log.log(
             level, "Command %s from the office (%s) %s: %s", outcome.id, outcome.action, outcome.state, outcome.message
         )
         self._station.counters[f"commands_{outcome.state}"] += 1
-        self._publish(outcome)
 
     def rejected(self, command_id: str, why: Text) -> None:
         """Report a message that the office did not sign for this station, at a limited rate: anyone may send many."""

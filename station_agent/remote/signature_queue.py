@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
+from typing import Literal
 
 from station_agent.child import Child
 from station_agent.config.keys import read_public_key
@@ -18,7 +20,8 @@ _REST_FACTOR = 4  # after junk, rest this many times as long as checking it took
 _LEAST_REST_S = 1.0  # ... and at least this long
 _LIMIT_S = 120
 
-Verdicts = dict[str, tuple[bytes, bool]]  # by command id: the message, and whether its signature holds
+Right = Literal["read", "write"]
+Verdicts = dict[str, tuple[bytes, Right | None]]  # by command id: the message, and what the key that signed it may do
 
 
 class SignatureQueue:
@@ -31,12 +34,14 @@ class SignatureQueue:
         self.overflowed = False
         self.busy = False
         self.admitted_bytes = 0  # of the commands that have passed, and wait in the dispatcher
-        self._keys: list[bytes] = []
-        for path in settings.trusted_keys:
-            try:
-                self._keys.append(read_public_key(path))
-            except InputError as error:
-                self.key_problems.append(text_of(error))
+        self._keys: dict[bytes, Right] = {}
+        listed: dict[Right, tuple[Path, ...]] = {"read": settings.read_keys, "write": settings.trusted_keys}
+        for right, paths in listed.items():
+            for path in paths:
+                try:
+                    self._keys[read_public_key(path)] = right
+                except InputError as error:
+                    self.key_problems.append(text_of(error))
         self._tasks = tasks
         self._deliver = deliver
         self._then = then
@@ -79,7 +84,7 @@ class SignatureQueue:
     def _check(self, batch: dict[str, bytes]) -> Task[None]:
         started_s = time.monotonic()
         try:
-            held = yield from Child(_LIMIT_S).task(verify, [*batch.values()], self._keys)
+            signers = yield from Child(_LIMIT_S).task(verify, [*batch.values()], [*self._keys])
         except (StationError, OSError) as error:
             self.problem = Text(
                 f"Signatures cannot be checked ({error}), so commands from the office are waiting.",
@@ -90,7 +95,8 @@ class SignatureQueue:
         finally:
             self.busy = False
         self.problem = None
-        verdicts = {key: (batch[key], holds) for key, holds in zip(batch, held, strict=True) if key in self._waiting}
+        rights = [self._keys.get(signer or b"") for signer in signers]
+        verdicts = {key: (batch[key], right) for key, right in zip(batch, rights, strict=True) if key in self._waiting}
         for key in verdicts:
             self.withdraw(key)
         if not self._deliver(verdicts) or len(verdicts) < len(batch):

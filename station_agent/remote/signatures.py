@@ -5,9 +5,9 @@ from contextlib import suppress
 from station_agent.remote.protocol import signed_bytes, split
 
 
-def verify(messages: list[bytes], keys: list[bytes]) -> list[bool]:
-    """For each message, whether one of the keys signed it."""
-    return [any(_signed_by(key, message) for key in keys) for message in messages]
+def verify(messages: list[bytes], keys: list[bytes]) -> list[bytes | None]:
+    """For each message, the key that signed it."""
+    return [next((key for key in keys if _signed_by(key, message)), None) for message in messages]
 
 
 def _signed_by(key: bytes, message: bytes) -> bool:

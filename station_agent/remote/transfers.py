@@ -57,13 +57,16 @@ class Transfers:
 
     def upload(self, command_id: str, content: bytes) -> Task[None]:
         for number, part in enumerate(parts_of(content)):
-            topic = topics.full(self._station_id, f"{topics.REPLIES}{command_id}/{number}")
             if command_id in self.withdrawn:
                 raise StationError(_WITHDRAWN)
-            offered = _Offered(topic, bytes(part), Future())
-            self._offered.append(offered)
-            yield offered.answer
-            offered.answer.result()
+            yield from self.deliver(f"{topics.REPLIES}{command_id}/{number}", bytes(part))
+
+    def deliver(self, topic: str, content: bytes) -> Task[None]:
+        """Publish on one of the station's topics without storing anything, and wait until the broker has it."""
+        offered = _Offered(topics.full(self._station_id, topic), content, Future())
+        self._offered.append(offered)
+        yield offered.answer
+        offered.answer.result()
 
     def take_part(self, topic: str, content: bytes) -> None:
         if content and topic in self._wanted:

@@ -181,5 +181,7 @@ def test_commands_reach_a_named_station_there_even_if_it_had_no_session(hub, clo
     wait_until(lambda: any(each["open_alerts"] for each in office.messages("s1/status")))
     deploy_here("ack", "low_level", *where, "--key", key)
     deploy_here("pull", "--out", tmp_path / "out", *where, "--key", key)
-    assert [each["state"] for each in json.loads(deploy_here("queue", *where, "--json"))] == ["done"] * 4
+    assert [each["state"] for each in json.loads(deploy_here("queue", *where, "--json"))] == [
+        "done"
+    ] * 3  # a pull is not kept
     agent.stop()

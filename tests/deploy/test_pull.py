@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from station_agent.errors import StationError
 from station_agent.remote.pull import codec, reply
-from station_agent.remote.pull.messages import ActiveBundle, History, Page
+from station_agent.remote.pull.messages import ActiveBundle, Page, decode_reply
 from station_agent.remote.pull.reply import next_reply
 from station_agent.store.daily import read_daily
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
@@ -56,7 +56,7 @@ def run_pull(writer, folder, *, replies=1000, tamper=lambda history: history):
             writer.station.commit()
             reply = next_reply(config.database, config.models_folder, order.action.holdings)
             sizes.append(len(reply))
-            order = errand.send(Answer("", msgspec.msgpack.encode(tamper(msgspec.msgpack.decode(reply, type=History)))))
+            order = errand.send(Answer("", msgspec.msgpack.encode(tamper(decode_reply(reply)))))
     except StopIteration:
         pass
     errand.close()
@@ -103,13 +103,13 @@ def test_a_cut_pull_resumes_readings_and_bundles_and_says_that_it_is_incomplete(
     assert [path.read_bytes() for path in (folder / "s1.models").iterdir()] == [bundle.read_bytes()]
 
 
-def test_a_replaced_database_starts_afresh_and_the_old_copy_is_kept(writer, tmp_path):
+def test_a_replaced_database_takes_nothing_from_the_copy(writer, tmp_path):
     run_pull(writer, tmp_path / "out")
     before = writer.query(EVERYTHING)
     writer.station.store.write("DELETE FROM raw_readings WHERE time < ?", (now_ms() - DAY_MS,))
     writer.station.store.renew_identity()
     run_pull(writer, tmp_path / "out")
-    assert query(tmp_path / "out" / "s1.db", EVERYTHING) == writer.query(EVERYTHING) != before
+    assert query(tmp_path / "out" / "s1.db", EVERYTHING) == before != writer.query(EVERYTHING)
     assert [query(path, EVERYTHING) for path in (tmp_path / "out" / "earlier").iterdir()] == [before]
 
 
@@ -145,4 +145,11 @@ def test_a_bad_reply_fails_that_station_and_writes_nothing_else(writer, tmp_path
     before = set(tmp_path.rglob("*"))
     with pytest.raises(StationError):
         run_pull(writer, tmp_path / "out", tamper=lambda history: msgspec.structs.replace(history, **fields))
-    assert {path.name for path in set(tmp_path.rglob("*")) - before} <= {"out", "s1.db", "s1.models"}
+    assert {path.name for path in set(tmp_path.rglob("*")) - before} <= {
+        "out",
+        ".lock",
+        "s1.db",
+        "s1.db-wal",
+        "s1.db-shm",
+        "s1.models",
+    }

@@ -1,15 +1,12 @@
 """Old readings are deleted only when asked for, and never before they are safe elsewhere."""
 
-from contextlib import closing
-
-import msgspec
 import pytest
 
 from station_agent import clock
 from station_agent.errors import InputError
 from station_agent.jobs.upkeep import Upkeep
 from station_agent.records import TIME_UNVERIFIED
-from station_agent.remote.pull.messages import History
+from station_agent.remote.pull.messages import decode_reply
 from station_agent.remote.pull.reply import next_reply
 from station_agent.store import changes
 from station_agent.store.changes import UPLINKED, Cursor
@@ -83,9 +80,9 @@ def test_neither_the_summaries_nor_the_office_s_copy_follow_the_deletion(make_wr
     store, config = writer.station.store, writer.station.config
 
     def pull():
-        with closing(Replica(tmp_path / "s1.db", "s1")) as replica:
-            reply = next_reply(config.database, config.models_folder, replica.holdings())
-            replica.apply(msgspec.msgpack.decode(reply, type=History))
+        replica = Replica(tmp_path / "s1.db", "s1")
+        reply = next_reply(config.database, config.models_folder, holdings := replica.holdings())
+        replica.apply(decode_reply(reply), holdings, 0)
         return query(tmp_path / "s1.db", "SELECT count(*) FROM readings")[0][0]
 
     store.settle()

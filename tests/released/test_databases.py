@@ -56,7 +56,8 @@ def assert_whole(path, version):
 
 def pull(database, folder, reply_as=lambda reply: reply):
     errand = fetch("spring-01", folder)
-    reply = msgspec.msgpack.decode(next_reply(database, folder, next(errand).action.holdings))
+    holdings = msgspec.structs.replace(next(errand).action.holdings, mark=None)  # as if the station knew of no mark
+    reply = msgspec.msgpack.decode(next_reply(database, folder, holdings))
     with pytest.raises(StopIteration):
         errand.send(Answer("", msgspec.msgpack.encode(reply_as(reply))))
     return folder / "spring-01.db"

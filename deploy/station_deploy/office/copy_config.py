@@ -17,14 +17,16 @@ from station_agent.languages import Text, untranslated
 from station_agent.quality.channel import Channel
 from station_agent.remote.pull.description import DESCRIPTION, bare_config, config_of
 from station_agent.store import outbox, queries
-from station_agent.store.state import OWNER, TARGET_IS, Entry
+from station_agent.store.state import OWNER, TARGET_IS
 from station_agent.uplink import topics
+from station_deploy.copying.logs import NAME
 from station_deploy.office.settings import FILE_NAME, StationSettings
 
-NAME = Entry("station_name", str, "")  # from the status of a station that sends no description
-HEARD_FROM_MS = Entry("heard_from_ms", int, 0)  # when `serve` began to log the messages of such a station
-
 _OFFICE_GRADE = "water"
+_NOT_UNDERSTOOD = Text(
+    "Its settings cannot be read here, so its labels, limits and rules are unknown. Upgrade the office.",
+    "中心无法解析该站的配置，因此其名称标签、限值和规则均未知。请升级中心程序。",
+)
 _NOT_DESCRIBED = [
     Text(
         "It has not sent its settings, which version 0.1.0 cannot do: labels, limits, rules, place, intervals and "
@@ -47,7 +49,7 @@ def read_config(
         config, described = config_of(DESCRIPTION.read(db), station), True
     except ValueError:
         config, described = _guess(db, station), False
-    lacks = [] if described else list(_NOT_DESCRIBED)
+    lacks = [] if described else [_NOT_UNDERSTOOD] if DESCRIPTION.read(db) else list(_NOT_DESCRIBED)
     config = _filled_in(config, given, folder, lacks)
     if not described:
         _add_heard(db, config, lacks)

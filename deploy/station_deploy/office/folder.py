@@ -15,7 +15,8 @@ from station_agent.store import queries
 from station_agent.store.database import log_bytes, snapshot
 from station_agent.times import BEGINNING_MS, now_ms
 from station_agent.uplink.topics import STATION_ID
-from station_deploy.office.copy_config import HEARD_FROM_MS, read_config
+from station_deploy.copying.logs import HEARD_FROM_MS
+from station_deploy.office.copy_config import read_config
 from station_deploy.office.settings import OfficeSettings, StationSettings, load_settings
 
 Stamp = tuple[int, ...]
@@ -82,7 +83,7 @@ class Folder:
             progress = pulled or PullProgress(Holdings(), True, current_to_ms=queries.newest_ms(db, now_ms()))
             given = self.settings.stations.get(station, StationSettings())
             config, lacks, described = read_config(db, station, given, self.path)
-            logs_from_ms = BEGINNING_MS if described or not pulled else HEARD_FROM_MS.find(db)
+            logs_from_ms = BEGINNING_MS if not pulled or described or pulled.holdings.mark else HEARD_FROM_MS.find(db)
         pulled_ms = progress.pulled_ms or stamp[0] // 10**6  # version 0.1.0 kept no time, so the file's stands in
         return Copy(
             id=station,

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from station_agent.remote.pull.messages import MOST_CHANNELS, MOST_PAGE_READINGS
+from station_agent.remote.pull.messages import MOST_CHANNELS, MOST_PAGE_READINGS, Whole
 
 Row = tuple[int, int, float | None, int]  # time, channel, value, status
 Integers = NDArray[np.int64]
@@ -29,7 +29,7 @@ _READING_BYTES = 8 * _COLUMNS
 
 
 class _PackedChannel(msgspec.Struct, array_like=True):
-    channel: int
+    channel: Whole
     scale: int
     planes: bytes
 

@@ -1,0 +1,138 @@
+"""The tables that operators write: the station's rows, and beside them those that it has lost.
+
+A lost row has a negative id. It gives way as soon as the station has the same edit again.
+"""
+
+import math
+import sqlite3
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from station_agent.remote.pull.messages import Notebook
+from station_agent.store import queries
+from station_agent.store.state import Entry
+from station_agent.store.store import Store
+from station_deploy.copying.channels import Numbers
+
+Row = dict[str, Any]
+Tables = dict[str, list[Row]]
+
+# Dips have no id, so the lost ones are listed.
+_LOST_DIPS = Entry("lost_dips", list[tuple[int, int]], [])
+_SAME_EDIT: dict[str, Callable[[Row], tuple[Any, ...]]] = {
+    "corrections": lambda row: (row["channel"], row["start"], row["shift"]),
+    "maintenance": lambda row: (row["channel"], row["start"], row["rejected"] is None),
+    "dips": lambda row: (row["channel"], row["time"]),
+    "edit_log": lambda row: (row["channel"], row["time"], row["kind"], row["start"], row["undoes"]),
+}
+_KINDS: dict[str, tuple[type, ...]] = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,)}
+
+
+def read_tables(db: sqlite3.Connection) -> Tables:
+    tables = {}
+    for table in _SAME_EDIT:
+        rows = db.execute(f"SELECT * FROM {table}")
+        tables[table] = [
+            {column[0]: value for column, value in zip(rows.description, row, strict=True)} for row in rows
+        ]
+    return tables
+
+
+def replace_notebook(store: Store, notebook: Notebook, numbers: Numbers, lost: Tables) -> None:
+    """`lost` is from `lost_rows` or `as_lost`."""
+    sent = {table: _checked(store.db, table, rows) for table, rows in structs.asdict(notebook).items()}
+    _write(store, renumbered(sent, numbers), lost)
+
+
+def add_lost(store: Store, more: Tables) -> None:
+    """Add the rows of an earlier copy, which are from `as_lost`."""
+    held, lost = read_tables(store.db), lost_rows(store.db)
+    own = {table: [row for row in rows if row not in lost[table]] for table, rows in held.items()}
+    lowest = min((row.get("id", 0) for rows in lost.values() for row in rows), default=0)
+    more = _shifted(_without(more, lost), lowest)
+    _write(store, own, {table: lost[table] + more[table] for table in lost})
+
+
+def lost_rows(db: sqlite3.Connection) -> Tables:
+    dips = set(_LOST_DIPS.read(db))
+    return {
+        table: [row for row in rows if (row["id"] < 0 if "id" in row else _SAME_EDIT[table](row) in dips)]
+        for table, rows in read_tables(db).items()
+    }
+
+
+def as_lost(tables: Tables, until_ms: int) -> Tables:
+    """The rows with negative ids, and ending where the station lost them, since it no longer applies them."""
+    lost = _shifted(tables, -1 - max((row.get("id", 0) for rows in tables.values() for row in rows), default=0))
+    for table in ("corrections", "maintenance"):
+        lost[table] = [row for row in lost[table] if row["start"] < until_ms]
+        for row in lost[table]:
+            if row["stop"] > until_ms:
+                if "drift" in row:
+                    row["drift"] *= (until_ms - row["start"]) / (row["stop"] - row["start"])
+                row["stop"] = until_ms
+    return lost
+
+
+def renumbered(tables: Tables, numbers: Numbers) -> Tables:
+    """With the copy's channel numbers. No channel means the whole station."""
+    own: dict[int | None, int | None] = {None: None, **numbers}  # type: ignore[dict-item]
+    return {
+        table: [row | {"channel": own[row["channel"]]} for row in rows if row["channel"] in own]
+        for table, rows in tables.items()
+    }
+
+
+def _shifted(tables: Tables, by: int) -> Tables:
+    return {
+        table: [row | {key: row[key] + by for key in ("id", "follows", "number") if row.get(key)} for row in rows]
+        for table, rows in tables.items()
+    }
+
+
+def _without(tables: Tables, others: Tables) -> Tables:
+    """The rows whose edit is not among the others."""
+    known = {table: set(map(_SAME_EDIT[table], rows)) for table, rows in others.items()}
+    return {
+        table: [row for row in rows if _SAME_EDIT[table](row) not in known[table]] for table, rows in tables.items()
+    }
+
+
+def _write(store: Store, own: Tables, lost: Tables) -> None:
+    before, lost = _effects(store.db), _without(lost, own)
+    for table, rows in own.items():
+        store.write(f"DELETE FROM {table}")
+        for row in lost[table] + rows:
+            # The names in the statement are this database's own.
+            store.write(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
+    if lost["dips"] or _LOST_DIPS.find(store.db):
+        store.put(_LOST_DIPS, [(row["channel"], row["time"]) for row in lost["dips"]])
+    after, every_channel = _effects(store.db), [each.id for each in queries.channels(store.db).values()]
+    for channel, start_ms, stop_ms, *_ in (before - after) + (after - before):
+        store.note_change(start_ms, stop_ms, every_channel if channel is None else [channel])
+
+
+def _effects(db: sqlite3.Connection) -> Counter[tuple[Any, ...]]:
+    """All in these tables that decides how a reading reads."""
+    return Counter(
+        db.execute(
+            """SELECT channel, start, stop, shift, drift FROM corrections WHERE undone IS NULL
+            UNION ALL SELECT channel, start, stop, NULL, rejected IS NULL FROM maintenance"""
+        )
+    )
+
+
+def _checked(db: sqlite3.Connection, table: str, rows: list[Row]) -> list[Row]:
+    """With exactly the table's columns. One that only a newer station has is left out."""
+    columns = {row[1]: (_KINDS[row[2]], row[3] or row[5]) for row in db.execute(f"PRAGMA table_info({table})")}
+    checked = [{name: row.get(name) for name in columns} for row in rows]
+    for row in checked:
+        for name, (kinds, required) in columns.items():
+            value = row[name]
+            fits = isinstance(value, kinds) and not (isinstance(value, float) and not math.isfinite(value))
+            if not (fits or (value is None and not required)) or (name == "id" and not (value or 0) > 0):
+                raise ValueError(f"a row of its {table} has a wrong '{name}'")
+    return checked
