@@ -2,6 +2,7 @@
 # Installs, upgrades or removes the station-agent service. docs/install.md describes each step.
 set -euo pipefail
 umask 022
+unset PYTHONPATH PYTHONHOME # or another copy of the project could answer for a release, and hide a change of schema
 
 usage() {
     cat <<'END'
@@ -62,9 +63,9 @@ read_options() {
     command_link=$root/usr/local/bin/station-agent
 }
 
-# Under --root this machine's systemd is left alone. The tests name a stand-in for it.
+# Under --root this machine's systemd is left alone.
 control() {
-    if [[ -z $root ]]; then systemctl "$@"; else "${STATION_TRIAL_SYSTEMCTL:-true}" "$@"; fi
+    [[ -n $root ]] || systemctl "$@"
 }
 
 as_agent() {
@@ -221,6 +222,7 @@ activate() {
     sync -f "$program" "$data_dir" # a power cut must find one whole release or the other
     mv "$unit.new" "$unit"
     mv -T "$program/current.new" "$program/current"
+    sync -f "$program" # before the database is migrated, which may be on another disk
     control daemon-reload
 }
 
@@ -294,6 +296,7 @@ install_or_upgrade() {
 
     [[ -z $saved ]] || as_agent rm -rf "$saved"
     [[ -z $previous ]] || rm -rf "$previous"
+    sync -f "$unit" # the plug is often pulled next, to carry the board to its well
     local state="installed and running"
     [[ -z $root ]] || state="installed under $root"
     cat <<END

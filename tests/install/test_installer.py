@@ -3,13 +3,10 @@
 import json
 import os
 import platform
-import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
-import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -20,7 +17,7 @@ import pytest
 from station_agent.demo import spring
 from station_agent.store.schema import VERSION
 from support import installation
-from support.installation import SYSTEMD, main_pid, settings_of
+from support.installation import CRASHES, MIGRATES, SYSTEMD, changed_wheels, main_pid
 from support.programs import run
 from support.station import query
 from support.waiting import free_port, wait_until
@@ -45,8 +42,7 @@ unit = "m"
 [forecasts.level]
 model = "level"
 """
-MIGRATES = {"station_agent/store/schema.py": '\nSTEPS["later"] = ["CREATE TABLE later (x)"]\nVERSION += 1\n'}
-CRASHES = {"station_agent/daemon/systemd.py": "\nNotifier.send = lambda *_: os._exit(1)\n"}
+FUNCTIONS = (SYSTEMD / "install.sh").read_text().removesuffix('main "$@"\n')
 
 
 def shell(*command, expect=0, **options):
@@ -61,14 +57,12 @@ class Machine:
         self.config = self.root / "etc/station-agent/station.toml"
         self.data = self.root / "var/lib/station-agent"
         self.releases = self.root / "opt/station-agent/releases"
-        self.systemctl = folder / "systemctl"
-        stand_in = shlex.join([sys.executable, "-P", installation.__file__, str(self.root)])
-        self.systemctl.write_text(f'#!/bin/sh\nexec {stand_in} "$@" 9<&-\n')
-        self.systemctl.chmod(0o755)
+        self.systemctl = [sys.executable, "-P", installation.__file__, str(self.root)]
 
     def install(self, *options, expect=0):
-        env = os.environ | {"STATION_TRIAL_SYSTEMCTL": str(self.systemctl), "PIP_COMPILE": "0"}
-        return shell("bash", self.wheels / "install.sh", "--root", self.root, *options, expect=expect, env=env)
+        script = f'{FUNCTIONS}control() {{ {shlex.join(self.systemctl)} "$@" 9<&-; }}\nmain "$@"'
+        command = ["bash", "-c", script, self.wheels / "install.sh", "--root", self.root, *options]
+        return shell(*command, expect=expect, env=os.environ | {"PIP_COMPILE": "0", "PYTHONPATH": str(SYSTEMD.parent)})
 
     def agent(self, *arguments):
         return shell(self.root / "usr/local/bin/station-agent", *arguments, "-c", self.config)
@@ -77,22 +71,15 @@ class Machine:
         return query(self.data / "station.db", sql)[0][0]
 
     def next_release(self, additions):
-        """Options that install the same wheels, with lines added to some of the program's files."""
-        folder = Path(tempfile.mkdtemp(dir=self.wheels.parent))
-        for wheel in self.wheels.glob("*.whl"):
-            if not wheel.name.startswith("station_agent-"):
-                (folder / wheel.name).symlink_to(wheel)
-                continue
-            with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as new:
-                for name in old.namelist():
-                    new.writestr(name, old.read(name) + additions.get(name, "").encode())
+        """Options that install a changed release."""
+        changed_wheels(self.wheels, additions, folder := Path(tempfile.mkdtemp(dir=self.wheels.parent)))
         return "--wheels", folder, "--without-onnxruntime"
 
 
 @pytest.fixture
 def machine():
     if not os.environ.get("STATION_INSTALL_TESTS"):
-        pytest.skip("needs root, Debian's Python, systemd, strace and the package index; set STATION_INSTALL_TESTS=1")
+        pytest.skip("needs root, Debian's Python, systemd and the package index; set STATION_INSTALL_TESTS=1")
     with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to the service's user
         Path(folder).chmod(0o755)
         made = Machine(Path(folder))
@@ -106,7 +93,7 @@ def machine():
 def test_a_station_from_installation_to_removal(machine, broker, tmp_path):
     office = broker.client("stations/s1/#")
     first_installation(machine, broker.url, office)
-    forecast_under_the_system_call_filter(machine, broker.url, office, tmp_path)
+    work_with_the_base_package_alone(machine, broker.url, office, tmp_path)
     upgrade_with_a_broken_configuration(machine)
     upgrade_that_migrates_and_crashes(machine)
     upgrade_that_works(machine)
@@ -131,50 +118,18 @@ def first_installation(machine, url, office):
     assert not machine.data.stat().st_mode & 0o007
 
 
-def forecast_under_the_system_call_filter(machine, url, office, folder):
+def work_with_the_base_package_alone(machine, url, office, folder):
     spring.write_daily_table(folder / "daily.csv", spring.simulate(datetime.now(UTC))[-400 * 24 :])
     run("station-train", "forecast", "daily.csv", "--target=level", "--drivers=none", "--out=level.bundle", cwd=folder)
-    page, trace = free_port(), machine.root / "trace"
-    shell(machine.systemctl, "stop")
+    page = free_port()
+    shell(*machine.systemctl, "stop")
     machine.config.write_text(STATION.format(data=machine.data, broker=url, page=page))
-    trace.touch()
-    shutil.chown(trace, machine.data.stat().st_uid)
-    shell(machine.systemctl, "start")
+    shell(*machine.systemctl, "start")
     machine.agent("import", folder / "daily.csv")
     machine.agent("models", "install", folder / "level.bundle")
     assert len(office.expect("/forecasts/level", timeout_s=120, stale=False)["steps"]) == 7
     wait_until(lambda: machine.query("SELECT count(*) FROM readings WHERE channel = 'battery'"))
     build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{page}/api/status").close()
-    shell(machine.systemctl, "stop")
-
-    traced = trace.read_text()
-    trace.unlink()
-    unit = settings_of(SYSTEMD / "station-agent.service")
-    used, allowed = set(re.findall(r"^\d+ +(\w+)\(", traced, re.MULTILINE)), allowed_calls(unit["SystemCallFilter"])
-    assert "onnxruntime" in traced and "setpriority" in used and used & {"adjtimex", "clock_adjtime"}
-    assert used - allowed == set()
-    assert not allowed & {"clock_settime", "settimeofday"} and unit["CapabilityBoundingSet"] == [""]
-    # The C library asks netlink which address families there are, and does without an answer.
-    families = set(re.findall(r"socket\((AF_\w+)", traced)) - {"AF_NETLINK"}
-    assert families <= set(unit["RestrictAddressFamilies"][0].split())
-    written = re.findall(r'openat\(AT_FDCWD, "(/[^"]+)", O_(?:WRONLY|RDWR)[^)]*\) = \d', traced)
-    writable = (str(machine.data), "/dev/null", "/proc/self/")  # ProtectSystem=strict leaves out /dev and /proc
-    assert written and all(path.startswith(writable) for path in written), set(written)
-    shell(machine.systemctl, "start")
-
-
-def allowed_calls(filters):
-    def expand(name):
-        if not name.startswith("@"):
-            return {name}
-        members = re.findall(r"^ +([@\w-]+)$", shell("systemd-analyze", "syscall-filter", name), re.MULTILINE)
-        return set().union(*map(expand, members))
-
-    allowed = set()
-    for line in filters:
-        named = set().union(*map(expand, line.lstrip("~").split()))
-        allowed = allowed - named if line.startswith("~") else allowed | named
-    return allowed
 
 
 def upgrade_with_a_broken_configuration(machine):
@@ -233,8 +188,7 @@ def test_it_knows_where_the_service_can_write(tmp_path, data_dir, drop_in, writa
     if drop_in:
         (tmp_path / "unit.d").mkdir()
         (tmp_path / "unit.d" / "override.conf").write_text(f"[Service]\n{drop_in}\n")
-    functions = (SYSTEMD / "install.sh").read_text().removesuffix('main "$@"\n')
-    script = functions + 'data=/var/lib/station-agent unit=unit; service_can_write "$0"'
+    script = FUNCTIONS + 'data=/var/lib/station-agent unit=unit; service_can_write "$0"'
     shell("bash", "-c", script, data_dir, cwd=tmp_path, expect=0 if writable else 1)
 
 

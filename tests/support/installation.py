@@ -1,7 +1,7 @@
 """What the tests of the unit and the installer share, and a stand-in for systemctl: `installation.py ROOT VERB ...`.
 
 The stand-in starts the installed unit's own command, as its user and with its environment, and waits for READY=1. It
-does not build the unit's sandbox.
+lets CI try the installer's upgrades. Real systemd and the unit's sandbox are tried by `make test-station`.
 """
 
 import os
@@ -11,11 +11,27 @@ import socket
 import subprocess
 import sys
 import time
+import zipfile
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
+MIGRATES = {"station_agent/store/schema.py": '\nSTEPS["later"] = ["CREATE TABLE later (x)"]\nVERSION += 1\n'}
+CRASHES = {"station_agent/daemon/systemd.py": "\nNotifier.send = lambda *_: os._exit(1)\n"}
+
+
+def changed_wheels(wheels, additions, folder):
+    """Make a release in `folder` from the same wheels, with lines added to some of the program's files."""
+    folder.mkdir(exist_ok=True)
+    for wheel in wheels.glob("*.whl"):
+        if not wheel.name.startswith("station_agent-"):
+            (folder / wheel.name).hardlink_to(wheel)
+            continue
+        with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as new:
+            assert additions.keys() <= set(old.namelist())
+            for name in old.namelist():
+                new.writestr(name, old.read(name) + additions.get(name, "").encode())
 
 
 def settings_of(unit):
@@ -44,13 +60,10 @@ def stop(root):
 
 
 def start(root):
-    """If ROOT/trace exists, the system calls are written there."""
     unit = settings_of(root / "etc/systemd/system/station-agent.service")
     users = [line.split(":") for line in (root / "etc/passwd").read_text().splitlines()]
     uid, gid = next(map(int, user[2:4]) for user in users if [user[0]] == unit["User"])
     command = [f"{root}{word}" if word.startswith("/") else word for word in shlex.split(unit["ExecStart"][0])]
-    if (root / "trace").exists():
-        command = ["strace", "--daemonize", "--follow-forks", "--output", root / "trace", *command]
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices, (root / "journal").open("a") as journal:
         notices.bind("")
         notices.settimeout(0.1)
