@@ -5,13 +5,18 @@ IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python $(IS_RECENT) && echo $$python && exit; done; echo python3)
 
-.PHONY: demo test lint soak bench
+.PHONY: demo test test-station lint soak bench
 
 demo: $(VENV)/.has-demo
 	@$(BIN)/station-agent demo $(DEMO)
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(PYTEST)
+
+# A station on emulated 64-bit ARM, under systemd. It is slow, so it is no part of `test` or of CI. It needs Debian's
+# mmdebstrap qemu-user-static qemu-system-arm qemu-utils e2fsprogs systemd nbdkit socat mosquitto git python3-venv.
+test-station: $(VENV)/.has-test
+	PATH="$$PATH:/usr/sbin" $(BIN)/pytest --timeout 0 -xvs --durations 0 --durations-min 5 tests/station/check_station.py $(PYTEST)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
