@@ -29,6 +29,8 @@ _LONGEST_RULE = 200
 class _AlertMessage(OpenAlert, kw_only=True):
     state: str
     late: bool = False
+    unsaved: bool = False
+    sent: str = ""
 
 
 class Sighting(Struct, frozen=True):
@@ -107,6 +109,8 @@ def with_alerts(report: Report, messages: dict[str, bytes]) -> Report:
         if alert is None:
             rule = topic.removeprefix(topics.ALERTS)
             now_open.setdefault(rule, OpenAlert(rule=rule, message="It sent an alert that cannot be read."))
+        elif alert.unsaved and not report.abridged and report.started_after(alert.sent):
+            continue  # it may have been lost with the agent's memory, and then no message will ever end it
         elif alert.state == "firing":
             now_open[alert.rule] = OpenAlert(**{key: getattr(alert, key) for key in OpenAlert.__struct_fields__})
         elif alert.rule in listed and (listed[alert.rule].episode == alert.episode or not report.online):

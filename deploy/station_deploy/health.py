@@ -68,6 +68,8 @@ class Report(Struct):
     timezone: str | None = None
     version: str | None = None
     next_s: Seconds | None = None
+    uptime_s: Seconds | None = None
+    abridged: bool = False
     clock_verified: bool | None = None
     data_age_s: Seconds | None = None
     battery: float | None = None
@@ -87,6 +89,12 @@ class Report(Struct):
         """How long ago the status was made. It is negative where the station's clock is ahead."""
         made_ms = instant_ms(self.time)
         return None if made_ms is None else now_ms - made_ms
+
+    def started_after(self, time: str) -> bool:
+        """Whether the agent has been started since this time on the station's clock."""
+        time_ms = instant_ms(time)
+        age_ms = None if time_ms is None else self.age_ms(time_ms)
+        return age_ms is not None and self.uptime_s is not None and -age_ms > self.uptime_s * SECOND_MS
 
     def is_overdue(self, now_ms: int) -> bool:
         age_ms, limit_s = self.age_ms(now_ms), self.silent_after_s

@@ -4,6 +4,7 @@ import json
 import subprocess
 from datetime import UTC
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +12,7 @@ from station_agent.mqtt.client import Message
 from station_agent.times import HOUR_MS, iso, now_ms
 from station_deploy.alert_news import AlertNews
 from station_deploy.cli.status import _cells
+from station_deploy.fleet import with_alerts
 from station_deploy.health import Report, assess, read_report
 from station_deploy.journal import Journal, Letter
 from station_deploy.silence import Silence
@@ -155,6 +157,14 @@ def test_watch_loses_and_repeats_nothing_across_a_dead_service_and_its_own_death
     assert webhook.taken == ["notice 1", "notice 2", "notice 3"]
     assert [output.read_text().count(notice) for notice in webhook.taken] == [1, 1, 1]
     assert b"top-secret" not in output.read_bytes() + (tmp_path / "watch.db").read_bytes()
+
+
+@pytest.mark.parametrize(("uptime_s", "still_open"), [(60, []), (7200, ["system.unwritable"])])
+def test_an_alert_that_was_lost_with_the_agent_s_memory_ends_with_its_restart(uptime_s, still_open):
+    report = Report(online=True, time="2026-05-01T09:00:00+08:00", uptime_s=uptime_s)
+    sent = {"rule": "system.unwritable", "state": "firing", "unsaved": True, "sent": "2026-05-01T08:00:00+08:00"}
+    shown = with_alerts(report, {"alerts/system.unwritable": json.dumps(sent).encode()})
+    assert [each.rule for each in shown.open_alerts] == still_open
 
 
 def test_status_is_not_ok_while_anything_is_open_failed_or_out_of_date(broker):
