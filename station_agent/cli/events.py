@@ -32,7 +32,8 @@ def events(
     """Look for strange water in a table, exactly as a station would.
 
     Prints CSV with a row for each of the table's: time, alarm (0 or 1), score (an alarm begins above 1), and in an
-    alarm its kind (water, sensor or storm) and the channels that moved.
+    alarm its kind (water, sensor or storm) and the channels that moved. A row without values has no score, and
+    leaves the alarm as it was.
 
     \b
     Example:
@@ -58,14 +59,20 @@ def events(
         raise InputError(f"{file}: it has no values of {', '.join(names)} to judge. Give a period that has some.")
     whole = replay(loaded, record, alarms_per_month, history.zone if history.zoned else None)
 
-    verdicts = [f"0,{score:.3f},," for score in whole.scores] + ["0,0.000,,"]  # the last is for rows before any value
+    verdicts = [("0", ",")] * (len(whole.times) + 1)  # the last is for rows before any value
     moved = csv_cells([";".join(names[move.channel] for move in each.moves) for each in whole.alarms.values()])
     for (row, episode), channels in zip(whole.alarms.items(), moved, strict=True):
-        verdicts[row] = f"1,{whole.scores[row]:.3f},{episode.kind},{channels}"
+        verdicts[row] = "1", f"{episode.kind},{channels}"
+    has_values = np.zeros(len(history.times_ms), bool)
+    for times_ms, values in (record[each.name] for each in loaded.details.channels):
+        has_values |= np.isin(history.times_ms, np.array(times_ms, np.int64)[~np.isnan(values)])
     rows = (np.searchsorted(whole.times, history.times_ms, side="right") - 1).tolist()
+    scores = [f"{whole.scores[row]:.3f}" if has else "" for row, has in zip(rows, has_values.tolist(), strict=True)]
     shown, times = np.flatnonzero(history.times_ms >= start_ms).tolist(), csv_cells(history.time_texts())
     print("time,alarm,score,kind,channels")
-    sys.stdout.writelines(f"{times[at]},{verdicts[rows[at]]}\n" for at in shown)
+    for at in shown:
+        alarm, details = verdicts[rows[at]]
+        sys.stdout.write(f"{times[at]},{alarm},{scores[at]},{details}\n")
 
     for name, from_ms, until_ms in losses(loaded, record, start_ms, last_ms + 1):
         note(

@@ -49,6 +49,7 @@ def test_train_report_and_replay(tmp_path):
     alarms = [row for row in printed if row["alarm"] == "1"]
     assert len(alarms) == 8 and alarms[-1]["time"] == iso(AT_MS) and float(alarms[-1]["score"]) > 1
     assert {(row["kind"], *sorted(row["channels"].split(";"))) for row in alarms} == {("water", "ec", "ph")}
+    assert [(row["time"], row["alarm"]) for row in printed if not row["score"]] == [(iso(AT_MS - HOUR_MS), "0")]
     assert "'do' has no values from" in done.stderr
 
     write(tmp_path / "other.csv", table, ["ec", "ph"])
