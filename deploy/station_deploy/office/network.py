@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
@@ -92,6 +92,7 @@ class Network:
         self.broker_connected = False
         self.has_surveyed = False  # the broker's retained statuses and alerts have been read once
         self.pull_every_ms = 300_000  # how often each copy is brought up to date
+        self.feeds: dict[str, tuple[Literal["ok", "behind", "failing"], Text]] = {}  # by name; replaced whole
         self.revision = 0  # grows when anything here changes. Ages and silences also change with time alone
         self.errands: SimpleQueue[tuple[str, Errand, Future[Result]]] = SimpleQueue()  # the service takes these ...
         self.pulls_wanted: SimpleQueue[str] = SimpleQueue()  # ... and these

@@ -14,6 +14,7 @@ from station_agent.grading.limit_tables import load_standard
 from station_agent.languages import Language
 from station_agent.records import Words
 from station_agent.times import Duration
+from station_deploy.office.feeds.settings import FeedSettings, read_feeds
 
 S = TypeVar("S", bound=Struct)
 
@@ -54,6 +55,7 @@ class OfficeSettings(Struct, frozen=True, kw_only=True):
     language: Language = "en"
     stations: dict[str, StationSettings] = {}
     web: WebSettings = WebSettings()
+    feeds: dict[str, FeedSettings] = {}
 
 
 def load_settings(folder: Path) -> OfficeSettings:
@@ -67,6 +69,7 @@ def load_settings(folder: Path) -> OfficeSettings:
             language=convert(only(document, keys_of(_General)), _General, folder).language,
             stations=tables.named("stations", StationSettings),
             web=tables.single("web", WebSettings),
+            feeds=read_feeds(_as_table("feeds", document.get("feeds", {})), tables.folder),
         )
         for station, table in settings.stations.items():
             if table.standard is not None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from station_deploy.office.page.site import Both, Site
+from station_deploy.office.page.site import Both, Site, both
 
 
 class FeedState(Struct, kw_only=True):
@@ -14,4 +14,4 @@ class FeedState(Struct, kw_only=True):
 
 
 def feed_states(site: Site) -> list[FeedState]:
-    return []
+    return [FeedState(name=name, state=state, detail=both(text)) for name, (state, text) in site.network.feeds.items()]

@@ -1,0 +1,1 @@
+"""The feed to an HJ 212-2017 platform."""

@@ -1,0 +1,1 @@
+"""The feed to an OGC SensorThings 1.1 server."""
