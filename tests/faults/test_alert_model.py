@@ -107,6 +107,8 @@ class Station(RuleBasedStateMachine):
         self.files = 0
         self.serviced_until = 0
         self.misdated = set()  # the minutes at which the sonde's clock was wrong
+        self.set_back = set()  # those at which it gave a time of the last week, which passes for a late reading's
+        self.repeated = set()  # those at which a stuck clock's message was as all before, like a dead sensor's
         self.epoch = (0, 0)  # of the `spill` rule: its first minute, and how many alerts came before
 
     def configure(self):
@@ -223,6 +225,10 @@ class Station(RuleBasedStateMachine):
         stuck_at, shift = self.minute - 1, {"reset": -SIX_YEARS, "set back": -TWO_DAYS, "ahead": 480}.get(fault)
         for value in (value for value, minutes in stretches for _ in range(minutes)):
             self.misdated.add(self.minute)
+            if fault == "set back":
+                self.set_back.add(self.minute)
+            elif fault == "stuck" and value == 1 and (self.minute - 1 == stuck_at or self.minute - 1 in self.repeated):
+                self.repeated.add(self.minute)
             self.live([(value, 1)], dated=lambda minute: stuck_at if shift is None else minute + shift)
             if mishap and not (mishap == "a_kill" and self.writer.memory):
                 getattr(self, mishap)()
@@ -313,8 +319,8 @@ class Station(RuleBasedStateMachine):
             elif reference.hold:
                 assert timeline[began] > reference.limit, f"{name} told of minute {began}, which was no breach"
         for breach in breaches:
-            near_misdated = any(breach.first - 3 <= minute <= breach.last + 1 for minute in misdated)
-            if breach.last < since or (near_misdated and not is_whole):
+            near = set(range(breach.first - 3, breach.last + 2)) & misdated
+            if breach.last < since or (reference.within and near & self.repeated):
                 continue
             assert any(began <= breach.last and breach.first <= ended for began, ended, _ in episodes.values()), (
                 f"{name}: {breach} was never told: {episodes}"
@@ -324,7 +330,9 @@ class Station(RuleBasedStateMachine):
                 for began, _, is_summary in episodes.values()
                 if breach.first <= began <= breach.last and not is_summary
             ]
-            assert len(named) <= 1 or near_misdated or not is_whole, f"{name}: {breach} was told {len(named)} times"
+            # Told as late by its false time, it must fire again if it lasts when the clock is found to be wrong.
+            most = 2 if near & self.set_back else 1
+            assert len(named) <= most or not is_whole, f"{name}: {breach} was told {len(named)} times"
         if last in timeline and (is_whole or not misdated):
             assert (name in self.writer.firing) == any(not breach.over for breach in breaches), (
                 f"{name} is not in its present state"
