@@ -9,6 +9,8 @@ COMMANDS = {
     "pull": "station_deploy.cli.pull:pull",
     "status": "station_deploy.cli.status:status",
     "watch": "station_deploy.cli.watch:watch",
+    "report": "station_deploy.cli.report:report",
+    "approve": "station_deploy.cli.report:approve",
     "ack": "station_deploy.cli.operate:ack",
     "maintenance": "station_deploy.cli.operate:maintenance",
     "correct": "station_deploy.cli.edits:correct",

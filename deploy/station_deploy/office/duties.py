@@ -5,5 +5,6 @@
 # thread of its own until `duty.stop` is set. If it ends sooner, that is a problem, and it is called again.
 DUTIES: dict[str, str] = {
     "page": "station_deploy.office.page.app:start",
+    "report": "station_deploy.office.report.schedule:start",
     "feeds": "station_deploy.office.feeds.duty:start",
 }

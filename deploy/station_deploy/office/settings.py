@@ -15,6 +15,7 @@ from station_agent.languages import Language
 from station_agent.records import Words
 from station_agent.times import Duration
 from station_deploy.office.feeds.settings import FeedSettings, read_feeds
+from station_deploy.office.report.settings import ReportSettings
 
 S = TypeVar("S", bound=Struct)
 
@@ -55,6 +56,7 @@ class OfficeSettings(Struct, frozen=True, kw_only=True):
     language: Language = "en"
     stations: dict[str, StationSettings] = {}
     web: WebSettings = WebSettings()
+    report: ReportSettings = ReportSettings()
     feeds: dict[str, FeedSettings] = {}
 
 
@@ -69,6 +71,7 @@ def load_settings(folder: Path) -> OfficeSettings:
             language=convert(only(document, keys_of(_General)), _General, folder).language,
             stations=tables.named("stations", StationSettings),
             web=tables.single("web", WebSettings),
+            report=tables.single("report", ReportSettings),
             feeds=read_feeds(_as_table("feeds", document.get("feeds", {})), tables.folder),
         )
         for station, table in settings.stations.items():

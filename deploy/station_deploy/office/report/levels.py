@@ -1,0 +1,140 @@
+"""A water level against last month, last year, and the same month of all earlier years."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import tzinfo
+from statistics import fmean
+
+import numpy as np
+
+from station_agent.config.schema import Config
+from station_agent.errors import InputError
+from station_agent.forecasting.daily import day_of
+from station_agent.forecasting.long_range.message import Month as Standing
+from station_agent.forecasting.long_range.standing import ranked
+from station_agent.forecasting.long_range.way_up import TargetIs, from_heading
+from station_agent.store import annotations, queries
+from station_agent.store.changes import PRUNED_MS
+from station_agent.store.queries import StoredChannel
+from station_agent.times import HOUR_MS
+from station_agent.units import conversion, without_zero
+from station_deploy.office.report.channels import Days, daily_values
+from station_deploy.office.report.figures import ChannelMonth, Level, StationMonth
+from station_deploy.office.report.months import Month
+
+_MOST_YEARS = 150
+
+
+def levels(
+    db: sqlite3.Connection,
+    config: Config,
+    channels: Sequence[ChannelMonth],
+    month: Month,
+    approved_last_month: StationMonth | None,
+    approved_last_year: StationMonth | None,
+) -> list[Level]:
+    stored = queries.channels(db)
+    chosen = [each for each in channels if each.aggregate != "sum" and _is_level(config, each)]
+    if not chosen:
+        return []
+    earlier = [month.plus(-12 * years) for years in range(1, _MOST_YEARS)]
+    history = {
+        each: _days(db, [stored[channel.name] for channel in chosen], each, config.zone)
+        for each in (month.plus(-1), *earlier)
+    }
+    found = []
+    for channel in chosen:
+        way_up = _stated_way_up(config, channel.name) or from_heading(f"{channel.name} {channel.unit}")
+        own = {day: value for day, value in zip(month.days, channel.daily, strict=True) if value is not None}
+        dips = _dips(db, stored[channel.name], month, config.zone)
+        # A well that is only dipped has no readings to be short of.
+        days = dips | own
+        mean = _mean(days) if channel.enough or (channel.interval_is == "unknown" and not own) else None
+        last_month, *years = (by_name.get(channel.name, {}) for by_name in history.values())
+        a_month_ago = _as_approved(approved_last_month, channel) or (_mean(last_month), len(last_month))
+        a_year_ago = _as_approved(approved_last_year, channel) or (_mean(years[0]), len(years[0]))
+        standing = None
+        if mean is not None and way_up:
+            others = np.array([_mean(each) for each in years if each], np.float64)
+            standing = ranked(Standing(month=str(month), value=mean, years=1), others, -1 if way_up == "depth" else 1)
+        found.append(
+            Level(
+                channel=channel.name,
+                way_up=way_up,
+                way_up_guessed=bool(way_up) and not _stated_way_up(config, channel.name),
+                mean=mean,
+                days=len(days),
+                last_month=a_month_ago[0],
+                last_month_days=a_month_ago[1],
+                last_year=a_year_ago[0],
+                last_year_days=a_year_ago[1],
+                standing=standing,
+            )
+        )
+    return found
+
+
+def _as_approved(figures: StationMonth | None, channel: ChannelMonth) -> tuple[float | None, int] | None:
+    """The channel's mean and count of days in an approved month."""
+    for level in figures.levels if figures else ():
+        if level.channel == channel.name and level.mean is not None:
+            return level.mean, level.days
+    return None
+
+
+def _stated_way_up(config: Config, name: str) -> TargetIs | None:
+    return config.channels[name].way_up if name in config.channels else None
+
+
+def _is_level(config: Config, channel: ChannelMonth) -> bool:
+    """Where the settings do not say: a length or a flow with the name of a level."""
+    if settings := config.channels.get(channel.name):
+        if settings.measures == "pressure":  # it holds the air's too
+            return False
+        if settings.way_up:
+            return True
+    heading = f"{channel.name} {channel.unit}"
+    named = from_heading(heading) or "depth" in heading.lower()
+    return bool(named) and any(_converts(channel.unit, unit) for unit in ("m", "m3/s"))
+
+
+def _converts(unit: str, other: str) -> bool:
+    try:
+        return bool(conversion(without_zero(unit), other))
+    except InputError:
+        return False
+
+
+def _mean(days: Days) -> float | None:
+    return float(f"{fmean(days.values()):.12g}") if days else None
+
+
+def _days(db: sqlite3.Connection, channels: list[StoredChannel], month: Month, zone: tzinfo) -> dict[str, Days]:
+    """Dips stand in on days without readings, and hourly summaries where retention has deleted the readings."""
+    start_ms, stop_ms = month.bounds(zone)
+    first_ms = queries.oldest_ms(db, start_ms)
+    measured = daily_values(db, channels, month, zone) if first_ms is not None and first_ms < stop_ms else {}
+    summarised = start_ms, min(stop_ms, PRUNED_MS.read(db))
+    return {
+        each.name: _dips(db, each, month, zone) | measured.get(each.name, {}) | _summaries(db, each, summarised, zone)
+        for each in channels
+    }
+
+
+def _dips(db: sqlite3.Connection, channel: StoredChannel, month: Month, zone: tzinfo) -> Days:
+    return _day_means([dip[:2] for dip in annotations.dips(db, channel.id, month.bounds(zone))], zone)
+
+
+def _summaries(db: sqlite3.Connection, channel: StoredChannel, period: tuple[int, int], zone: tzinfo) -> Days:
+    if period[0] >= period[1]:
+        return {}
+    sql = f"SELECT hour * {HOUR_MS}, mean FROM hourly WHERE channel = ? AND hour >= ? AND hour < ? AND used"
+    return _day_means(db.execute(sql, (channel.id, *(-(-each // HOUR_MS) for each in period))).fetchall(), zone)
+
+
+def _day_means(points: Sequence[tuple[int, float]], zone: tzinfo) -> Days:
+    days = defaultdict(list)
+    for time_ms, value in points:
+        days[day_of(time_ms, zone)].append(value)
+    return {day: fmean(values) for day, values in days.items()}

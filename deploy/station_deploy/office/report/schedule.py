@@ -1,0 +1,194 @@
+"""The service's duty that writes each month's reports into FOLDER/reports/, once.
+
+The report of a station that is behind, and then the network's, is named `provisional`. The final one replaces it when
+the station has caught up, or when [report] `wait` has passed. A final report is never written again.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+from station_agent.durable import write_durably
+from station_agent.errors import StationError
+from station_agent.languages import Text, zh
+from station_agent.store import queries
+from station_agent.times import HOUR_MS, MINUTE_MS, from_ms, monotonic_ms, now_ms
+from station_deploy.office.duty import Duty, Work
+from station_deploy.office.folder import Folder
+from station_deploy.office.report.months import Month
+from station_deploy.office.settings import OfficeSettings
+
+log = logging.getLogger(__name__)
+
+_SETTLING_MS = HOUR_MS  # after a month's end, for its last readings to arrive
+_FIRST_PULLS_MS = 15 * MINUTE_MS  # after a start every copy is behind, and most are not for long
+_LOOK_EVERY_S = 20
+_RETRY_S = 300
+_MOST_MONTHS = 36  # that are caught up
+
+
+class _Open(Struct):
+    """A month whose reports are provisional."""
+
+    since_ms: int
+    written_ms: int
+    behind: list[str]
+    final: list[str]  # the stations that have their final report
+
+
+class _Progress(Struct):
+    format: Literal[1] = 1
+    first: str = ""  # the month before the service first ran
+    final: list[str] = []
+    open: dict[str, _Open] = {}
+
+
+def written(folder: Folder) -> list[Path]:
+    """The network's reports, the newest month first. Each station's are in the folder named after the month."""
+    return sorted((folder.path / "reports").glob("[0-9]*.[xh]*"), reverse=True)
+
+
+def start(duty: Duty) -> Work | None:
+    def work() -> None:
+        started_ms = monotonic_ms()
+        while not duty.stop.is_set():
+            patient, pause_s = monotonic_ms() - started_ms < _FIRST_PULLS_MS, _LOOK_EVERY_S
+            try:
+                if duty.network.has_surveyed or not patient:
+                    heard = duty.network.ids()
+                    write_due(duty.folder, duty.settings, heard, patient=patient, stopping=duty.stop.is_set)
+                else:
+                    pause_s = 1
+                duty.problem("writing", None)
+            except (OSError, StationError) as error:
+                said = Text(f"The monthly report cannot be written: {error}", f"无法写入月报：{zh(error)}")
+                duty.problem("writing", said)
+                pause_s = _RETRY_S
+            duty.stop.wait(pause_s)
+
+    return work if duty.settings.report.monthly else None
+
+
+def write_due(
+    folder: Folder,
+    settings: OfficeSettings,
+    heard: Iterable[str] = (),
+    *,
+    patient: bool = False,
+    stopping: Callable[[], bool] = lambda: False,
+) -> None:
+    """`heard` are stations that may have no copy yet. While `patient`, a month waits for every station."""
+    path = folder.own / "reports.json"
+    try:
+        progress = msgspec.json.decode(path.read_bytes(), type=_Progress) if path.exists() else _Progress()
+        first = Month.parse(progress.first) if progress.first else None
+    except (ValueError, StationError) as error:
+        raise StationError(
+            Text(f"{path} is damaged ({error}). Delete it.", f"{path} 已损坏（{error}）。请删除该文件。")
+        ) from None
+
+    def save() -> None:
+        folder.own.mkdir(exist_ok=True)
+        write_durably(path, msgspec.json.encode(progress))
+
+    this_month = Month.of(from_ms(now_ms()).date())
+    if first is None or first >= this_month:  # the second: the clock was wrong
+        progress.first = str(first := this_month.plus(-1))
+        save()
+    stations = sorted({*folder.stations(), *heard})
+    # This month too: east of Greenwich it ends before UTC's does.
+    for month in (this_month.plus(-back) for back in range(_MOST_MONTHS, -1, -1)):
+        is_due = month >= first and str(month) not in progress.final and bool(stations) and not stopping()
+        if is_due and _write_month(folder, settings, month, stations, progress, patient, stopping):
+            save()
+
+
+def _write_month(
+    folder: Folder,
+    settings: OfficeSettings,
+    month: Month,
+    stations: list[str],
+    progress: _Progress,
+    patient: bool,
+    stopping: Callable[[], bool],
+) -> bool:
+    """Returns whether `progress` has changed."""
+    now, before = now_ms(), progress.open.get(str(month))
+    if month.plus(1).first_day > from_ms(now + 14 * HOUR_MS).date():
+        return False
+    states = {station: _state(folder, station, month) for station in stations}
+    behind = [station for station, state in states.items() if state in ("behind", "unread")]
+    if "running" in states.values() or (behind and patient):
+        return False
+    if set(states.values()) == {"unread"} and month >= Month.of(from_ms(now - 12 * HOUR_MS).date()):
+        return False
+    final = not behind or now - (before.since_ms if before else now) >= settings.report.wait.ms
+    if before and not final and (behind == before.behind or now - before.written_ms < HOUR_MS):
+        return False
+    done = before.final if before else []
+    if set(states.values()) != {"later"}:
+        if not _write(folder, settings, month, stations, [] if final else behind, done, stopping):
+            return False
+        log.info("Wrote the %s reports of %s.", "final" if final else "provisional", month)
+    if final:
+        progress.final.append(str(month))
+        progress.open.pop(str(month), None)
+    else:
+        done = sorted({*done, *(station for station in stations if station not in behind)})
+        progress.open[str(month)] = _Open(before.since_ms if before else now, now, behind, done)
+    return True
+
+
+def _state(folder: Folder, station: str, month: Month) -> Literal["running", "unread", "behind", "later", "ready"]:
+    """`running`: the month is not over there. `later`: the station's record begins after it."""
+    from station_deploy.office.report.compiling import reach_ms
+
+    try:
+        copy = folder.copy(station)
+        stop_ms = month.bounds(copy.config.zone)[1]
+        if now_ms() < stop_ms + _SETTLING_MS:
+            return "running"
+        with copy.snapshot() as db:
+            if (reach_ms(db, copy, month) or 0) < stop_ms:
+                return "behind"
+            return "later" if queries.newest_ms(db, stop_ms - 1) is None else "ready"
+    except StationError:
+        return "unread"
+
+
+def _write(
+    folder: Folder,
+    settings: OfficeSettings,
+    month: Month,
+    stations: list[str],
+    behind: list[str],
+    done: list[str],
+    stopping: Callable[[], bool],
+) -> bool:
+    """False if the service stopped first."""
+    from station_deploy.office.report.network import Report, gather
+    from station_deploy.office.report.output import FORMS, as_bytes
+
+    def keep(report: Report, stem: Path, provisional: bool) -> None:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for form in FORMS:
+            last, first = (stem.with_name(f"{stem.name}{kind}.{form}") for kind in ("", ".provisional"))
+            if not last.exists():
+                write_durably(first if provisional else last, as_bytes(report, form))
+            if last.exists():
+                first.unlink(missing_ok=True)
+
+    report = gather(folder, settings, month, takewhile(lambda _: not stopping(), stations))
+    stem = folder.path / "reports" / str(month)
+    for review in takewhile(lambda _: not stopping(), report.reviews):
+        if review.station not in done:
+            keep(structs.replace(report, reviews=[review]), stem / review.station, review.station in behind)
+    if stopping():
+        return False
+    keep(report, stem, bool(behind))
+    return True
