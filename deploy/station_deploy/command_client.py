@@ -149,9 +149,9 @@ class CommandClient:
                     self.hear(self.office.turn())
                 yield from self.take_results()
         finally:
-            self._leave()
+            self.leave()
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         """Withdraw the commands that need a listener, and list those that stay on the broker."""
         for (station, key), trip in self._trips.items():
             if trip.order.reply_wanted:

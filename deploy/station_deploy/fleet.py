@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec import Struct, structs
 
+from station_agent.languages import Text
 from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
 from station_agent.terminal.app import note
@@ -20,8 +21,9 @@ TOO_MANY_STATIONS = (
     "Raise that setting, or name the stations with --station."
 )
 
-NO_STATUS = Report(problems=["It has no status on this broker."])
+NO_STATUS = Report(problems=[Text("It has no status on this broker.", "消息服务器上没有该站的状态。")])
 
+_BEHIND = Text("Its status is behind its alerts.", "该站的状态消息落后于其告警。")
 _MOST_RULES = 100  # of one station, that are asked for by name
 _LONGEST_RULE = 200
 
@@ -116,5 +118,5 @@ def with_alerts(report: Report, messages: dict[str, bytes]) -> Report:
         elif alert.rule in listed and (listed[alert.rule].episode == alert.episode or not report.online):
             now_open.pop(alert.rule, None)
     behind = report.online and now_open.keys() != listed.keys()
-    problems = [*report.problems, "Its status is behind its alerts."] if behind else report.problems
+    problems = [*report.problems, _BEHIND] if behind else report.problems
     return structs.replace(report, open_alerts=list(now_open.values()), problems=problems)

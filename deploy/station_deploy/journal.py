@@ -59,6 +59,8 @@ class RuleState(Struct, frozen=True):
 
 
 class Journal:
+    cure = "Name another file with --state."
+
     def __init__(self, path: Path | None) -> None:
         """Without a path it is in memory."""
         self.written_ms = int(path.stat().st_mtime * 1000) if path and path.exists() else 0  # by an earlier run
@@ -68,7 +70,7 @@ class Journal:
             self._db = sqlite3.connect(path or ":memory:", timeout=0.2)
             self._db.executescript(f"PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; {_TABLES} COMMIT;")
         except sqlite3.Error as error:
-            raise StationError(f"{path}: {in_words(error)}. Name another file with --state.") from None
+            raise StationError(f"{path}: {in_words(error)}. {self.cure}") from None
 
     def commit(self) -> None:
         self._db.commit()

@@ -26,6 +26,7 @@ _LONGEST_NAME = 500
 
 class Applied(Struct, frozen=True):
     readings: int
+    current_to_ms: int | None = None
     restored: str | None = None  # if the station's database is new or restored: what to tell the user
 
 
@@ -65,7 +66,7 @@ class Replica:
             current_to_ms = asked_ms if history.complete else before.current_to_ms
             store.put(PULLED, PullProgress(holdings, history.complete, now_ms(), current_to_ms))
             bring_up_to_date(store, last_change)
-        return applied
+        return structs.replace(applied, current_to_ms=current_to_ms)
 
     def keep_heard(self, logged: list[tuple[str, bytes]], present: Mapping[str, bytes]) -> None:
         """Write what the service has heard: alerts and grades for the logs, and the present message of any topic."""
@@ -104,7 +105,7 @@ class Replica:
         elif DESCRIPTION.find(store.db):  # it has gone back to version 0.1.0
             store.forget(DESCRIPTION)
         earlier.take_in_earlier(store, self.path)
-        return Applied(count, _restored(store, kept) if kept else None)
+        return Applied(count, restored=_restored(store, kept) if kept else None)
 
     def _supplement(self, store: Store, more: Supplement, *, first: bool) -> None:
         if more.description is not None:

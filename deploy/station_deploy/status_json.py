@@ -25,7 +25,7 @@ _DECODER = msgspec.json.Decoder(GenericAlias(dict, (str, _json_within(_DEEPEST -
 
 def status_entry(station: str, report: Report, status: bytes, needs: str, reasons: list[str]) -> dict[str, Any]:
     """The whole status, even fields that this version does not know."""
-    entry: dict[str, Any] = msgspec.to_builtins(report)
+    entry: dict[str, Any] = msgspec.to_builtins(report, enc_hook=str)
     with suppress(ValueError):
         entry |= _DECODER.decode(status)
     listed = _by_rule(entry["open_alerts"])

@@ -7,7 +7,7 @@ messages, at each connection and now and then, finds what that subscription miss
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -51,10 +51,33 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     lasting: bool  # the journal is on disk, so the broker may keep alerts for it between runs
 
 
+class Companion:
+    """What goes on beside the watch, on its thread. `serve` has one that does more than print."""
+
+    def hear(self, station: str, topic: str, message: Message) -> None:
+        """Gets every status and alert, before the commit that lets it be acknowledged."""
+
+    def surveyed(self, station: str, retained: Container[str]) -> None:
+        """`retained` has the whole topic of each of the station's alerts that the broker holds."""
+
+    def turn(self, watcher: "Watcher") -> list[Notice]:
+        """Called before each commit. Its notices are printed and forwarded with the watcher's."""
+        return []
+
+    def show(self, line: str) -> None:
+        print(line, flush=True)
+
+
 def keep_watch(
-    broker: Broker, journal: Journal, targets: "list[Target]", settings: Settings, stopped: Callable[[], bool]
+    broker: Broker,
+    journal: Journal,
+    targets: "list[Target]",
+    settings: Settings,
+    stopped: Callable[[], bool],
+    companion: Companion | None = None,
 ) -> None:
-    watcher = Watcher(broker, journal, settings)
+    companion = companion or Companion()
+    watcher = Watcher(broker, journal, settings, companion)
     keys = [target.key for target in targets]
     if targets:
         journal.readdress(keys)
@@ -62,8 +85,8 @@ def keep_watch(
     try:
         while not stopped():
             messages, notices = watcher.turn()
-            for notice in notices:
-                print(json.dumps(msgspec.to_builtins(notice)) if settings.as_json else as_line(notice), flush=True)
+            for notice in notices + companion.turn(watcher):
+                companion.show(json.dumps(msgspec.to_builtins(notice)) if settings.as_json else as_line(notice))
                 if notice.state != OFFLINE:
                     journal.post(as_letter(notice), keys)
             for target in targets:
@@ -79,8 +102,11 @@ def keep_watch(
 class Watcher:
     """Turns what a broker delivers, and what it fails to deliver, into notices."""
 
-    def __init__(self, broker: Broker, journal: Journal, settings: Settings) -> None:
+    def __init__(
+        self, broker: Broker, journal: Journal, settings: Settings, companion: Companion | None = None
+    ) -> None:
         self._journal = journal
+        self._companion = companion or Companion()
         self._settings = settings
         self._named = set(settings.stations or ())
         self._zone = datetime.now().astimezone().tzinfo or UTC
@@ -98,10 +124,12 @@ class Watcher:
         self._attending: Turns[None] | None = None
         self._found: list[Notice] = []
         self.is_up_to_date = False  # it is subscribed, and no survey is under way
+        self.has_surveyed = False  # every station, once
         self._draining = False
         self._with_status: set[str] = set()  # on this connection
         self._to_survey: set[str] = set()
         self._fetched: set[str] = set()  # the alert topics that this survey has brought
+        self._came_live: set[str] = set()  # and those that have come meanwhile
         self._live_alerts = 0  # since the last survey of all stations
 
     def turn(self) -> tuple[list[Message], list[Notice]]:
@@ -144,6 +172,8 @@ class Watcher:
             self._reader.held.update(station_filters([station], ALL_ALERTS, topics.STATUS))
         if unwanted or queued_status:
             return
+        if station and (topic == topics.STATUS or topics.is_alert(topic)):
+            self._companion.hear(station, topic, message)
         if topic == topics.STATUS:
             self._hear_status(station, message, now_s, now_ms)
         elif topic.startswith(topics.ALERTS) and message.payload:
@@ -151,6 +181,7 @@ class Watcher:
             if message.retained:
                 self._fetched.add(topics.full(station, topic))
             else:
+                self._came_live.add(topics.full(station, topic))
                 self._live_alerts += 1
 
     def _hear_status(self, station: str, message: Message, now_s: float, now_ms: int) -> None:
@@ -188,11 +219,13 @@ class Watcher:
         for ending in (topics.STATUS, ALL_ALERTS):
             yield from reader.listen(stations, ending, most=MOST_FILTERS // 2)
         reader.release(reader.held | {*station_filters(None, ALL_ALERTS, topics.STATUS)})
-        if not stations and reader.cut_short.intersection(station_filters(None, topics.STATUS)):
+        # Stations that are known are asked for by name, so only at first can any be overlooked.
+        if not (stations or self._journal.surveyed()) and reader.cut_short & {*station_filters(None, topics.STATUS)}:
             self._lost(TOO_MANY_STATIONS)
         reader.cut_short.clear()
         note(f"Watching {self.link.broker.url}.")
         yield from self._survey_all()
+        self.has_surveyed = True
         if not (stations or self._with_status):
             note(no_station(self.link.broker))
         while True:
@@ -216,10 +249,13 @@ class Watcher:
     def _survey(self) -> Turns[None]:
         """Read the retained alerts of the stations that are due, and say what that shows to have been lost."""
         stations, self._to_survey, self._fetched = sorted(self._to_survey), set(), set()
+        self._came_live = set()
         yield from self._reader.read(station_filters(stations, ALL_ALERTS))
         expected = [topic for each in stations for topic in alert_topics(each, self._news.open_rules(each))]
         yield from self._reader.read([topic for topic in expected if topic not in self._fetched])
+        retained = self._fetched | self._came_live
         for station in stations:
+            self._companion.surveyed(station, retained)
             if station not in self._to_survey:  # otherwise its status is newer than this survey
                 self._found += self._news.only_in_status(station)
             if station in self._with_status:

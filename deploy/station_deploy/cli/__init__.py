@@ -11,6 +11,7 @@ COMMANDS = {
     "watch": "station_deploy.cli.watch:watch",
     "report": "station_deploy.cli.report:report",
     "approve": "station_deploy.cli.report:approve",
+    "serve": "station_deploy.cli.serve:serve",
     "ack": "station_deploy.cli.operate:ack",
     "maintenance": "station_deploy.cli.operate:maintenance",
     "correct": "station_deploy.cli.edits:correct",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PASSWORD_VARIABLE = "STATION_BROKER_PASSWORD"
 
 Stations = Annotated[list[str] | None, Option("--station", metavar="ID", help="A station's id. Repeatable.")]
+Key = Annotated[Path, Option(metavar="FILE", envvar="STATION_DEPLOY_KEY", help="The private key, deploy.key.")]
 
 
 class Dispatch(Struct, frozen=True):
@@ -80,7 +81,7 @@ def _dispatch(
     *,
     stations: Stations = None,
     every_station: Annotated[bool, Option("--all", help="Every station that has a status on the broker.")] = False,
-    key: Annotated[Path, Option(metavar="FILE", envvar="STATION_DEPLOY_KEY", help="The private key, deploy.key.")],
+    key: Key,
     timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait for a station.")] = "60s",
     expires: Annotated[str, Option(metavar="DURATION", help="How long the command stays valid.")] = "30d",
     as_json: AsJson = False,

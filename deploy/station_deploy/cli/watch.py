@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,17 +23,20 @@ if TYPE_CHECKING:
 
 NOTIFY_VARIABLE = "STATION_NOTIFY"
 
+Notify = Annotated[
+    str | None, Option(metavar="FILE", help=f"Forward to the Apprise addresses in it. Or set {NOTIFY_VARIABLE}.")
+]
+Grace = Annotated[str, Option(metavar="DURATION", help="How long a station may be offline.")]
+
 
 @connects
 def watch(
     stations: Stations = None,
-    notify: Annotated[
-        str | None, Option(metavar="FILE", help=f"Forward to the Apprise addresses in it. Or set {NOTIFY_VARIABLE}.")
-    ] = None,
+    notify: Notify = None,
     state: Annotated[
         Path | None, Option(metavar="FILE", help="Where to remember what was seen and what is unsent.")
     ] = None,
-    grace: Annotated[str, Option(metavar="DURATION", help="How long a station may be offline.")] = "10m",
+    grace: Grace = "10m",
     as_json: AsJson = False,
     *,
     broker: Broker,
@@ -50,23 +54,28 @@ def watch(
     from station_deploy.journal import Journal, in_words
     from station_deploy.watch import Settings, keep_watch
 
-    stations, grace_s, targets = checked(stations), Duration.parse(grace).seconds, _targets(notify)
+    stations, grace_s, targets = checked(stations), Duration.parse(grace).seconds, notify_targets(notify)
     if targets and state is None:
         whose = repr((broker.address, broker.username, sorted(stations or ()), notify and str(Path(notify).absolute())))
         state = Path(typer.get_app_dir("station-deploy"), f"watch-{hashlib.sha256(whose.encode()).hexdigest()[:12]}.db")
         note(f"What was seen, and what is still to be forwarded, is kept in {state}.")
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
     settings = Settings(stations=stations, grace_s=grace_s, as_json=as_json, lasting=state is not None)
     try:
         with closing(Journal(state)) as journal:
-            keep_watch(broker, journal, targets, settings, lambda: bool(signals))
+            keep_watch(broker, journal, targets, settings, stop_signal())
     except sqlite3.Error as error:
         raise StationError(f"{state}: {in_words(error)}. The broker keeps the alerts until this runs again.") from None
 
 
-def _targets(file: str | None) -> "list[Target]":
+def stop_signal() -> Callable[[], bool]:
+    """A function that says whether SIGINT or SIGTERM has come."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    return lambda: bool(signals)
+
+
+def notify_targets(file: str | None) -> "list[Target]":
     if file is None and not os.environ.get(NOTIFY_VARIABLE):
         return []
     from station_deploy.forwarding import read_targets

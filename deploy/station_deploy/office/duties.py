@@ -1,4 +1,4 @@
-"""The service's background duties, and the threads that they run on."""
+"""The service's background duties."""
 
 # By name: "module:function". The function takes a `Duty`, and is called once before the service connects. What it
 # raises there ends the start. It returns the duty's `Work`, or None if there is nothing to do. The work runs on a

@@ -11,10 +11,10 @@ from msgspec import Struct, structs
 
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
-from station_agent.languages import Text
+from station_agent.languages import Text, zh, zh_span
 from station_agent.mqtt.client import Message
 from station_agent.remote.protocol import AnyAction, Outcome
-from station_agent.times import now_ms
+from station_agent.times import MINUTE_MS, now_ms, rough_age
 from station_agent.uplink import topics
 from station_deploy.command_client import Errand, Result
 from station_deploy.fleet import NO_STATUS, is_state, with_alerts
@@ -27,18 +27,23 @@ T = TypeVar("T")
 _MOST_BYTES_A_STATION = 2**20
 _MESSAGE_BYTES = 200  # what holding one costs besides its topic and payload
 _OUTCOMES_KEPT = 250
+_MISSED_PULLS = 2.5
 
 BROKER_AWAY = Text(
     "The broker cannot be reached, so nothing shown here is current and no alert can be heard.",
     "无法连接消息服务器，因此这里显示的内容都不是最新的，也收不到任何告警。",
 )
 _UNSEEN = Text("the office cannot reach the broker", "中心无法连接消息服务器")
+_NO_COPY = Text("its first pull has not ended yet", "对该站的首次拉取尚未完成")
 _TOO_MUCH = Text("it sends more than the office keeps", "该站发送的消息超出了中心保留的上限")
 
 
 class CopyState(Struct, frozen=True, kw_only=True):
     current_to_ms: int | None = None  # the copy holds all that the station had stored by then. None: no pull has ended
-    problem: Text | None = None  # why the copy has stopped being current
+    every_ms: int | None = None  # how often it is pulled, if that is known to differ by station
+    problem: Text | None = None  # why its pulls fail
+    failing_since_ms: int | None = None
+    refused: bool = False  # the problem is that the station refuses them
     may_write: bool | None = None  # whether the station takes commands from the service's key. None: not yet known
 
 
@@ -82,7 +87,6 @@ class _Known(Struct):
     messages: dict[str, bytes] = {}  # replaced and never changed, so that a view can keep it
     report: Report | None = None  # None: to be made from the messages
     copy: CopyState = CopyState()
-    outcomes: dict[str, Outcome] = {}
     heard_ms: int | None = None
     overflowed: bool = False
 
@@ -101,6 +105,8 @@ class Network:
         self._lock = threading.RLock()
         self._stations: dict[str, _Known] = {}
         self._problems: dict[str, Text] = {}
+        self._broker_away = BROKER_AWAY
+        self._outcomes: dict[str, dict[str, Outcome]] = {}  # by station and command
 
     def ids(self) -> list[str]:
         """The stations that have been heard, or have a copy."""
@@ -118,7 +124,12 @@ class Network:
                 return None
             known.report = report = known.report or _report(known.messages)
             messages, copy, heard_ms = known.messages, known.copy, known.heard_ms
-            own = [copy.problem, known.overflowed and _TOO_MUCH, not self.broker_connected and _UNSEEN]
+            own = [
+                copy.problem,
+                report.online and self.lag(copy),
+                known.overflowed and _TOO_MUCH,
+                not self.broker_connected and _UNSEEN,
+            ]
         needs, reasons = assess(report, now_ms())
         reasons += [reason for reason in own if isinstance(reason, Text)]
         needs = "look" if needs == "ok" and reasons else needs
@@ -126,10 +137,20 @@ class Network:
             id=station, report=report, needs=needs, reasons=reasons, copy=copy, heard_ms=heard_ms, messages=messages
         )
 
+    def lag(self, copy: CopyState) -> Text | None:
+        """If the copy is further behind than its pulls explain, a reason that says so."""
+        if copy.current_to_ms is None:
+            return _NO_COPY
+        age_ms = now_ms() - copy.current_to_ms
+        if abs(age_ms) <= _MISSED_PULLS * (copy.every_ms or self.pull_every_ms) + MINUTE_MS:
+            return None
+        age = rough_age(abs(age_ms))
+        return Text(f"its copy is {age} behind", f"该站的副本已有 {zh_span(age)}未更新")
+
     def problems(self) -> dict[str, Text]:
         """What is wrong with the office itself, by name. A page that shows none of these must not look fine."""
         with self._lock:
-            return ({} if self.broker_connected else {"broker": BROKER_AWAY}) | self._problems
+            return ({} if self.broker_connected else {"broker": self._broker_away}) | self._problems
 
     def sign(self, station: str, action: AnyAction, payload: bytes = b"") -> bytes:
         """A command for `Order.signed`. A station runs it once, however often it is sent."""
@@ -149,7 +170,7 @@ class Network:
     def outcome(self, station: str, command_id: str) -> Outcome | None:
         """What became of a command, if the station has said so."""
         with self._lock:
-            return self._stations.get(station, _Known()).outcomes.get(command_id)
+            return self._outcomes.get(station, {}).get(command_id)
 
     def withdraw(self, station: str, signed: bytes) -> None:
         """Take a queued command off the broker. If the station has it already, `outcome` will still tell of it."""
@@ -160,33 +181,64 @@ class Network:
 
     # The rest is for the service.
 
-    def hear(self, station: str, topic: str, payload: bytes) -> None:
-        """Take a status, or the present state of an alert, a grade or a forecast. An empty payload removes it."""
+    def presence(self) -> dict[str, bool]:
+        """Whether each station is online."""
+        with self._lock:
+            for known in self._stations.values():
+                known.report = known.report or _report(known.messages)
+            return {station: bool(known.report and known.report.online) for station, known in self._stations.items()}
+
+    def copies(self) -> dict[str, CopyState]:
+        with self._lock:
+            return {station: known.copy for station, known in self._stations.items()}
+
+    def released(self) -> list[str]:
+        """The stations whose status says that they run version 0.1.0."""
+        return [view.id for view in self.stations() if view.report.version == "0.1.0"]
+
+    def hear(self, station: str, topic: str, payload: bytes) -> bool:
+        """Take a status, or the present state of an alert, a grade or a forecast, and return whether it is news.
+
+        An empty payload removes it.
+        """
         with self._lock:
             if not payload and station not in self._stations:
-                return
+                return False
             known = self._stations.setdefault(station, _Known())
             if known.messages.get(topic, b"") == payload:
-                return
+                return False
             messages = {name: each for name, each in (known.messages | {topic: payload}).items() if each}
             size = sum(len(name) + len(each) + _MESSAGE_BYTES for name, each in messages.items())
-            known.overflowed |= size > _MOST_BYTES_A_STATION
-            if size <= _MOST_BYTES_A_STATION:
+            # Room is kept for the status, which lists the open alerts too.
+            fits = (
+                size <= _MOST_BYTES_A_STATION
+                or topic == topics.STATUS
+                or len(payload) < len(known.messages.get(topic, b""))
+            )
+            if fits:
                 known.messages, known.report = messages, None
+            known.overflowed |= not fits
             self.revision += 1
+            return fits
 
-    def hear_message(self, station: str, topic: str, message: Message) -> None:
-        if is_state(message):
-            self.hear(station, topic, message.payload)
+    def hear_message(self, station: str, topic: str, message: Message) -> bool:
+        is_news = is_state(message) and self.hear(station, topic, message.payload)
         with self._lock:
             if (known := self._stations.get(station)) and not message.retained:
                 known.heard_ms = now_ms()
+        return is_news
 
-    def hear_outcome(self, station: str, outcome: Outcome) -> None:
+    def hear_outcome(self, station: str, outcome: Outcome) -> bool:
+        """Returns whether it is news."""
         with self._lock:
-            if (known := self._stations.get(station)) and outcome.id not in known.outcomes:
-                known.outcomes = dict([*known.outcomes.items(), (outcome.id, outcome)][-_OUTCOMES_KEPT:])
-                self.revision += 1
+            known = self._outcomes.setdefault(station, {})
+            if outcome.id in known:
+                return False
+            known[outcome.id] = outcome
+            if len(known) > _OUTCOMES_KEPT:
+                del known[next(iter(known))]
+            self.revision += 1
+            return True
 
     def set_copy(self, station: str, **changes: Any) -> None:
         """Change fields of the station's `CopyState`."""
@@ -195,10 +247,15 @@ class Network:
             known.copy = structs.replace(known.copy, **changes)
             self.revision += 1
 
-    def set_connected(self, connected: bool) -> None:
+    def set_connected(self, connected: bool, why_not: Text | None = None) -> None:
         with self._lock:
             self.revision += connected != self.broker_connected
             self.broker_connected = connected
+            self._broker_away = (
+                Text(f"{BROKER_AWAY} Cause: {why_not}.", f"{BROKER_AWAY.zh}原因：{zh(why_not)}。")
+                if why_not
+                else BROKER_AWAY
+            )
 
     def set_problem(self, name: str, text: Text | None) -> None:
         """Raise a problem of the office itself, or with None clear it."""
