@@ -55,7 +55,8 @@ export class Plot {
     this.#chart?.redraw();
   }
 
-  draw({ label, data, series, bands, period, range, downward, under, over, tip, select, axisWidth }) {
+  /** Charts that give the same name as `together` point at the same time. */
+  draw({ label, data, series, bands, period, range, downward, under, over, tip, select, axisWidth, together }) {
     const pointedAt = !this.#tip.hidden && { left: this.#chart.cursor.left, top: this.#chart.cursor.top };
     this.clear("");
     this.element.setAttribute("aria-label", label);
@@ -64,7 +65,7 @@ export class Plot {
       ...this.#size(),
       padding: [8, 20, 0, 0],
       legend: { show: false },
-      cursor: { y: false, points: { show: false }, drag: { x: Boolean(select), setScale: false, dist: 8 } },
+      cursor: { y: false, points: { show: false }, drag: { x: Boolean(select), setScale: false, dist: 8 }, ...(together && { sync: { key: together, filters: { pub: (event) => event === "mousemove" } } }) },
       scales: { x: { time: false, range: () => period }, y: { range: () => range, dir: downward ? -1 : 1 } },
       axes: [
         { ...axis, size: 28, space: 62, incrs: TICK_STEPS_S, splits: timeTicks, values: timeLabels },

@@ -14,7 +14,7 @@ from station_agent.languages import Language, Text, clause
 from station_agent.remote.pull.description import bare_config
 from station_agent.times import SECOND_MS, from_ms, iso, now_ms
 from station_agent.uplink.status import OpenAlert
-from station_deploy.health import assess
+from station_deploy.health import assess, instant_ms
 from station_deploy.office.network import StationView
 from station_deploy.office.page.facts import Facts
 from station_deploy.office.page.feed_states import FeedState, feed_states
@@ -91,13 +91,13 @@ def _row(site: Site, view: StationView, now: int) -> Row:
     unread = has_copy and known is None
     copy_trouble = known if isinstance(known, Text) else present.behind if has_copy else view.copy.problem or _NO_COPY
     grades, forecasts = grade_cells(config, present, view), forecast_cells(config, present, facts)
-    needs, reasons = _needs(site, view, present, [None if unread else copy_trouble, *_about_water(present, grades)])
+    needs, reasons = _needs(site, view, present, [] if unread else [copy_trouble, *_about_water(present, grades)])
     given = site.settings.stations.get(view.id, StationSettings())
     return Row(
         id=view.id,
         name=config.station.name or view.report.name or given.name,
         place=_place(config, given),
-        needs="unknown" if unread and needs == "ok" else needs,
+        needs="unknown" if unread and not reasons else needs,
         reasons=[both(reason) for reason in reasons],
         heard=not present.unheard,
         doubts=[both(doubt) for doubt in present.doubts],
@@ -120,7 +120,8 @@ def _needs(site: Site, view: StationView, present: Present, further: list[Text |
     if not (network.broker_connected and network.has_surveyed):
         if not view.status:
             return "unknown", []
-        needs, reasons = assess(view.report, now_ms())
+        # As it stood when it was sent. The silence since then is the office's own.
+        needs, reasons = assess(view.report, instant_ms(view.report.time) or now_ms())
         return "unknown" if needs == "ok" else needs, reasons
     if view.needs == "visit":
         return "visit", view.reasons
@@ -134,7 +135,7 @@ def _needs(site: Site, view: StationView, present: Present, further: list[Text |
 def _about_water(present: Present, grades: list[GradeCell]) -> list[Text]:
     """Why the station's own page is not green, where no alert or problem says so."""
     standing = present.standing
-    reasons = []
+    reasons = [] if standing.status.data_age_s is not None else [Text("no reading yet", "暂无读数")]
     for grade in grades:
         if grade.meets is False:
             reasons.append(Text(f"does not meet class {grade.acceptable}", f"未达到 {grade.acceptable} 类"))

@@ -37,6 +37,7 @@ class LevelCell(_Measured, kw_only=True):
     age_s: int | None
     current: bool
     way_up: TargetIs | None
+    way_is_guessed: bool  # from the channel's name
     season: Month | None
     season_is_current: bool
 
@@ -89,6 +90,7 @@ def level_cell(config: Config, present: Present, facts: Facts | None, now: int) 
         age_s=age_s,
         current=current,
         way_up=way_up,
+        way_is_guessed=season is level.season and not config.channels[level.channel].way_up,
         season=season,
         season_is_current=current and level.last is not None and now - level.last.time_ms < _SEASON_HOLDS_MS,
     )

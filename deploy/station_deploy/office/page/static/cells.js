@@ -14,13 +14,14 @@ const remark = (...content) => h("p.quiet", null, content);
 const state = (...content) => h("div.state", null, content);
 const most = (numbers) => (numbers.length ? -Math.max(...numbers) : null);
 
-/** `order` gives what sorts first the lowest value. A station without one comes last either way. */
+/** A column with `isUsed` is left out where no station has it. `order` gives what sorts first the lowest value. A station without one comes last either way. */
 export const COLUMNS = {
   station: { order: nameOf, cell: (station) => [stationLink(station), station.name && remark(station.id)] },
   needs: { order: (station) => URGENT_FIRST.indexOf(station.needs), cell: needs },
-  level: { order: ({ level }) => level?.season?.percentile, cell: level },
-  grade: { order: ({ grades }) => most(grades.map((grade) => grade.class).filter(Boolean)), cell: ({ grades }) => grades.map((each) => grade(each, grades.length > 1)) },
+  level: { isUsed: ({ level, unread }) => level || unread, order: ({ level }) => level?.season?.percentile, cell: level },
+  grade: { isUsed: ({ grades }) => grades.length, order: ({ grades }) => most(grades.map((grade) => grade.class).filter(Boolean)), cell: ({ grades }) => grades.map((each) => grade(each, grades.length > 1)) },
   forecast: {
+    isUsed: ({ forecasts }) => forecasts.length,
     order: ({ forecasts }) => most(forecasts.filter((each) => each.threshold).map((each) => each.threshold.probability)),
     cell: ({ forecasts, heard }) => forecasts.map((each) => forecast(each, heard)),
   },
@@ -40,9 +41,10 @@ function level({ level, unread }, lostS) {
   const { value, label, is_depth, current, season } = level;
   const quantity = Quantity.of(level, level.decimals);
   return [
-    state(h(current ? "b" : "span.quiet", null, quantity.withUnit(quantity.reading(value))), h("span.quiet", null, label, is_depth && t("isDepth"))),
+    state(h(current ? "b" : "span.quiet", null, quantity.withUnit(quantity.reading(value))), h("span.quiet", null, label, is_depth && !/depth|埋深/i.test(label) && t("isDepth"))),
     !current && state(badge("stale", level.age_s == null ? t("noReading") : ago(level.age_s, lostS))),
     season ? standing(season, current && level.season_is_current, quantity) : value != null && !level.way_up && remark(t("wayUnknown")),
+    season?.standing && level.way_is_guessed && remark(t(`guessed.${level.way_up}`)),
   ];
 }
 

@@ -33,16 +33,16 @@ export class Panels {
     const panels = new Map();
     for (const each of series.map((each) => prepared(each, asChange))) panels.set(each.panel, [...(panels.get(each.panel) ?? []), each]);
     for (const plot of this.#plots.slice(panels.size)) plot.clear("");
-    fill(this.element, [...panels.keys()].map((title, at) => [h("h3", null, title), (this.#plots[at] ??= new Plot()).element]));
+    fill(this.element, [...panels.values()].map((members, at) => [h("h3", null, titleOf(members)), (this.#plots[at] ??= new Plot()).element]));
     this.element.dataset.panels = panels.size;
     if (!series.length) return null;
     const period = [Math.min(...series.map(({ history }) => seconds(history.start))), Math.max(...series.map(({ history }) => seconds(history.stop)))];
-    [...panels].forEach(([title, members], at) => drawPanel(this.#plots[at], title, members, period, this.#select));
+    [...panels.values()].forEach((members, at) => drawPanel(this.#plots[at], members, period, this.#select));
     return period;
   }
 }
 
-/** The series with the title of its panel, and its points as they are drawn. As a change, a depth turns into a rise. */
+/** The series with the key of its panel, and its points as they are drawn. As a change, a depth turns into a rise. */
 function prepared(series, asChange) {
   const { channel, history } = series;
   const quantity = Quantity.of(channel, history.decimals);
@@ -54,10 +54,17 @@ function prepared(series, asChange) {
   const kind = isSum ? t("totalOf", { step: span(history.step_s) }) : changes ? t("changeSince") : channel.is_depth && t("depthAxis");
   const [tone, dashed] = series.tone.split(".");
   const panel = [quantity.symbol || channel.label, kind].filter(Boolean).join(" · ");
-  return { ...series, quantity, isSum, points, changes, drawn, panel, colourName: tone, dashed, downward: channel.is_depth && !changes };
+  return { ...series, quantity, isSum, points, changes, drawn, panel, kind, colourName: tone, dashed, downward: channel.is_depth && !changes };
 }
 
-function drawPanel(plot, title, members, period, select) {
+function titleOf(members) {
+  const labels = [...new Set(members.map(({ channel }) => channel.label))];
+  const [{ quantity, kind }] = members;
+  const what = `${labels.slice(0, 3).join(t("comma"))}${labels.length > 3 ? " …" : ""}${quantity.symbol && ` (${quantity.symbol})`}`;
+  return [what, kind && h("span.quiet", null, ` · ${kind}`)];
+}
+
+function drawPanel(plot, members, period, select) {
   const [{ isSum, downward }] = members;
   const banded = !isSum && members.length <= MOST_BANDS;
   const columns = banded ? ["high", "low", "value"] : ["value"];
@@ -76,7 +83,7 @@ function drawPanel(plot, title, members, period, select) {
     return styles.map((style) => ({ ...style, show: !isSum, ...(channel.held && steps()) }));
   };
   plot.draw({
-    label: `${title}: ${members.map((each) => each.title).join(t("comma"))}`,
+    label: members.map((each) => each.title).join(t("comma")),
     data,
     series: members.flatMap(styled),
     bands: banded ? members.map(({ colourName }, at) => ({ series: [3 * at + 1, 3 * at + 2], fill: `${colour(colourName)}22` })) : [],
@@ -85,6 +92,7 @@ function drawPanel(plot, title, members, period, select) {
     downward,
     select,
     axisWidth: AXIS_PX,
+    together: "compare",
     under(pen) {
       // Without a bar, no rain and no data would look alike.
       for (const { history } of isSum || members.length === 1 ? members : []) for (const gap of history.gaps) pen.shade(seconds(gap.start), seconds(gap.stop), "gap");

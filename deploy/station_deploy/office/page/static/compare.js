@@ -54,7 +54,7 @@ const change = (changes) => go(view().period, { ...view(), ...changes });
 async function ask() {
   const known = overview;
   overview = await get("overview");
-  return !known;
+  return !known || overview.timezone !== known.timezone;
 }
 
 function build() {

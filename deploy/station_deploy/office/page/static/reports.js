@@ -3,7 +3,7 @@
 import { address, get } from "./api.js";
 import { Fold, fill, h, heading, icon, notice, update } from "./dom.js";
 import { nameOf } from "./shared.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 const FORMATS = { xlsx: "Excel", html: "HTML" };
 const MONTHS_OFFERED = 120;
@@ -56,7 +56,7 @@ export class Reports {
 
   #chosen() {
     const [station, month] = [this.#station.value, this.#month.value];
-    fill(this.#links, Object.keys(FORMATS).map((format) => link("a.button", format, address("report", { month, format, ...(station && { station }) }), icon("download"))));
+    fill(this.#links, Object.keys(FORMATS).map((format) => link("a.button", format, address("report", { month, format, language, ...(station && { station }) }), icon("download"))));
     this.onChoose(station, month);
   }
 
@@ -70,7 +70,7 @@ export class Reports {
   #drawWritten() {
     const stems = [...new Set(this.#files.map(stemOf))];
     const shown = stems.slice(0, this.#fold.shown(stems.length, 3, t("showAll", { count: stems.length }), t("fewer")));
-    const links = (stem) => this.#files.filter((name) => stemOf(name) === stem).map((name) => link("a", name.slice(stem.length + 1), `reports/${name.split("/").map(encodeURIComponent).join("/")}`));
+    const links = (stem) => this.#files.filter((name) => stemOf(name) === stem).map((name) => link("a", name.slice(stem.length + 1), `reports/${encodeURIComponent(name)}`));
     update(
       this.#written,
       this.#failure && notice("warning", t("notRefreshed", { cause: this.#failure.reason })),

@@ -34,7 +34,7 @@ export class StationTable {
   build() {
     const keys = Object.keys(COLUMNS);
     const press = (key) => this.#go({ sort: this.#view.sort === key && !this.#view.reversed ? `-${key}` : key });
-    for (const key of keys) this.#headings[key] = h("th", null, h("button", { click: () => press(key) }, t(`column.${key}`), icon("falling")));
+    for (const key of keys) this.#headings[key] = h(`th.${key}`, null, h("button", { click: () => press(key) }, t(`column.${key}`), icon("falling")));
     fill(this.#kind, h("option", { value: "" }, t("allStations")), Object.keys(FILTERS).map((value) => h("option", { value }, t(`count.${value}`))));
     fill(this.#order, keys.map((value) => h("option", { value }, t("sortedBy", { column: t(`column.${value}`) }))));
     Object.assign(this.#search, { placeholder: t("searchStations"), ariaLabel: t("searchStations") });
@@ -64,12 +64,13 @@ export class StationTable {
     if (this.#search.value !== search) this.#search.value = search;
     [this.#kind.value, this.#order.value] = [show, sort];
     for (const [key, cell] of Object.entries(this.#headings)) cell.setAttribute("aria-sort", key !== sort ? "none" : reversed ? "descending" : "ascending");
+    const columns = Object.entries(COLUMNS).filter(([key, { isUsed = () => true }]) => !(this.#headings[key].hidden = !stations.some(isUsed)));
     const words = plain(search).split(/\s+/);
     const found = stations.filter((station) => (FILTERS[show]?.(station) ?? true) && matches(station, words));
     found.sort(inOrder(COLUMNS[sort].order, reversed ? -1 : 1));
     const shown = found.slice(0, this.#fold.shown(found.length, onPhone.matches ? 10 : 50, t("showAll", { count: found.length }), t("fewer")));
     arrange(this.#body, shown, (station) => station.id, () => h("tr")).forEach((row, at) => {
-      update(row, Object.entries(COLUMNS).map(([key, { cell }]) => h(`td.${key}`, { "data-heading": t(`column.${key}`) }, cell(shown[at], lostS))));
+      update(row, columns.map(([key, { cell }]) => h(`td.${key}`, { "data-heading": t(`column.${key}`) }, cell(shown[at], lostS))));
     });
     this.#none.hidden = found.length > 0 || !stations.length;
     return found;
