@@ -12,6 +12,7 @@ from msgspec import Struct
 from station_agent.commands.corrections import check_correction
 from station_agent.commands.rejections import rejection_end_ms
 from station_agent.errors import InputError
+from station_agent.languages import Text
 from station_agent.remote.protocol import LONGEST_AUTHOR, LONGEST_NOTE, Correct, Dip, Reject, Undo
 
 
@@ -29,7 +30,12 @@ class Signed(Struct, frozen=True):
 
     def fields(self) -> _Common:
         if len(self.by) > LONGEST_AUTHOR or len(self.note) > LONGEST_NOTE:
-            raise InputError(f"A name may have {LONGEST_AUTHOR} characters, and a note {LONGEST_NOTE:,}. Shorten it.")
+            raise InputError(
+                Text(
+                    f"A name may have {LONGEST_AUTHOR} characters, and a note {LONGEST_NOTE:,}. Shorten it.",
+                    f"姓名至多 {LONGEST_AUTHOR} 个字符，原因至多 {LONGEST_NOTE} 个字符。",
+                )
+            )
         return {"key": secrets.token_hex(16), "by": self.by, "note": self.note}
 
 

@@ -56,7 +56,7 @@ class Correct(Request, frozen=True):
                 raise InputError(
                     Text(
                         f"Correction {old.id} already does this, and corrections add up. Nothing was changed.",
-                        f"订正 {old.id} 与此相同，而订正会叠加。未作任何更改。",
+                        f"修正 {old.id} 与此相同，而修正会叠加。未作任何更改。",
                     )
                 )
         by_id = {station.ids[name]: slope for name, slope in slopes.items()}

@@ -23,9 +23,9 @@ _OFFICE_FOLLOWS = Text(
 def of_correction(config: Config, result: Corrected) -> list[Text]:
     correction, what = result.correction, _in_words(config, result.correction)
     if correction.undone:
-        lines = [Text(f"Took back correction {correction.id}: {what}.", f"已撤销订正 {correction.id}：{what.zh}。")]
+        lines = [Text(f"Took back correction {correction.id}: {what}.", f"已撤销修正 {correction.id}：{what.zh}。")]
     else:
-        lines = [Text(f"Correction {correction.id}: {what}.", f"订正 {correction.id}：{what.zh}。")]
+        lines = [Text(f"Correction {correction.id}: {what}.", f"修正 {correction.id}：{what.zh}。")]
         lines += [_following(name, slope) for name, slope in result.slopes.items()]
     lines += [Text(f"{name} is derived again.", f"{name} 已重新计算。") for name in result.derived_again]
     if result.kept:
@@ -56,7 +56,7 @@ def _in_words(config: Config, correction: Correction) -> Text:
 def _following(name: str, slope: float) -> Text:
     size = "as much" if abs(slope) == 1 else f"{abs(slope):g} times as much"
     return Text(
-        f"{name} follows, by {size}{' the other way' if slope < 0 else ''}.", f"{name} 随之订正，倍数为 {slope:g}。"
+        f"{name} follows, by {size}{' the other way' if slope < 0 else ''}.", f"{name} 随之修正，倍数为 {slope:g}。"
     )
 
 
@@ -64,12 +64,12 @@ def _left_out(result: Corrected) -> Text:
     if result.remainder:
         return Text(
             f"They cannot be derived again, so for that time it stays in force as correction {result.remainder}.",
-            f"这些读数无法重新计算，因此该时段的订正作为订正 {result.remainder} 继续有效。",
+            f"这些读数无法重新计算，因此该时段的修正作为修正 {result.remainder} 继续有效。",
         )
     if result.derived_again:
         return Text(
             "They cannot be derived again, so the correction starts there, in the office's copy too.",
-            "这些读数无法重新计算，因此订正从该时刻开始，中心的副本也是如此。",
+            "这些读数无法重新计算，因此修正从该时刻开始，中心的副本也是如此。",
         )
     return _OFFICE_FOLLOWS
 

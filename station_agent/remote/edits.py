@@ -23,7 +23,7 @@ from station_agent.times import iso, now_ms
 from station_agent.writer import rederiving
 from station_agent.writer.station import Station
 
-_CHINESE = {"correction": "订正", "rejection": "剔除", "dip": "人工测量"}
+_CHINESE = {"correction": "修正", "rejection": "剔除", "dip": "人工实测"}
 
 
 def edit(station: Station, action: protocol.AnyEdit, issued_ms: int, *, waited: bool) -> Task[Text]:

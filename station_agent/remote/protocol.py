@@ -27,7 +27,7 @@ _COMMAND_ID = re.compile(rb'"([0-9a-f]{32})"')
 _SIGNATURE = re.compile(rb"[0-9a-f]{128}")
 
 Instant = Annotated[int, Meta(ge=0, le=250 * 10**12)]  # UTC milliseconds
-_OnRecord = Annotated[int, Meta(ge=EARLIEST_TYPED_MS, le=LATEST_TYPED_MS)]
+OnRecord = Annotated[int, Meta(ge=EARLIEST_TYPED_MS, le=LATEST_TYPED_MS)]
 
 
 class Action(Struct, frozen=True, kw_only=True, tag_field="do", forbid_unknown_fields=True):
@@ -94,21 +94,21 @@ class _Edit(Action, frozen=True, kw_only=True):
 
 class Correct(_Edit, frozen=True, kw_only=True, tag="correct"):
     channel: str
-    start_ms: _OnRecord
-    stop_ms: _OnRecord | None
+    start_ms: OnRecord
+    stop_ms: OnRecord | None
     offset: float = 0.0
     drift: float = 0.0
 
 
 class Reject(_Edit, frozen=True, kw_only=True, tag="reject"):
     channel: str
-    start_ms: _OnRecord
-    stop_ms: _OnRecord  # no later than when it was typed
+    start_ms: OnRecord
+    stop_ms: OnRecord  # no later than when it was typed
 
 
 class Dip(_Edit, frozen=True, kw_only=True, tag="dip"):
     channel: str
-    time_ms: _OnRecord
+    time_ms: OnRecord
     value: float
     depth: bool = False
     top: float | None = None

@@ -5,6 +5,7 @@
 # thread of its own until `duty.stop` is set. If it ends sooner, that is a problem, and it is called again.
 DUTIES: dict[str, str] = {
     "page": "station_deploy.office.page.app:start",
+    "edits": "station_deploy.office.edits:send_edits",
     "report": "station_deploy.office.report.schedule:start",
     "feeds": "station_deploy.office.feeds.duty:start",
 }

@@ -48,6 +48,12 @@ class WebSettings(Struct, frozen=True, kw_only=True):
     password_file: Path | None = None
 
 
+class Editor(Struct, frozen=True, kw_only=True):
+    """An [editors.NAME] table: someone who may log in on the page, to edit and to approve."""
+
+    password_file: Path
+
+
 class _General(Struct, frozen=True, kw_only=True):
     language: Language = "en"
 
@@ -56,6 +62,7 @@ class OfficeSettings(Struct, frozen=True, kw_only=True):
     language: Language = "en"
     stations: dict[str, StationSettings] = {}
     web: WebSettings = WebSettings()
+    editors: dict[str, Editor] = {}
     report: ReportSettings = ReportSettings()
     feeds: dict[str, FeedSettings] = {}
 
@@ -71,6 +78,7 @@ def load_settings(folder: Path) -> OfficeSettings:
             language=convert(only(document, keys_of(_General)), _General, folder).language,
             stations=tables.named("stations", StationSettings),
             web=tables.single("web", WebSettings),
+            editors=tables.named("editors", Editor),
             report=tables.single("report", ReportSettings),
             feeds=read_feeds(_as_table("feeds", document.get("feeds", {})), tables.folder),
         )

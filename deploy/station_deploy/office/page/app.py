@@ -13,6 +13,7 @@ from station_agent.web.server import Page, listen
 from station_deploy.office.duty import Duty, Work
 from station_deploy.office.page.overview import overview
 from station_deploy.office.page.reports import add_reports
+from station_deploy.office.page.review import add_review
 from station_deploy.office.page.series import add_series_download
 from station_deploy.office.page.site import Site
 from station_deploy.office.page.stations import ASSETS, add_station_pages
@@ -46,6 +47,7 @@ PARTS: list[Callable[[Bottle, Site], None]] = [
     add_station_pages,
     add_series_download,
     add_reports,
+    add_review,
 ]
 
 
