@@ -26,7 +26,6 @@ from station_deploy.office.settings import StationSettings
 Needs = Literal["visit", "look", "unknown", "ok"]
 
 _NOT_READ = bare_config(StationTable(id="unknown", data_dir=Path()), {})
-_NO_COPY = Text("The office has no copy of it yet.", "中心尚无该站的副本。")
 
 
 class Row(Struct, kw_only=True):
@@ -56,6 +55,7 @@ class Overview(Struct, kw_only=True):
     language: Language
     version: str
     broker: Literal["connected", "reading", "lost"]
+    broker_problem: Both | None
     problems: list[Both]  # of the service itself, other than the broker
     feeds: list[FeedState]
     stations: list[Row]
@@ -63,14 +63,17 @@ class Overview(Struct, kw_only=True):
 
 def overview(site: Site) -> Overview:
     network, now, zone = site.network, now_ms(), office_zone(site)
+    problems = dict(network.problems())
+    away = problems.pop("broker", None)
     return Overview(
         time=iso(now // SECOND_MS * SECOND_MS, zone),
         timezone=zone.key if isinstance(zone, ZoneInfo) else None,
         utc_offset_s=(from_ms(now, zone).utcoffset() or timedelta()) // timedelta(seconds=1),
         language=site.settings.language,
         version=__version__,
-        broker="lost" if not network.broker_connected else "connected" if network.has_surveyed else "reading",
-        problems=[both(text) for name, text in network.problems().items() if name != "broker"],
+        broker="lost" if away else "connected" if network.has_surveyed else "reading",
+        broker_problem=both(away) if away else None,
+        problems=[both(text) for text in problems.values()],
         feeds=feed_states(site),
         stations=[_row(site, site.view(station), now) for station in sorted({*network.ids(), *site.facts.copied})],
     )
@@ -89,7 +92,7 @@ def _row(site: Site, view: StationView, now: int) -> Row:
     config = facts.copy.config if facts else _NOT_READ
     present = present_of(site.network, view, config, facts, now)
     unread = has_copy and known is None
-    copy_trouble = known if isinstance(known, Text) else present.behind if has_copy else view.copy.problem or _NO_COPY
+    copy_trouble = known if isinstance(known, Text) else present.behind
     grades, forecasts = grade_cells(config, present, view), forecast_cells(config, present, facts)
     needs, reasons = _needs(site, view, present, [] if unread else [copy_trouble, *_about_water(present, grades)])
     given = site.settings.stations.get(view.id, StationSettings())
@@ -105,7 +108,7 @@ def _row(site: Site, view: StationView, now: int) -> Row:
         data_age_s=present.standing.status.data_age_s,
         has_copy=has_copy,
         unread=unread,
-        copy_is_current=not copy_trouble,
+        copy_is_current=has_copy and not copy_trouble,
         copy_age_s=None if present.current_to_ms is None else max(0, now - present.current_to_ms) // SECOND_MS,
         alerts=present.standing.status.open_alerts,
         level=level_cell(config, present, facts, now),
@@ -126,7 +129,7 @@ def _needs(site: Site, view: StationView, present: Present, further: list[Text |
     if view.needs == "visit":
         return "visit", view.reasons
     # Each is compared without its case and full stop, since the view may have given it already.
-    told = {clause(reason).lower() for reason in view.reasons}
+    told = " ".join(view.reasons).lower()
     more = [clause(each) for each in (present.unheard, present.garbled, *further) if each]
     reasons = [*view.reasons, *(each for each in more if each.lower() not in told)]
     return "look" if reasons or present.standing.needs_attention else "ok", reasons

@@ -11,14 +11,14 @@ from typing import get_args
 import msgspec
 from msgspec import Struct, structs
 
-from station_agent.alerts.cadence import STALE_AFTER, stale_after_ms
+from station_agent.alerts.cadence import stale_after_ms
 from station_agent.alerts.rules import Severity
 from station_agent.config.schema import Config
 from station_agent.forecasting.message import Forecast
 from station_agent.grading.message import GradeMessage
 from station_agent.jobs.standing import GradeStanding, Standing, judged
 from station_agent.languages import Text, clause, zh_span
-from station_agent.times import MINUTE_MS, SECOND_MS, iso, rough_age
+from station_agent.times import SECOND_MS, iso, rough_age
 from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
 from station_deploy.health import Report, instant_ms
 from station_deploy.office.network import Network, StationView
@@ -30,7 +30,6 @@ _NO_BROKER = Text("The office cannot reach the broker.", "中心无法连接消�
 _NO_STATUS = Text("The station has no status that the office can read.", "中心没有该站可读的状态消息。")
 _OFFLINE = Text("The station is offline.", "该站已离线。")
 _UNREADABLE = Text("It sent a grade or a forecast that cannot be read.", "该站发送的水质评价或预报无法读取。")
-_UNDATED = Text("Its copy is not complete, so charts may lack readings.", "该站的副本尚不完整，曲线可能缺少读数。")
 
 
 class Present(Struct, frozen=True, kw_only=True):
@@ -78,7 +77,7 @@ def present_of(network: Network, view: StationView, config: Config, facts: Facts
             for name, verdict in standing.verdicts.items()
         }
     current_to_ms = view.copy.current_to_ms or (facts.copy.current_to_ms if facts else None)
-    behind = view.copy.problem or _behind(current_to_ms, network.pull_every_ms, now)
+    behind = view.copy.problem or network.lag(structs.replace(view.copy, current_to_ms=current_to_ms))
     standing.needs_attention |= bool(unheard or behind or garbled)
     return Present(
         standing=standing,
@@ -104,15 +103,6 @@ def _unheard(network: Network, view: StationView, has_status: bool, now: int) ->
         age = rough_age(silent_ms)
         return Text(f"The station has been silent for {age}.", f"该站已有 {zh_span(age)}没有消息。")
     return None
-
-
-def _behind(current_to_ms: int | None, every_ms: int, now: int) -> Text | None:
-    if current_to_ms is None:
-        return _UNDATED
-    if now - current_to_ms <= STALE_AFTER * every_ms + MINUTE_MS:
-        return None
-    age = rough_age(now - current_to_ms)
-    return Text(f"Its copy is {age} behind.", f"该站的副本已滞后 {zh_span(age)}。")
 
 
 def _sentence(text: Text) -> Text:

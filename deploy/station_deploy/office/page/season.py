@@ -10,18 +10,17 @@ from msgspec import Struct
 
 from station_agent.clock import present_ends_ms
 from station_agent.config.schema import Config
-from station_agent.errors import InputError
 from station_agent.forecasting.daily import day_bounds, day_of
 from station_agent.forecasting.long_range.message import Month
 from station_agent.forecasting.long_range.standing import ranked
-from station_agent.forecasting.long_range.way_up import TargetIs, from_heading
+from station_agent.forecasting.long_range.way_up import TargetIs
 from station_agent.records import SPIKE, Reading
 from station_agent.store import annotations, queries
 from station_agent.store.channel_record import ChannelRecord, Range
 from station_agent.store.schema import USABLE_SQL
 from station_agent.times import DAY_MS, HOUR_MS, from_ms
-from station_agent.units import conversion, without_zero
 from station_agent.web.precision import decimals
+from station_deploy.office.levels import is_level, way_up_of
 
 _RECENT = 16  # readings, which tell how many decimals the sensor reports
 _MOST_YEARS = 150
@@ -40,7 +39,7 @@ def level_of(db: sqlite3.Connection, config: Config) -> Level | None:
     name = _level_channel(config)
     if name is None or name not in stored:
         return None
-    way_up = config.channels[name].way_up or from_heading(_heading(config, name))
+    way_up = way_up_of(config, name, config.channels[name].unit)
     recent = queries.latest(db, stored[name].id, _RECENT, before_ms=present_ends_ms(), only_usable=True)
     season = None
     if recent and way_up:
@@ -61,27 +60,7 @@ def _level_channel(config: Config) -> str | None:
         channel = config.channels[name]
         return bool(channel.way_up), channel.measures != "water_column", bool(channel.derive)
 
-    return max((name for name in config.channels if is_level(config, name)), key=merit, default=None)
-
-
-def is_level(config: Config, name: str) -> bool:
-    """Where the settings do not say: a length or a flow with the name of a level."""
-    channel, heading = config.channels[name], _heading(config, name)
-    if channel.measures == "pressure" or channel.aggregate == "sum":  # a pressure holds the air's too
-        return False
-    named = from_heading(heading) or "depth" in heading.lower()
-    return bool(channel.way_up or (named and any(_converts(channel.unit, unit) for unit in ("m", "m3/s"))))
-
-
-def _heading(config: Config, name: str) -> str:
-    return f"{name} {config.channels[name].unit}"
-
-
-def _converts(unit: str, other: str) -> bool:
-    try:
-        return bool(conversion(without_zero(unit), other))
-    except InputError:
-        return False
+    return max((name for name, unit in config.units.items() if is_level(config, name, unit)), key=merit, default=None)
 
 
 def _season(record: ChannelRecord, last_ms: int, zone: tzinfo, way_up: TargetIs) -> Month | None:

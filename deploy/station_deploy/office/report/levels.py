@@ -9,16 +9,14 @@ from statistics import fmean
 import numpy as np
 
 from station_agent.config.schema import Config
-from station_agent.errors import InputError
 from station_agent.forecasting.daily import day_of
 from station_agent.forecasting.long_range.message import Month as Standing
 from station_agent.forecasting.long_range.standing import ranked
-from station_agent.forecasting.long_range.way_up import TargetIs, from_heading
 from station_agent.store import annotations, queries
 from station_agent.store.changes import PRUNED_MS
 from station_agent.store.queries import StoredChannel
 from station_agent.times import HOUR_MS
-from station_agent.units import conversion, without_zero
+from station_deploy.office.levels import is_level, stated_way_up, way_up_of
 from station_deploy.office.report.channels import Days, daily_values
 from station_deploy.office.report.figures import ChannelMonth, Level, StationMonth
 from station_deploy.office.report.months import Month
@@ -35,7 +33,7 @@ def levels(
     approved_last_year: StationMonth | None,
 ) -> list[Level]:
     stored = queries.channels(db)
-    chosen = [each for each in channels if each.aggregate != "sum" and _is_level(config, each)]
+    chosen = [each for each in channels if each.aggregate != "sum" and is_level(config, each.name, each.unit)]
     if not chosen:
         return []
     earlier = [month.plus(-12 * years) for years in range(1, _MOST_YEARS)]
@@ -45,7 +43,7 @@ def levels(
     }
     found = []
     for channel in chosen:
-        way_up = _stated_way_up(config, channel.name) or from_heading(f"{channel.name} {channel.unit}")
+        way_up = way_up_of(config, channel.name, channel.unit)
         own = {day: value for day, value in zip(month.days, channel.daily, strict=True) if value is not None}
         dips = _dips(db, stored[channel.name], month, config.zone)
         # A well that is only dipped has no readings to be short of.
@@ -62,7 +60,7 @@ def levels(
             Level(
                 channel=channel.name,
                 way_up=way_up,
-                way_up_guessed=bool(way_up) and not _stated_way_up(config, channel.name),
+                way_up_guessed=bool(way_up) and not stated_way_up(config, channel.name),
                 mean=mean,
                 days=len(days),
                 last_month=a_month_ago[0],
@@ -81,29 +79,6 @@ def _as_approved(figures: StationMonth | None, channel: ChannelMonth) -> tuple[f
         if level.channel == channel.name and level.mean is not None:
             return level.mean, level.days
     return None
-
-
-def _stated_way_up(config: Config, name: str) -> TargetIs | None:
-    return config.channels[name].way_up if name in config.channels else None
-
-
-def _is_level(config: Config, channel: ChannelMonth) -> bool:
-    """Where the settings do not say: a length or a flow with the name of a level."""
-    if settings := config.channels.get(channel.name):
-        if settings.measures == "pressure":  # it holds the air's too
-            return False
-        if settings.way_up:
-            return True
-    heading = f"{channel.name} {channel.unit}"
-    named = from_heading(heading) or "depth" in heading.lower()
-    return bool(named) and any(_converts(channel.unit, unit) for unit in ("m", "m3/s"))
-
-
-def _converts(unit: str, other: str) -> bool:
-    try:
-        return bool(conversion(without_zero(unit), other))
-    except InputError:
-        return False
 
 
 def _mean(days: Days) -> float | None:

@@ -76,7 +76,7 @@ def test_on_a_phone_nothing_stays_green_without_the_broker_or_the_service(folder
 
     office.network.set_connected(False)
     look_again(page)
-    expect(page.locator("#problems .critical").first).to_contain_text("The broker cannot be reached.")
+    expect(page.locator("#problems .critical").first).to_contain_text("cannot be reached")
     expect(green).to_have_count(0)
     office.network.set_connected(True)
     look_again(page)

@@ -136,7 +136,7 @@ def test_one_bad_station_hides_no_other(folder, serve):
     rows = office.rows()
     assert rows["well-002"]["needs"] == "ok"
     assert rows["well-001"]["needs"] == "look" and "not a database" in english(rows["well-001"]["reasons"])
-    assert rows["new"]["needs"] == "look" and "no copy" in english(rows["new"]["reasons"])
+    assert rows["new"]["needs"] == "look" and "first pull" in english(rows["new"]["reasons"])
     assert [alert["severity"] for alert in rows[RIVER]["alerts"]] == ["warning"]
     assert fetch(office.port, "/stations/well-001/api/now").status == 503
 

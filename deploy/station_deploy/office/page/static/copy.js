@@ -1,6 +1,6 @@
 // What the office adds to a station's page: the way back, and how far the page can be believed.
 
-import { fill, h, icon, notice, update } from "./dom.js";
+import { fill, h, icon, notice, unbroken, update } from "./dom.js";
 import { byId } from "./frame.js";
 import { compareAddress, said } from "./shared.js";
 import { additions, historyCard } from "./station-page.js";
@@ -25,7 +25,7 @@ additions.push({
   show({ doubts: texts, lacks, current_to, has_status, standing }) {
     byId("health").hidden = !has_status;
     update(doubts, texts.map((text) => notice("warning", said(text))), lacks.length > 0 && notice("info", lacks.map((text) => h("p", null, said(text)))));
-    byId("subtitle").append(current_to ? ` · ${t("copyTo", { time: moment(seconds(current_to)) })}` : "");
+    byId("subtitle").append(...unbroken(current_to ? ` · ${t("copyTo", { time: moment(seconds(current_to)) })}` : ""));
     const channel = historyCard.channel ?? Object.keys(standing.status.channels)[0];
     update(
       links,

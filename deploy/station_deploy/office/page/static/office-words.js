@@ -15,9 +15,7 @@ learn({
   stationCount: ["Stations: {count}", "共 {count} 个站点"],
   semicolon: ["; ", "；"],
   showAll: ["Show all {count}", "显示全部 {count} 项"],
-  brokerLost: ["The broker cannot be reached.", "无法连接 MQTT 服务器。"],
-  lastKnown: ["No station can be heard, and what you see is the last that was known.", "收不到任何站点的消息，当前显示的是最后已知的状态。"],
-  brokerReading: ["The stations' states are still being read from the broker.", "正在从 MQTT 服务器读取各站点的状态。"],
+  brokerReading: ["The stations' states are still being read from the broker.", "正在从消息服务器读取各站点的状态。"],
 
   "count.visit": ["Need a visit", "需到现场"],
   "count.look": ["Need a look", "需要关注"],
@@ -34,7 +32,7 @@ learn({
   visitsUnknown: ["Whether a station needs a visit is not known.", "无法得知是否有站点需要到现场。"],
   noStations: [
     "No station yet. One appears here once it has sent its status to this broker.",
-    "尚无站点。站点向此 MQTT 服务器发送状态后即会显示。",
+    "尚无站点。站点向此消息服务器发送状态后即会显示。",
   ],
   unheardStations: ["Stations that are not heard, and may have more to tell: {count}.", "有 {count} 个站点失联，其告警情况未知。"],
   asLastHeard: ["as last heard", "失联前的状态"],

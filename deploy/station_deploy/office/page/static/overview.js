@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { AlertList, VisitList } from "./attention.js";
-import { arrange, badge, fill, h, heading, update } from "./dom.js";
+import { arrange, badge, fill, h, heading, unbroken, update } from "./dom.js";
 import { Frame, byId } from "./frame.js";
 import { NetworkMap } from "./map.js";
 import { Reports } from "./reports.js";
@@ -49,7 +49,7 @@ function show(lostS) {
   const alerts = stations.reduce((count, station) => count + station.alerts.length, 0);
   const blind = lost || overview.broker !== "connected";
   document.title = `${blind ? "(?) " : alerts ? `(${alerts}) ` : ""}${t("network")}`;
-  fill(byId("subtitle"), `${t("stationCount", { count: stations.length })} · ${officeTime(overview)}`);
+  fill(byId("subtitle"), unbroken(`${t("stationCount", { count: stations.length })} · ${officeTime(overview)}`));
   update(byId("problems"), serviceNotices(overview));
   showCounts(stations, alerts, blind);
   visits.show(stations, blind);
@@ -92,7 +92,7 @@ function showCounts(stations, alerts, blind) {
 }
 
 function service({ broker, stations, feeds }, lost) {
-  const state = (shape, text) => (lost && shape === "good" ? badge("none", t("unknown")) : badge(shape, text));
+  const state = (shape, text) => ((lost || broker !== "connected") && shape === "good" ? badge("none", t("unknown")) : badge(shape, text));
   const current = stations.filter((station) => station.copy_is_current).length;
   const rows = [
     [t("broker"), state(...{ connected: ["good", t("connected")], reading: ["none", t("connecting")], lost: ["critical", t("disconnected")] }[broker])],

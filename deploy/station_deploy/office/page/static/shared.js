@@ -25,9 +25,9 @@ export const compareAddress = (series) => `compare#${new URLSearchParams(series.
 export const officeTime = ({ time }) => `${moment(seconds(time))} UTC${time.slice(-6)}`;
 
 /** The service's own troubles. They come first, because they bear on everything under them. */
-export function serviceNotices({ broker, problems }) {
+export function serviceNotices({ broker, broker_problem, problems }) {
   return [
-    broker === "lost" && notice("critical", h("b", null, t("brokerLost")), " ", t("lastKnown")),
+    broker_problem && notice("critical", h("b", null, said(broker_problem))),
     broker === "reading" && notice("info", t("brokerReading")),
     problems.map((problem) => notice("warning", said(problem))),
   ];
