@@ -115,9 +115,7 @@ class EventRule:
     def _tell_whole(self, episode: Episode, words: "_Words", *, late: bool) -> None:
         ending, over_ms = words.ending(episode), episode.over_ms or episode.last_ms
         if late or self.name in self._alerts.firing:
-            breach = Breach(
-                episode.first_ms, episode.last_ms, words.finding(episode), False, (over_ms, Finding(ending))
-            )
+            breach = Breach(episode.first_ms, episode.last_ms, words.finding(episode), over=(over_ms, Finding(ending)))
             self._teller.tell(self.name, breach, _severity(episode))
         else:
             self._fire(episode, words)

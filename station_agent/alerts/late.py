@@ -29,8 +29,13 @@ class Breach(Struct):
     first_ms: int
     last_ms: int  # of its last reading that was not clear
     worst: Finding
-    from_the_start: bool  # no clear reading came before it in the replay, so it may have begun earlier
+    clear_ms: int = BEGINNING_MS  # of the last clear reading before it
     over: tuple[int, Finding] | None = None  # the reading that ended it
+
+    @property
+    def from_the_start(self) -> bool:
+        """Whether no clear reading came before it in the replay, so that it may have begun earlier."""
+        return self.clear_ms == BEGINNING_MS
 
 
 class Replay:
@@ -51,6 +56,8 @@ class Replay:
         self.breaches: list[Breach] = []
         self.done = False  # it has reached a clear reading on which the late ones have no bearing
         self._late_ms = late[0], late[1] + within_ms
+        # A rate is taken across a gap too, so the late readings bear on the next one however far away that is.
+        self._next_after_ms = late[1] if within_ms else END_OF_TIME_MS
         self._from_ms = from_ms
         self._condition = watch.condition.fresh_copy()
         self._times: deque[int] = deque(maxlen=cadence.TIMES_KEPT)
@@ -58,13 +65,15 @@ class Replay:
         self._held = held
         self._last: tuple[float, int, Verdict] | None = None  # value, status and verdict of the last reading judged
         self._worst: tuple[float, Finding] | None = None  # of the run of breaching readings
-        self._seen_clear = False
+        self._clear_ms = BEGINNING_MS
 
     def see(self, time_ms: int, value: float | None, status: int) -> None:
         """Take the channel's next stored reading, corrected."""
         if self._held and self._last:  # the result before this one stood until now
             self.hold_until(time_ms - 1)
         if usable(status):
+            if time_ms > self._next_after_ms and not status & TIME_GUESSED:
+                self._late_ms, self._next_after_ms = (self._late_ms[0], max(self._late_ms[1], time_ms)), END_OF_TIME_MS
             verdict = self._condition.judge(time_ms, value or 0.0, status)
             if verdict is not None and time_ms >= self._from_ms:
                 self._last = value or 0.0, status, verdict
@@ -86,14 +95,14 @@ class Replay:
         if trigger.firing:
             assert self._worst
             if turn:
-                self.breaches.append(Breach(trigger.since_ms, time_ms, self._worst[1], not self._seen_clear))
+                self.breaches.append(Breach(trigger.since_ms, time_ms, self._worst[1], self._clear_ms))
             self.breaches[-1].last_ms, self.breaches[-1].worst = time_ms, self._worst[1]
         elif verdict != BREACH:
             self._worst = None
             if turn:
                 self.breaches[-1].over = time_ms, self._condition.describe(value, status, verdict)
             if verdict == CLEAR:
-                self._seen_clear, self.done = True, time_ms > self._late_ms[1]
+                self._clear_ms, self.done = time_ms, time_ms > self._late_ms[1]
 
     def is_past_news(self) -> bool:
         """Whether it has left the late readings behind, inside a breach that has been told."""
@@ -177,10 +186,13 @@ class Replay:
         live.last_ms = max(live.last_ms, replayed.last_ms)
 
     def _told_as(self, breach: Breach, ledger: list[Told]) -> Told | None:
-        """The ledger's entry for this breach, if it has been told."""
+        """The ledger's entry for this breach, if it has been told.
+
+        It may name a reading before those seen: one that the replay did not reach, or that a wrong clock put elsewhere.
+        """
         for told in ledger:
             named_in_it = breach.first_ms <= told.at_ms <= breach.last_ms
-            goes_on = breach.from_the_start and told.at_ms < breach.first_ms and self._from_ms <= told.last_ms
+            goes_on = breach.clear_ms < told.at_ms < breach.first_ms and self._reach_ms(breach) <= told.last_ms
             if told.channel == self.watch.channel and (named_in_it or goes_on):
                 return told
         return None

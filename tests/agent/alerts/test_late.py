@@ -134,6 +134,13 @@ def test_a_late_fall_counts_towards_the_present_rate(simulate):
     assert [(each["value"], each["late"]) for each in writer.alerts()] == [(1.1, False)]
 
 
+def test_a_late_low_makes_a_rise_of_the_next_reading_beyond_the_window(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, '[alerts.surge]\nchannel = "level"\nrises = 1\nwithin = "10m"')
+    writer.live("level", [32, 32])
+    writer.backlog("level", [28], 22)
+    assert [(each["state"], minutes_ago(writer, each)) for each in writer.alerts()] == [("firing", 2), ("resolved", 1)]
+
+
 WELL = """
 [channels]
 p = { source = "sonde", field = "p", unit = "m" }

@@ -39,6 +39,15 @@ def test_a_single_reading_from_a_clock_that_comes_right_by_itself_is_judged(simu
     assert [(each["state"], each["value"]) for each in writer.alerts()] == [("firing", 35), ("resolved", 29)]
 
 
+def test_a_breach_that_began_under_a_wrong_clock_is_not_told_again_with_a_later_backlog(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [28])
+    writer.live("level", [28, 28, 28, 28, 35], minutes_ago=SIX_YEARS)
+    writer.live("level", [35, 28, 28])
+    writer.backlog("level", [28], 1.5)
+    assert writer.states("high") == ["firing", "resolved"]
+
+
 @pytest.mark.parametrize("old", [[35], [28, 35]], ids=["beside the present reading", "the end of a burst"])
 def test_true_old_news_is_not_taken_for_such_a_reading(simulate, old):
     writer = simulate(SONDE, EACH_MINUTE, HIGH)
