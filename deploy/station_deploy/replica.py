@@ -100,14 +100,14 @@ class Replica:
         if history.notebook is not None:
             notebook.replace_notebook(store, history.notebook, numbers, lost or notebook.lost_rows(store.db))
         count = sum(readings.replace_page(store, page, numbers) for page in history.pages)
+        earlier.take_in_earlier(store, self.path)
         if more:
-            self._supplement(store, more, first=held.mark is None and not kept)
+            self._supplement(store, more, upgraded=held.store_id == history.store_id and held.mark is None)
         elif DESCRIPTION.find(store.db):  # it has gone back to version 0.1.0
             store.forget(DESCRIPTION)
-        earlier.take_in_earlier(store, self.path)
         return Applied(count, restored=_restored(store, kept) if kept else None)
 
-    def _supplement(self, store: Store, more: Supplement, *, first: bool) -> None:
+    def _supplement(self, store: Store, more: Supplement, *, upgraded: bool) -> None:
         if more.description is not None:
             store.put(DESCRIPTION, more.description)
             with suppress(ValueError):  # readings matter more, and `Copy.lacks` tells of it
@@ -116,7 +116,7 @@ class Replica:
         if more.retained is not None:
             logs.retain(store, more.retained, all_there_are=True)
         logs.add_pulled_alerts(store, more.alerts)
-        logs.add_grades(store, more.grades, first=first)
+        logs.add_grades(store, more.grades, first=upgraded)
 
 
 def _place(holdings: Holdings) -> object:

@@ -27,6 +27,7 @@ class Bulletins(Struct, frozen=True):
     zone: tzinfo
     units: dict[str, str]  # of the channels
     now_ms: int
+    for_training: bool = False  # a model of hours then gets them all, and not only those that a forecast needs
 
     def issues(self, manifest: Manifest, clock: HourClock, last: date) -> Issues:
         """The forecasts of each driver that the model expects some of, for a forecast from the period `last`.
@@ -52,7 +53,7 @@ class Bulletins(Struct, frozen=True):
     def _newest_by_period(self, manifest: Manifest, clock: HourClock) -> dict[date, int]:
         times_ms = [each for each in bulletin.issue_times_ms(self.folder) if each <= self.now_ms + HOUR_MS]
         if manifest.period == "hour":
-            since_ms = self.now_ms - HOURS_NEEDED * HOUR_MS
+            since_ms = 0 if self.for_training else self.now_ms - HOURS_NEEDED * HOUR_MS
             return {clock.last_complete_hour(each + HOUR_MS - 1): each for each in times_ms if each >= since_ms}
         since_ms = day_bounds(first_day_needed(manifest), self.zone)[0]
         return {day_of(each, self.zone, manifest.day_starts): each for each in times_ms if each >= since_ms}

@@ -6,15 +6,19 @@ from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 import pytest
 
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
+from station_agent.forecasting.from_files.bundles import load_model
 from station_agent.models.archive import read_manifest
+from station_agent.store.daily import read_daily
 from station_agent.store.state import OWNER, Owner
 from station_agent.store.store import Store
 from station_agent.times import to_ms
+from station_agent.weather import bulletin
 from station_training.fleet import retrain_fleet
 from station_training.forecasting.data import load
 from station_training.forecasting.settings import Settings
@@ -101,3 +105,30 @@ def test_only_winners_are_written_here_and_on_a_cluster(pulled, tmp_path):
 def test_a_folder_without_databases_says_how_to_get_them(tmp_path):
     with pytest.raises(InputError, match="station-deploy pull"):
         next(retrain_fleet(tmp_path, tmp_path / "out", jobs=1, scheduler=None))
+
+
+def test_a_model_that_takes_weather_forecasts_is_retrained_on_those_that_were_pulled(tmp_path):
+    (folder := tmp_path / "pulled").mkdir()
+    add_station(folder, "s", 700, changes_on=300)
+    rain, zone = read_daily(folder / "s.db", ["rain"], "00:00")[0]["rain"], ZoneInfo("Asia/Shanghai")
+    coming = {day: [rain.get(day + timedelta(ahead), 0.0) for ahead in (1, 2)] for day in rain}
+    rows = [f"{day},{day + timedelta(at + 1)},{mm}" for day, own in coming.items() for at, mm in enumerate(own)]
+    (tmp_path / "issued.csv").write_text("\n".join(["issued,date,rain (mm)", *rows]))
+    settings = Settings(target="level", method="auto", horizon=2, until=FIRST + timedelta(300))
+    series, settings = load(folder / "s.db", settings, ReadOptions(), tmp_path / "issued.csv")
+    train(series, settings, "level").save(folder / "s.models" / "level.bundle")
+    [outcome] = retrain_fleet(folder, tmp_path / "out", jobs=1, scheduler=None)
+    assert outcome.result == "kept" and "none has been pulled" in outcome.reason
+
+    (folder / "s.weather").mkdir()
+    for day, totals in list(coming.items())[300:]:
+        start_ms = to_ms(datetime.combine(day + timedelta(1), time(), zone))
+        issued = bulletin.Bulletin(start_ms - 1000, start_ms, {"rain": [0.0, *np.repeat(totals, 24).tolist()]})
+        issued.values["rain"][:] = [mm / 24 for mm in issued.values["rain"]]
+        (folder / "s.weather" / f"{issued.issued_ms}.json").write_bytes(msgspec.json.encode(issued))
+    [outcome] = retrain_fleet(folder, tmp_path / "out", jobs=1, scheduler=None)
+    assert outcome.result == "retrained", outcome.reason
+    retrained = load_model(tmp_path / "out" / "s" / "level.bundle", "numpy")
+    assert retrained.details.expected.reach == {"rain": 2}
+    carried = retrained.warm_up.forecasts["rain"].between(*[(FIRST + timedelta(400 + n)).toordinal() for n in (0, 1)])
+    assert carried[0] == pytest.approx(coming[FIRST + timedelta(400)], abs=0.001)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -12,10 +13,12 @@ import numpy as np
 from msgspec import Struct, structs
 
 from station_agent.errors import InputError, StationError
+from station_agent.forecasting.archive import Archive
 from station_agent.forecasting.datum import disagreement, over_warm_up
 from station_agent.forecasting.from_files.bundles import load_model
 from station_agent.forecasting.from_files.tables import whole_periods
 from station_agent.forecasting.glitches import screen_days
+from station_agent.forecasting.hours import HourClock
 from station_agent.forecasting.long_range.fitted import whole_record
 from station_agent.forecasting.message import dipped_channel
 from station_agent.forecasting.model import Model
@@ -23,11 +26,15 @@ from station_agent.forecasting.periods import counted, first_day
 from station_agent.forecasting.replay import replay
 from station_agent.forecasting.series import PeriodSeries, from_days
 from station_agent.models.archive import read_manifest
-from station_agent.models.manifest import Period
+from station_agent.models.manifest import Manifest, Period
 from station_agent.remote.pull.messages import PULLED
+from station_agent.store import queries
 from station_agent.store.daily import dip_days, read_daily
 from station_agent.store.database import snapshot
 from station_agent.store.hours import clock_of, read_hourly
+from station_agent.store.state import OWNER
+from station_agent.times import now_ms, parse_zone
+from station_agent.weather.for_models import Bulletins
 from station_training.events import retraining
 from station_training.export import write_output
 from station_training.forecasting.long_range.fitting import with_long_range
@@ -117,9 +124,6 @@ def _enter(database: Path, bundle: Path) -> Outcome | _Contest | retraining.Cont
         if manifest.kind != "forecaster":
             reason = f"a {manifest.kind.replace('_', ' ')} does not learn from a station's own readings"
             return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
-        if manifest.details.get("expected"):
-            reason = "it takes weather forecasts, which the office's copy lacks; retrain it by hand, with --future"
-            return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
         names = [each.name for each in manifest.inputs]
         if manifest.period == "hour":
             days, _ = read_hourly(database, names, clock_of(database, manifest.details.get("zone")))
@@ -130,9 +134,28 @@ def _enter(database: Path, bundle: Path) -> Outcome | _Contest | retraining.Cont
         target, period = manifest.inputs[0].name, manifest.period or "day"
         kept = screen_days(days, manifest.inputs, period)[0]
         series = from_days(kept | {target: whole_periods(days[target], period)}, manifest.inputs, period)
+        if manifest.details.get("expected"):
+            forecasts = _weather(database, manifest)
+            if not any(each.issued for each in forecasts.values()):
+                reason = "it takes weather forecasts, and none has been pulled; retrain it by hand, with --future"
+                return Outcome(station=station, model=manifest.name, result="kept", reason=reason)
+            series = structs.replace(series, forecasts=forecasts)
         return _Contest(station, manifest.name, bundle.read_bytes(), series)
     except Exception as error:  # one station's trouble must not stop the rest
         return _failure(station, bundle.stem, error)
+
+
+def _weather(database: Path, manifest: Manifest) -> dict[str, Archive]:
+    """By driver, the weather forecasts that the station had, each from the period in which it was issued."""
+    with snapshot(database) as db:
+        zone = parse_zone(OWNER.read(db).timezone)
+        units = {name: channel.unit for name, channel in queries.channels(db).items()}
+    bulletins = Bulletins(database.with_suffix(".weather"), zone, units, now_ms(), for_training=True)
+    last = datetime.max if manifest.period == "hour" else date.max
+    issues = bulletins.issues(manifest, HourClock.of(zone, manifest.details.get("zone")), last)
+    return {
+        name: Archive.of(own, manifest.period or "day", manifest.details["horizon"]) for name, own in issues.items()
+    }
 
 
 def _hold(contest: _Contest | retraining.Contest) -> tuple[Outcome, bytes | None]:

@@ -12,6 +12,7 @@ from station_agent.grading.message import GradeMessage
 from station_agent.remote.pull import records
 from station_agent.remote.pull.messages import AlertRow, GradeRow
 from station_agent.store import outbox
+from station_agent.store.episodes import last_logged
 from station_agent.store.state import Entry
 from station_agent.store.store import Store
 from station_agent.uplink import topics
@@ -74,10 +75,10 @@ def _is_object(payload: bytes) -> bool:
 
 def _entry(payload: bytes, time_ms: int | None) -> _Entry | None:
     """None for a message that the log's readers could not read."""
-    alert = parsed(payload, Alert) if len(payload) <= _LONGEST_ALERT_BYTES else None
+    alert = parsed(payload, Alert) if len(payload) <= _LONGEST_ALERT_BYTES and _is_object(payload) else None
     if alert is None or (sent_ms := instant_ms(alert.sent)) is None or instant_ms(alert.time) is None:
         return None
-    return sent_ms if time_ms is None else time_ms, alert.rule, msgspec.json.encode(alert).decode(), alert.id
+    return sent_ms if time_ms is None else time_ms, alert.rule, payload.decode(), alert.id
 
 
 def _add_alerts(store: Store, entries: list[_Entry], *, pulled: bool) -> None:
@@ -96,8 +97,10 @@ def _add_alerts(store: Store, entries: list[_Entry], *, pulled: bool) -> None:
     (moved_from,) = store.db.execute(sql, (last_pulled, first_ms, msgspec.json.encode([*new]).decode())).fetchone()
     sql = f"SELECT time, rule, message, {_MESSAGE_ID} FROM alert_log WHERE id >= ? ORDER BY id"
     heard = [each for each in store.db.execute(sql, (moved_from,)) if each[3] not in new]
+    first_number = last_logged(store.db) + 1  # no id is used twice, so whoever follows the ids misses nothing
     store.write("DELETE FROM alert_log WHERE id >= ?", (moved_from,))
-    for entry in heapq.merge(heard, new.values(), key=lambda each: each[0]):
-        number = store.write("INSERT INTO alert_log (time, rule, message) VALUES (?, ?, ?)", entry[:3]).lastrowid
-        last_pulled = number or 0 if pulled and entry[3] in new else last_pulled
+    for number, entry in enumerate(heapq.merge(heard, new.values(), key=lambda each: each[0]), first_number):
+        store.write("INSERT INTO alert_log VALUES (?, ?, ?, ?)", (number, *entry[:3]))
+        if pulled and entry[3] in new:
+            last_pulled = number
     store.put(_PULLED_ALERTS, last_pulled)

@@ -24,6 +24,13 @@ Stamp = tuple[int, ...]
 _CUT_OFF = Text(
     "Its copy is not complete: the last pull has not reached the end.", "该站的副本尚不完整：上一次拉取还没有完成。"
 )
+_LOST_EDITS = Text(
+    "The station has lost corrections, rejections or maintenance periods by a restore. The copy still applies them.",
+    "该站恢复数据库后丢失了部分修正、剔除或维护记录，副本中仍然沿用这些记录。",
+)
+_ANY_LOST_EDIT = (
+    "SELECT 1 FROM corrections WHERE id < 0 AND undone IS NULL UNION SELECT 1 FROM maintenance WHERE id < 0"
+)
 
 
 class Copy(Struct, frozen=True, kw_only=True):
@@ -83,6 +90,7 @@ class Folder:
             progress = pulled or PullProgress(Holdings(), True, current_to_ms=queries.newest_ms(db, now_ms()))
             given = self.settings.stations.get(station, StationSettings())
             config, lacks, described = read_config(db, station, given, self.path)
+            lacks += [_LOST_EDITS] if pulled and db.execute(_ANY_LOST_EDIT).fetchone() else []
             logs_from_ms = BEGINNING_MS if not pulled or described or pulled.holdings.mark else HEARD_FROM_MS.find(db)
         pulled_ms = progress.pulled_ms or stamp[0] // 10**6  # version 0.1.0 kept no time, so the file's stands in
         return Copy(
