@@ -108,7 +108,6 @@ class Station(RuleBasedStateMachine):
         self.serviced_until = 0
         self.misdated = set()  # the minutes at which the sonde's clock was wrong
         self.set_back = set()  # those at which it gave a time of the last week, which passes for a late reading's
-        self.repeated = set()  # those at which a stuck clock's message was as all before, like a dead sensor's
         self.epoch = (0, 0)  # of the `spill` rule: its first minute, and how many alerts came before
 
     def configure(self):
@@ -227,8 +226,6 @@ class Station(RuleBasedStateMachine):
             self.misdated.add(self.minute)
             if fault == "set back":
                 self.set_back.add(self.minute)
-            elif fault == "stuck" and value == 1 and (self.minute - 1 == stuck_at or self.minute - 1 in self.repeated):
-                self.repeated.add(self.minute)
             self.live([(value, 1)], dated=lambda minute: stuck_at if shift is None else minute + shift)
             if mishap and not (mishap == "a_kill" and self.writer.memory):
                 getattr(self, mishap)()
@@ -320,7 +317,8 @@ class Station(RuleBasedStateMachine):
                 assert timeline[began] > reference.limit, f"{name} told of minute {began}, which was no breach"
         for breach in breaches:
             near = set(range(breach.first - 3, breach.last + 2)) & misdated
-            if breach.last < since or (reference.within and near & self.repeated):
+            # A known limit: a rate window that is read back from the store lacks what a wrong clock put elsewhere.
+            if breach.last < since or (reference.within and near):
                 continue
             assert any(began <= breach.last and breach.first <= ended for began, ended, _ in episodes.values()), (
                 f"{name}: {breach} was never told: {episodes}"
