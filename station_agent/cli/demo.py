@@ -21,7 +21,7 @@ def demo(
         Path | None, Option(metavar="FOLDER", help="Work in this new folder, and leave it to look at afterwards.")
     ] = None,
 ) -> None:
-    """Run a whole simulated station: sensors, a broker, training, the daemon and its page.
+    """Run a whole simulated station: sensors, a broker, training, the daemon and its page, and an office.
 
     Everything stays on this computer. Ctrl-C ends it.
 

@@ -17,6 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from station_agent.demo import spring
 from station_agent.demo.instruments import Instruments
+from station_agent.demo.office import KEYGEN, Office
 from station_agent.demo.screen import Screen
 from station_agent.demo.subscriber import FILTER, Subscriber
 from station_agent.demo.workspace import Port, Workspace, open_workspace
@@ -77,6 +78,7 @@ class Demo:
         self._screen, self._workspace, self._tasks = screen, workspace, tasks
         self._broker, self._modbus, self._page = Port(), Port(), Port()
         self._subscriber = Subscriber(screen)
+        self._office = Office(workspace, tasks, self._broker.number, ZoneInfo(_ZONE))
         self._toured = asyncio.Event()
 
     async def play(self) -> None:
@@ -88,7 +90,7 @@ class Demo:
             self._tasks.create_task(instruments.run(self._modbus.release(), mqtt))
             await self._start_station()
             self._tasks.create_task(self._follow(inbox))
-            await self._tour(instruments)
+            await self._tour(instruments, self._tasks.create_task(self._office.open(mqtt)))
 
     async def time_up(self, duration_s: float, stop: asyncio.Event) -> None:
         await asyncio.sleep(duration_s)
@@ -123,7 +125,8 @@ class Demo:
         detector = self._add_model(
             "water", "events sonde.csv", "Learnt this spring's normal water, with no labels and no limits.", imported
         )
-        await asyncio.wait([self._tasks.create_task(each) for each in (forecaster, grader, detector)])
+        keys = self._workspace.run(KEYGEN, "office")
+        await asyncio.wait([self._tasks.create_task(each) for each in (forecaster, grader, detector, keys)])
         return water
 
     def _write_files(self, now: datetime) -> spring.Water:
@@ -190,15 +193,22 @@ class Demo:
             message = await inbox.get()
             self._subscriber.receive(message.topic, bytes(message.payload))
 
-    async def _tour(self, instruments: Instruments) -> None:
+    async def _tour(self, instruments: Instruments, office_opened: asyncio.Task[None]) -> None:
         """Each step waits for what the subscriber has seen, so the story holds at any computer's pace."""
         seen = self._subscriber
         await _until(lambda: seen.has_readings and seen.water_class is not None)
         await asyncio.sleep(2)
         await self._spill(instruments)
         await _until(lambda: seen.has_forecast)
+        await office_opened
+        self._screen.heading("4. See the whole network from the office")
+        self._screen.line(f"$ {self._office.command}", "cyan", indent=2)
+        self._screen.line("It keeps a copy of the spring and of three neighbours. One has just lost power.", indent=4)
+        self._screen.fact("Office page", self._office.url, "bold underline")
         self._toured.set()
-        self._screen.heading(f"That was the tour. See {self._page_url} while the demo runs. Ctrl-C ends it.")
+        self._screen.heading(
+            f"That was the tour. See {self._page_url} and {self._office.url} while the demo runs. Ctrl-C ends it."
+        )
         while True:
             seen.readings_every_s = _QUIET_READINGS_S
             await asyncio.sleep(_BETWEEN_SPILLS_S)

@@ -18,6 +18,7 @@ from station_agent.errors import StationError
 _MODULES = {
     "station-agent": "station_agent",
     "station-train": "station_training",
+    "station-deploy": "station_deploy",
     "broker": "station_agent.demo.broker",
 }
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -50,6 +51,7 @@ class Workspace:
         self.folder = folder
         self._group = group
         self._processes: list[Process] = []
+        self._servers: dict[str, Process] = {}  # by the name of the log
 
     async def run(self, command: str, log: str) -> str:
         """Run one of the project's commands to its end, and return what it printed."""
@@ -61,8 +63,14 @@ class Workspace:
 
     async def serve(self, command: str, log: str) -> None:
         """Run a command that should not end."""
-        process = await self._start(command, log, subprocess.DEVNULL)
-        raise self._failure(f"`{command}` stopped with status {await process.wait()}", log)
+        process = self._servers[log] = await self._start(command, log, subprocess.DEVNULL)
+        status = await process.wait()
+        if log in self._servers:
+            raise self._failure(f"`{command}` stopped with status {status}", log)
+
+    def cut_off(self, log: str) -> None:
+        """End the server that has this log, as a power cut would."""
+        self._servers.pop(log).kill()
 
     async def stop(self) -> None:
         """The last first, so that the station can say goodbye to its broker."""

@@ -63,11 +63,15 @@ def test_the_tour_and_ctrl_c(tmp_path):
         page = re.search(r"Station page +(http://127\.0\.0\.1:\d+/)", output)[1]
         with build_opener(ProxyHandler({})).open(page + "api/grades") as answer:
             assert json.load(answer)["quality"]["model"] == "quality"
+        office = re.search(r"Office page +(http://127\.0\.0\.1:\d+/)", output)[1]
+        with build_opener(ProxyHandler({})).open(office + "api/overview") as answer:
+            rows = {row["id"]: row for row in json.load(answer)["stations"]}
+        assert len(rows) == 4 and rows["hill-well"]["needs"] == "visit" and all(r["has_copy"] for r in rows.values())
         children = psutil.Process(process.pid).children()
         os.killpg(process.pid, signal.SIGINT)
         output += process.communicate()[0]
     assert process.returncode == 0, output
-    assert len(children) == 3 and not alive(children)
+    assert len(children) == 6 and not alive(children)
 
     for polluted in ("ammonia firing", "Class IV,"):  # the rule and the grade keep their own time
         story = [
