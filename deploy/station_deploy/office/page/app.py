@@ -1,6 +1,5 @@
 """The page's routes, and the duty that serves them. docs/office-page.md lists them."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -8,6 +7,7 @@ from bottle import Bottle, response
 
 from station_agent.config.web import Web
 from station_agent.errors import InputError
+from station_agent.terminal.app import note
 from station_agent.web.app import add_route, as_json, guarded_app
 from station_agent.web.server import Page, listen
 from station_deploy.office.duty import Duty, Work
@@ -18,8 +18,6 @@ from station_deploy.office.page.series import add_series_download
 from station_deploy.office.page.site import Site
 from station_deploy.office.page.stations import ASSETS, add_station_pages
 from station_deploy.office.settings import FILE_NAME
-
-log = logging.getLogger(__name__)
 
 # More threads than a station has: a report and a download may each hold one for long. A body holds an edit.
 _LIMITS = {"threads": 6, "max_request_body_size": 16_384}
@@ -62,7 +60,7 @@ def start(duty: Duty) -> Work:
     """The page answers from now on, so that it can say that the broker has not been reached yet."""
     web, site = _web(duty), Site(duty)
     page = Page(make_app(site, web.password()), listen(web, "--listen"), **_LIMITS)
-    log.info("The page is at %s", web.url)
+    note(f"The page is at {web.url}")
 
     def work() -> None:
         site.facts.keep_current(duty)

@@ -87,14 +87,16 @@ def _read(copy: Copy) -> Facts:
         with suppress(ValueError):  # those of a later version. The page then says that there are none
             grades, forecasts = health.grades(config, db), health.forecasts(config, db)
         if not copy.described:
-            grades = _graded_here(db, copy, ids, channels) | grades
+            for name, grade in _graded_here(db, copy, ids, channels).items():
+                if name not in grades or (grade.class_at_worst or 0) > (grades[name].class_at_worst or 0):
+                    grades[name] = grade
         return Facts(copy=copy, channels=channels, grades=grades, forecasts=forecasts, level=level_of(db, config))
 
 
 def _graded_here(
     db: sqlite3.Connection, copy: Copy, ids: dict[str, int], channels: dict[str, ChannelStatus]
 ) -> dict[str, GradeMessage]:
-    """A standard that office.toml names is not known to the station, which therefore sends no grade for it."""
+    """Version 0.1.0 grades only now and then, so a spill may be newer than its grade. Nor does it know office.toml."""
     fresh = {name for name, channel in channels.items() if not channel.stale}
     grades = {}
     for name, binding in copy.config.bindings.items():

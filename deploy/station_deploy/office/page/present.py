@@ -62,6 +62,7 @@ def present_of(network: Network, view: StationView, config: Config, facts: Facts
     status = structs.replace(
         status,
         time=iso(now // SECOND_MS * SECOND_MS, config.zone),
+        broker_connected=status.online,  # a last will says nothing of it
         channels=channels,
         data_age_s=min((each.age_s for each in channels.values() if each.age_s is not None), default=None),
         open_alerts=_alerts(view.report, config.zone, now),

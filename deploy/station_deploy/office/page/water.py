@@ -58,6 +58,7 @@ class ForecastCell(_Measured, kw_only=True):
     step: ForecastStep | None  # the last. None if there is no current forecast
     threshold: Threshold | None  # the one most likely to be crossed
     rule_probability: float | None
+    has_undated_chance: bool  # which is not shown
     doubtful: bool
 
 
@@ -139,5 +140,6 @@ def _forecast_cell(config: Config, forecast: Forecast, facts: Facts | None) -> F
         step=forecast.steps[-1] if forecast.steps and not forecast.stale else None,
         threshold=dated[rule] if rule else None,
         rule_probability=config.alerts[rule].probability if rule and rule in config.alerts else None,
+        has_undated_chance=len(dated) < len(forecast.thresholds),
         doubtful=bool(forecast.degraded or (forecast.skill and forecast.skill.worse_than_persistence)),
     )

@@ -33,7 +33,7 @@ def test_monday_morning(folder, serve, open_page):
     office.network.hear("river-001", "alerts/ammonia", alert)
     office.duty.problem("disk", Text("The office's disk is full.", "中心磁盘已满。"))
     expect(page.locator("#open-alerts li")).to_contain_text(MARKUP)  # by itself, with no reload
-    expect(page.locator("#visits li")).to_have_text("Well 002offline")
+    expect(page.locator("#visits li :is(a, p)")).to_have_text(["Well 002", "offline"])
     expect(page.locator("#problems")).to_have_text("The office's disk is full.")
     expect(page).to_have_title("(1) Network")
     assert ids(page)[:2] == ["well-002", "river-001"]
@@ -52,7 +52,7 @@ def test_monday_morning(folder, serve, open_page):
     expect(page.locator("#map .key")).to_contain_text("Filtered: 1 of 5")
 
     page.get_by_role("button", name="中文").click()
-    expect(page.locator("#visits li")).to_have_text("Well 002离线")
+    expect(page.locator("#visits li p")).to_have_text("离线")
     page.locator(".dot").click()
     expect(page.locator("#copy")).to_contain_text("该站已离线")
     expect(page.locator("#history .summary")).to_contain_text("最深")

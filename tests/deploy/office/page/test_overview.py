@@ -160,6 +160,18 @@ def test_a_released_station_says_what_it_lacks_and_is_graded_by_the_offices_stan
     assert [(each["label"], each["meets"]) for each in row["grades"]] == [("IV", False)]
 
 
+def test_a_released_stations_grade_does_not_hide_a_newer_spill(tmp_path, serve):
+    tables = '[channels.nh3n]\nunit = "mg/L"\n[grading.water]\nstandard = "gbt14848"'
+    options = {"days": 1, "described": False, "values": lambda _, times: times * 0 + 0.05}
+    path = write_copy(tmp_path, "old", tables, **options)
+    office = serve(tmp_path)
+    assert office.rows()["old"]["grades"][0]["meets"]
+    with writing(path) as store:
+        store.add(now_ms(), 1, 1.2, 1)
+    office.duty.wake("old")
+    wait_until(lambda: office.rows()["old"]["grades"][0]["meets"] is False)
+
+
 def level_after(folder, channel, januaries, rolled_up=True):
     """The level on 10 January 2024, after years with these values until the 10th and quite others after it."""
 

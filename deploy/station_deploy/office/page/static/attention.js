@@ -3,7 +3,7 @@
 import { GRAVEST_FIRST } from "./alerts.js";
 import { Fold, arrange, badge, fill, h, heading, notice, onPhone, update } from "./dom.js";
 import { said, stationLink } from "./shared.js";
-import { seconds, span } from "./times.js";
+import { ago, seconds, span } from "./times.js";
 import { t } from "./words.js";
 
 /** A card with a list that folds when it is long. */
@@ -28,9 +28,10 @@ class FoldedList {
 
 export class VisitList extends FoldedList {
   /** `blind`: the stations cannot be heard now, so an empty list is no good news. */
-  show(stations, blind) {
+  show(stations, blind, lostS) {
     const needy = stations.filter((station) => station.needs === "visit");
-    const entry = (station) => [h("div.state", null, badge("critical", ""), stationLink(station)), h("p", null, station.reasons.map(said).join(t("semicolon")))];
+    const newest = ({ data_age_s }) => h("span.quiet.lasted", null, data_age_s == null ? t("noReading") : t("newestWas", { age: ago(data_age_s, lostS) }));
+    const entry = (station) => [h("div.state", null, badge("critical", ""), stationLink(station), newest(station)), h("p", null, station.reasons.map(said).join(t("semicolon")))];
     const unknown = blind || stations.some((station) => station.needs === "unknown");
     const none = !stations.length && !blind ? notice("info", t("noStations")) : notice(unknown ? "info" : "good", t(unknown ? "visitsUnknown" : "noVisits"));
     this.draw(t("count.visit"), needy, (station) => station.id, entry, !needy.length && none);

@@ -17,7 +17,7 @@ const most = (numbers) => (numbers.length ? -Math.max(...numbers) : null);
 /** A column with `isUsed` is left out where no station has it. `order` gives what sorts first the lowest value. A station without one comes last either way. */
 export const COLUMNS = {
   station: { order: nameOf, cell: (station) => [stationLink(station), station.name && remark(station.id)] },
-  needs: { order: (station) => URGENT_FIRST.indexOf(station.needs), cell: needs },
+  needs: { order: ({ needs, alerts }) => URGENT_FIRST.indexOf(needs) - 0.5 * alerts.some(({ severity }) => severity === "critical"), cell: needs },
   level: { isUsed: ({ level, unread }) => level || unread, order: ({ level }) => level?.season?.percentile, cell: level },
   grade: { isUsed: ({ grades }) => grades.length, order: ({ grades }) => most(grades.map((grade) => grade.class).filter(Boolean)), cell: ({ grades }) => grades.map((each) => grade(each, grades.length > 1)) },
   forecast: {
@@ -76,6 +76,7 @@ function forecast(each, heard) {
     threshold
       ? remark(unbroken(chanceOfWhat(threshold, each, each, quantity)), t("colon"), threshold.probability >= (each.rule_probability ?? 0.5) ? badge("warning", odds) : h("b", null, odds))
       : remark(`${t("interval")} ${interval(step, quantity)}`),
+    each.has_undated_chance && remark(t("undatedChance")),
     each.doubtful && state(badge("suspect", t("lessCertain"))),
     !heard && state(badge("stale", t("issued", { date: dated(each.issued, each) }))),
   ];

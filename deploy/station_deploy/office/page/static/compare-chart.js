@@ -61,7 +61,8 @@ function titleOf(members) {
   const labels = [...new Set(members.map(({ channel }) => channel.label))];
   const [{ quantity, kind }] = members;
   const what = `${labels.slice(0, 3).join(t("comma"))}${labels.length > 3 ? " …" : ""}${quantity.symbol && ` (${quantity.symbol})`}`;
-  return [what, kind && h("span.quiet", null, ` · ${kind}`)];
+  const turned = members.some(({ changes, channel }) => changes && channel.is_depth) && t("turnedOver");
+  return [what, [kind, turned].map((text) => text && h("span.quiet", null, ` · ${text}`))];
 }
 
 function drawPanel(plot, members, period, select) {
@@ -120,5 +121,5 @@ function tipLine({ history, quantity, title, tone, changes, drawn, isSum }, time
   const figure = quantity.withUnit(point.count > 1 && !isSum ? quantity.rounded(point.value) : quantity.reading(point.value));
   const when = point.count > 1 ? `${t(isSum ? "total" : "mean")} ${between(seconds(point.start), seconds(point.stop))}` : moment(seconds(point.time));
   const moved = changes && ` (${drawn(point.value) > 0 ? "+" : ""}${quantity.rounded(drawn(point.value))})`;
-  return [key, h("b", null, figure), moved, h("small.quiet", null, " ", when)];
+  return [key, h("b", null, figure), moved, " ", h("small.quiet.whole", null, when)];
 }

@@ -10,7 +10,7 @@ const FILLED = 0.74; // the share of the frame that the stations span
 const LONE_DEGREES = 0.02; // a lone station gets a map of about 2 km
 const MOST_ZOOM = 4096;
 const [DOT_PX, SMALL_DOT_PX, MANY] = [22, 14, 60]; // among more than MANY stations, those that are fine get small dots
-const [LINE_PX, LETTER_PX, LONGEST_NAME] = [16, 7, 22];
+const [LINE_PX, LETTER_PX, LONGEST_NAME] = [16, 7, 28];
 const MOST_NAMES = 40;
 
 export class NetworkMap {

@@ -9,6 +9,7 @@ learn({
   oddAnswer: ["Something other than the office's service answered (HTTP {status}).", "收到的不是中心服务的应答（HTTP {status}）。"],
   loginRefused: ["The office's service has refused the password.", "中心服务拒绝了密码。"],
   noChannels: ["The copy has no channels yet.", "副本中尚无通道。"],
+  neverAlerted: ["The copy holds no alert.", "副本中没有告警记录。"],
   provisional: ["The office is still summarising this copy, so the chart may change.", "中心仍在汇总该副本，曲线可能还会变化。"],
 
   network: ["Network", "站网"],
@@ -71,6 +72,7 @@ learn({
   noClass: ["No class yet", "暂无类别"],
   noForecastYet: ["No forecast", "暂无预报"],
   noForecastSince: ["No forecast since {date}", "{date} 之后没有预报"],
+  undatedChance: ["No chance is shown: this station's version does not name its period.", "该站的版本未给出概率对应的时段，故不显示概率。"],
   lessCertain: ["Less certain than usual", "可靠性降低"],
   noCopy: ["No copy yet", "尚无副本"],
   copyUndated: ["Copy of unknown age", "副本时间未知"],
@@ -104,7 +106,9 @@ learn({
   nothingMeasured: ["No measured value in this period: its readings are non-detects, failed or set aside", "该时段没有实测值：读数均为未检出、故障或已剔除"],
   asValues: ["Values", "数值"],
   asChange: ["Change", "变幅"],
-  changeSince: ["Change since each line's start. A depth is turned over, so up is more water", "相对各曲线起点的变幅。埋深已反向，向上表示水位上升"],
+  changeSince: ["Change since each line's start", "相对各曲线起点的变幅"],
+  turnedOver: ["A depth is turned over, so up is more water", "埋深已反向，向上表示水位上升"],
+  newestWas: ["newest reading {age}", "最新读数在 {age}"],
   timesIn: ["Times are in {zone}.", "时间按 {zone} 显示。"],
   ownDays: ["A daily mean or total is of the station's own day.", "日均值和日累计按各站点所在时区的日界计算。"],
 });

@@ -52,7 +52,7 @@ function show(lostS) {
   fill(byId("subtitle"), unbroken(`${t("stationCount", { count: stations.length })} · ${officeTime(overview)}`));
   update(byId("problems"), serviceNotices(overview));
   showCounts(stations, alerts, blind);
-  visits.show(stations, blind);
+  visits.show(stations, blind, lostS);
   alertList.show(stations, blind, seconds(overview.time) + (lostS ?? 0));
   map.show(table.show(stations, lostS), stations.length);
   reports.show(overview, lost);
