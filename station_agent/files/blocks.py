@@ -11,6 +11,7 @@ from msgspec import Struct, field, structs
 
 from station_agent.errors import InputError
 from station_agent.files import headings, long_form, measurements, timing, titles
+from station_agent.files.cells import stripped
 from station_agent.files.header import Header
 from station_agent.files.sections import Chunk
 from station_agent.files.table import MOST_CELLS, Column, ReadOptions, Table
@@ -51,18 +52,19 @@ def to_table(
     )
     if not chunk.lines:
         return table
-    cells, numbers = chunk.columns, conventions.numbers
+    if chunk.packed and roles.value is not None:  # a long table's cells are filled in and emptied
+        chunk.columns, chunk.packed = list(map(list, chunk.packed)), ()
+    cells, numbers = chunk.cells, conventions.numbers
     samples = None
     if roles.value is None:
         by_index = measurements.wide_series(header, cells, options, numbers)
         series, table.labels = list(by_index.values()), _labels(header, cells, by_index)
     else:
-        long_form.fill_down(header, cells, conventions.last_sample)
+        long_form.fill_down(header, chunk.columns, conventions.last_sample)
         long_form.set_aside(chunk)
         series, samples = long_form.widen(header, cells, options)
         table.labels = _labels(header, [samples.firsts(texts) for texts in cells], roles.of_a_result())
         table.lines = samples.firsts(chunk.lines)
-    measurements.note_marks(series, numbers)
     table.columns = measurements.read_series(series, table.lines, header, options, numbers)
     table.time_heading = _title(header, roles.date[0]) if roles.date else None
     table.time_headings = tuple(_title(header, at) for at in (*roles.time_columns(), roles.zone) if at is not None)
@@ -109,16 +111,10 @@ def _title(header: Header, at: int) -> str:
 
 def _labels(header: Header, cells: Sequence[Sequence[str]], others: Container[int | None]) -> dict[str, list[str]]:
     return {
-        _title(header, at): _stripped(texts)
+        _title(header, at): stripped(texts)
         for at, texts in enumerate(cells)
         if at not in others and (header.headings[at] or "".join(texts).strip() or at in header.roles.date)
     }
-
-
-def _stripped(texts: Sequence[str]) -> list[str]:
-    """The cells without spaces around them. Sites and dates repeat, so equal cells share one string."""
-    shared: dict[str, str] = {}
-    return list(map(str.strip, map(shared.setdefault, texts, texts)))
 
 
 def _wall_times(
@@ -174,7 +170,7 @@ def join(blocks: Iterable[Table]) -> Table:
         renamed = {block.time_heading: whole.time_heading, block.site_heading: whole.site_heading}
         for heading, texts in block.labels.items():
             known = whole.labels.setdefault(renamed.get(heading) or heading, [])
-            known[start:] = [""] * (start - len(known)) + texts
+            known[start:] = [""] * (start - len(known)) + texts if len(known) < start else texts
         alike: Counter[object] = Counter()
         for part in block.columns:
             kind = (part.heading, part.name, part.unit)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, cast
 
 from station_agent.files.zones import known_zone
 
@@ -43,6 +44,7 @@ _BARE_NUMBER = re.compile(r"\s*\d+(?:[.,]\d*)?(?:[eE]\+?\d\d?)?\s*")
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEARS = range(1800, 2200)
+_YEAR = attrgetter("year")
 _LONGEST_STAMP = 60
 
 
@@ -206,7 +208,7 @@ def read_iso(days: Sequence[str], clocks: Sequence[str] | None) -> list[datetime
         moments = list(map(datetime.fromisoformat, stamps))
     except ValueError:
         return None
-    return list(moments) if all(year in _YEARS for year in {moment.year for moment in moments}) else None
+    return cast(list[datetime | None], moments) if all(year in _YEARS for year in set(map(_YEAR, moments))) else None
 
 
 def read_stamps(days: Sequence[str], clocks: Sequence[str], order: Order | None) -> list[datetime | None]:

@@ -5,6 +5,8 @@ from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from station_agent.files.cells import is_packed
+
 if TYPE_CHECKING:
     from station_agent.files.table import Column
 
@@ -36,7 +38,7 @@ def take_out(column: "Column", cells: Sequence[str], declared: Sequence[float], 
     `earlier` is the span of the column's ordinary values in earlier blocks. Returns it widened by this block's.
     """
     codes = _CODES.union(declared) if declared else _CODES
-    found = codes.intersection(column.values)
+    found = codes.intersection(cells.possibly_among(column.values, codes) if is_packed(cells) else column.values)
     sure = found & {*_ALWAYS, *declared}
     sample = column.values if found - sure else column.values[:: -(len(cells) // _SAMPLED + 1)]
     ordinary = [value for value in sample if value == value and value not in found] + list(earlier or ())

@@ -79,7 +79,7 @@ def _read_text(
     with path.open("rb") as binary, io.TextIOWrapper(binary, encoding, errors="replace", newline="\n") as stream:
         stream.seek(position.place)
         while piece := _whole_lines(stream, finished=finished):
-            lines = list(text.read_lines(io.StringIO(piece, newline=None)))
+            lines = list(text.lines_of(text.read_pieces(io.StringIO(piece, newline=None))))
             if position.layout:
                 rows = text.split_rows(lines, position.layout.separator, position.line)
             elif begun := _begin(lines, options):
@@ -127,7 +127,7 @@ def _to_table(
 
     tables = [
         blocks.to_table(str(path), chunk, options, layout.conventions, whole_file, need_times=True)
-        for chunk in layout.sorter.sort(rows, options, ends=ends)
+        for chunk in layout.sorter.sort([text.Run(rows)], options, ends=ends)
         if chunk.lines or chunk.rejected
     ]
     if not tables:
@@ -146,7 +146,7 @@ def _checksum(path: Path, offset: int) -> int:
 
 
 def _whole_lines(stream: TextIO, *, finished: bool) -> str:
-    """The next piece of the file, up to a line end. One that is too long is left for `read_lines` to refuse."""
+    """The next piece of the file, up to a line end. One that is too long is left for `read_pieces` to refuse."""
     start = stream.tell()
     piece = stream.read(PIECE_CHARACTERS)
     rest = stream.readline(text.LONGEST_LINE + 1)

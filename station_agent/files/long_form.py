@@ -50,7 +50,8 @@ def gather(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         whole = Chunk.under(header)
         shared: dict[str, str] = {}  # nearly every cell is a repeat
         for chunk in alike:
-            whole.extend(chunk.lines, [list(map(shared.setdefault, cells, cells)) for cells in chunk.columns])
+            repeats = chunk.packed or [list(map(shared.setdefault, cells, cells)) for cells in chunk.columns]
+            whole.extend(chunk.lines, repeats)
             whole.rejected += chunk.rejected
             whole.titles += chunk.titles
         shared.clear()
@@ -66,7 +67,7 @@ def fill_down(header: Header, columns: Sequence[list[str]], above: dict[str, str
     if not (naming := [at for at in (roles.site, roles.sample) if at is not None]):
         return
     merged = {header.headings[at]: columns[at] for at in (*naming, *roles.time_columns())}
-    for row in [row for row, name in enumerate(columns[naming[0]]) if not name]:
+    for row in () if all(columns[naming[0]]) else [row for row, name in enumerate(columns[naming[0]]) if not name]:
         if not any(cells[row].strip() for cells in merged.values()):
             for heading, cells in merged.items():
                 cells[row] = cells[row - 1] if row else above.get(heading, "")
@@ -103,7 +104,9 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
     def stripped(at: int | None) -> Iterable[str]:
         return repeat("", count) if at is None else map(str.strip, columns[at])
 
-    parameters = map(" ".join, zip(*map(stripped, roles.parameter or [None]), strict=True))
+    parameters, *more = map(stripped, roles.parameter or [None])
+    if more:
+        parameters = map(" ".join, zip(parameters, *more, strict=True))
     if roles.variants:
         parameters = map(
             ", ".join, map(filter, repeat(None), zip(parameters, *map(stripped, roles.variants), strict=True))
@@ -154,7 +157,7 @@ def _with_basis(unit: str, basis: str) -> str:
 
 def _with_usual_units(names: Sequence[str], row_units: list[str], results: Sequence[str]) -> list[str]:
     """Each row's unit. A result with neither figure nor unit, such as ND, takes that of its parameter."""
-    if "" not in row_units:
+    if all(row_units) or not any(row_units):
         return row_units
     usual = {name: unit for name, unit in zip(names, row_units, strict=True) if unit}
     return [
@@ -165,21 +168,25 @@ def _with_usual_units(names: Sequence[str], row_units: list[str], results: Seque
 
 def _group(keys: Iterable[Hashable], names: Sequence[str]) -> Samples:
     """Group rows into samples. Rows with one key are one sample, but a repeated parameter starts another."""
-    bits = {name: 1 << at for at, name in enumerate(dict.fromkeys(names))}
     samples = Samples([], [])
     numbers: dict[Hashable, int] = {}
     present: list[int] = []  # by sample, the bits of its parameters
-    repeats: Counter[tuple[int, str]] = Counter()
-    for row, (key, name) in enumerate(zip(keys, names, strict=True)):
-        sample = numbers.setdefault(key, len(present))
-        if sample < len(present) and present[sample] & bits[name]:
-            repeats[sample, name] += 1
-            sample = numbers.setdefault((sample, repeats[sample, name]), len(present))
+    repeats: Counter[tuple[int, int]] = Counter()
+    bits = {name: 1 << at for at, name in enumerate(dict.fromkeys(names))}
+    last_key, first, note = None, 0, samples.of_row.append
+    for key, bit in zip(keys, map(bits.__getitem__, names), strict=True):
+        if key != last_key:  # a sample's rows mostly follow each other
+            last_key, first = key, numbers.setdefault(key, len(present))
+        sample = first
+        if sample < len(present) and present[sample] & bit:
+            repeats[sample, bit] += 1
+            sample = numbers.setdefault((sample, repeats[sample, bit]), len(present))
         if sample == len(present):
-            samples.first_rows.append(row)
-            present.append(0)
-        present[sample] |= bits[name]
-        samples.of_row.append(sample)
+            samples.first_rows.append(len(samples.of_row))
+            present.append(bit)
+        else:
+            present[sample] |= bit
+        note(sample)
     return samples
 
 

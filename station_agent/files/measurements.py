@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from station_agent import units
 from station_agent.errors import InputError
 from station_agent.files import gap_codes, headings, media, values
+from station_agent.files.cells import is_packed
 from station_agent.files.header import Header
 from station_agent.files.indicators import indicator_key
 from station_agent.files.table import Column, ReadOptions
@@ -141,27 +142,32 @@ def _is_measured(column: Column, cells: Sequence[str], numbers: Numbers) -> bool
     return not padded and values.holds_values(cells)
 
 
-def note_marks(series: Sequence[TextColumn], numbers: Numbers) -> None:
-    for each in series:
-        shown = numbers.marks.get(each.column.heading, "")
-        numbers.marks[each.column.heading] = shown + values.marks_shown(each.cells, besides=shown)
-
-
 def read_series(
     series: Sequence[TextColumn], lines: Sequence[int], header: Header, options: ReadOptions, numbers: Numbers
 ) -> list[Column]:
+    # Of a packed column, the few cells that tell how to read all of it.
+    quick = [each.cells.decimals() if is_packed(each.cells) else None for each in series]
+    texts = ["\0".join(few.cells if few else each.cells) for each, few in zip(series, quick, strict=True)]
+    for each, joined in zip(series, texts, strict=True):
+        shown = numbers.marks.get(each.column.heading, "")
+        numbers.marks[each.column.heading] = shown + values.marks_shown(joined, besides=shown)
     declared, in_file = BY_NAME[header.vendor].sentinels + header.no_value, numbers.marks_in_file()
-    for each in series:
+    for each, few, joined in zip(series, quick, texts, strict=True):
         column, cells = each.column, each.cells
         mark = {"point": ".", "comma": ","}.get(options.decimal or "") or values.decimal_mark(
-            cells, numbers.marks[column.heading], in_file, semicolons=numbers.semicolons
+            joined, numbers.marks[column.heading], in_file, semicolons=numbers.semicolons
         )
         if isinstance(mark, int):
+            row = int(few.telling[mark]) if few else mark
             raise InputError(
-                f"line {lines[mark]}: '{cells[mark].strip()}' in column '{column.heading}' could have a decimal mark "
+                f"line {lines[row]}: '{cells[row].strip()}' in column '{column.heading}' could have a decimal mark "
                 "or a thousands mark. Pass --decimal point or --decimal comma."
             )
-        values.fill(column, cells, mark, presence=indicator_key(column.name) in ("odour", "visible"))
+        presence = indicator_key(column.name) in ("odour", "visible")
+        values.fill(column, few.cells if few else cells, mark, presence=presence)
+        if few and not few.spread(column):
+            column.unreadable = {}
+            values.fill(column, list(cells), mark, presence=presence)
         key = f"{column.heading} {column.name} {column.unit}"
         if header.vendor != EXPORT and (span := gap_codes.take_out(column, cells, declared, numbers.spans.get(key))):
             numbers.spans[key] = span

@@ -25,7 +25,7 @@ from station_agent.files.sections import (
     read_head,
 )
 from station_agent.files.table import MOST_CELLS, MOST_ROWS, ReadOptions, Table, check_encoding, encoding_hint
-from station_agent.files.text import Row
+from station_agent.files.text import Row, Run
 from station_agent.times import parse_zone
 
 Part = TypeVar("Part", Chunk, Table)
@@ -37,6 +37,9 @@ class Source(Struct):
     rows: Callable[[], Iterator[Row]]  # from the top, each time it is called
     separator: str | None = None
     encoding: str | None = None
+    runs: Callable[[int], Iterator[Run]] | None = (
+        None  # the same rows from a line on, in a form that is quicker to read
+    )
 
 
 def read_table(path: str | Path, options: ReadOptions, *, need_times: bool = True) -> Table:
@@ -163,12 +166,17 @@ def open_source(path: Path, options: ReadOptions) -> Source:
     if kind == "xle":
         return Source(partial(xle.read_rows, path, encoding), encoding=encoding)
 
-    def lines() -> Iterator[str]:
+    def pieces() -> Iterator[str]:
         with path.open(encoding=encoding, errors="replace") as stream:
-            yield from text.read_lines(stream)
+            yield from text.read_pieces(stream)
 
-    separator = text.detect_separator([line[:2000] for line in islice(lines(), HEAD_ROWS)])
-    return Source(lambda: text.split_rows(lines(), separator), separator, encoding)
+    separator = text.detect_separator([line[:2000] for line in islice(text.lines_of(pieces()), HEAD_ROWS)])
+    return Source(
+        lambda: text.split_rows(text.lines_of(pieces()), separator),
+        separator,
+        encoding,
+        lambda first_line: text.split_runs(pieces(), separator, first_line),
+    )
 
 
 def _open_workbook(path: Path, options: ReadOptions) -> Source:
@@ -225,4 +233,6 @@ def read_chunks(source: Source, options: ReadOptions) -> Iterator[Chunk]:
             raise InputError("it has only one row. It needs a row of headings with rows of values under it.")
         raise _no_rows() if head else InputError("it is empty. Export it again.")
     check_spacing(head, start, source.separator)
-    yield from Sorter(start.header, start.titles).sort(chain(head[start.first_row :], rows), options, ends=True)
+    body = head[start.first_row :]
+    runs = chain([Run(iter(body[:-1]))], source.runs(body[-1][0])) if source.runs and body else [Run(chain(body, rows))]
+    yield from Sorter(start.header, start.titles).sort(runs, options, ends=True)

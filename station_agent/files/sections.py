@@ -8,15 +8,16 @@ from msgspec import Struct, field
 
 from station_agent.errors import InputError
 from station_agent.files import dates, headings, preamble, titles, values
+from station_agent.files.cells import empty_rows, kinds
 from station_agent.files.header import Header, is_data, known_headings, read_header, unit_for_bare_column
 from station_agent.files.table import ReadOptions, column_option
-from station_agent.files.text import BATCH_ROWS, COMMENT, Row
+from station_agent.files.text import BATCH_ROWS, COMMENT, Row, Run
 from station_agent.files.titles import Title
 from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
 HEAD_CELLS = 500_000
-BLOCK_CELLS = 50_000
+BLOCK_CELLS = _FIRST_BLOCK_CELLS = 50_000
 _COLUMNS_PER_BLOCK = 500  # a wider table has larger blocks, because each column of each block has a fixed cost
 _CHARACTERS_IN_A_CELL = 32
 _SAMPLE_ROWS = 20
@@ -47,16 +48,20 @@ class Chunk(Struct):
     rejected: list[tuple[int, str]] = field(default_factory=list)
     titles: list[Title] = field(default_factory=list)
     size: int = 0  # in cells, as `size_of` counts them
+    packed: Sequence[Sequence[str]] = ()  # in place of `columns`, in a chunk that is one run of a large file
 
     @classmethod
     def under(cls, header: Header) -> "Chunk":
         return cls(header, [[] for _ in header.headings])
 
+    @property
+    def cells(self) -> Sequence[Sequence[str]]:
+        return self.packed or self.columns
+
     def extend(self, lines: Sequence[int], columns: Sequence[Sequence[str]]) -> None:
         self.lines += lines
         for column, cells in zip(self.columns, columns, strict=True):
             column += cells
-            self.size += size_of(cells)
 
     def add(self, row: Row) -> None:
         line, cells = row
@@ -117,10 +122,10 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
         if found := read_header(head[:seen], samples, options):
             header, rows = found
             roles, taken = header.roles, header.roles.taken()
-            count = sum(values.is_value(cell) for row in samples for at, cell in enumerate(row) if at not in taken)
+            figures = sum(values.is_value(cell) for row in samples for at, cell in enumerate(row) if at not in taken)
             fits = any(is_blank(cells[len(header.headings) :]) for cells in samples)
             empty = any(header.units) or any(map(headings.is_indicator, header.names))
-            start = Start(header, min(rows.stop, seen), roles.dated and fits and (count > 0 or empty))
+            start = Start(header, min(rows.stop, seen), roles.dated and fits and (figures > 0 or empty))
             start.titles = titles.among(head[: rows.start])
             if start.certain and _may_be_metadata(header, len(samples)):
                 doubtful = doubtful if doubtful and not _follows_settings(doubtful.header, header) else start
@@ -129,7 +134,7 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
                     return doubtful
                 header.metadata_line = head[doubtful.first_row][0] if doubtful else None
                 return start
-            if (merit := (count + empty) * (1 + fits) * (1 + known_headings(header.written))) > most:
+            if (merit := (figures + empty) * (1 + fits) * (1 + known_headings(header.written))) > most:
                 best, most = start, merit
         seen += len(samples) + len(list(group))
     return doubtful or best or _start_without_results(head, options)
@@ -208,11 +213,22 @@ class Sorter(Struct):
     held_size: int = 0
     new_header: bool = False  # among the rows held
 
-    def sort(self, rows: Iterable[Row], options: ReadOptions, *, ends: bool) -> Iterator[Chunk]:
-        chunk, rows = Chunk.under(self.header), iter(rows)
-        while batch := list(islice(rows, min(BATCH_ROWS, max(1, BLOCK_CELLS // len(chunk.columns))))):
-            for row in () if self._take_dated(chunk, batch) else batch:
-                if self._take_dated(chunk, [row]) or is_blank(row[1]) or self._hold(row):
+    def sort(self, runs: Iterable[Run], options: ReadOptions, *, ends: bool) -> Iterator[Chunk]:
+        chunk, runs, rows = Chunk.under(self.header), iter(runs), iter(list[Row]())
+        has_yielded = False
+        while True:
+            batch = list(islice(rows, min(BATCH_ROWS, max(1, BLOCK_CELLS // len(chunk.columns)))))
+            if not batch:
+                if (run := next(runs, None)) is None:
+                    break
+                # The first block settles how numbers are written, so it is not cut short.
+                if (has_yielded or chunk.size >= _FIRST_BLOCK_CELLS) and (whole := self._as_chunk(run)):
+                    yield from (chunk, whole)
+                    chunk, has_yielded = Chunk.under(self.header), True
+                else:
+                    rows = run.rows
+            for row in () if not batch or self._take_rows(chunk, batch) else batch:
+                if self._take_rows(chunk, [row]) or is_blank(row[1]) or self._hold(row):
                     continue
                 if header := self._release(chunk, row[1], options):
                     yield chunk
@@ -224,7 +240,7 @@ class Sorter(Struct):
                 self.held, self.held_size, self.new_header = [], 0, False
             if chunk.size >= BLOCK_CELLS * (1 + len(chunk.columns) // _COLUMNS_PER_BLOCK):
                 yield chunk
-                chunk = Chunk.under(self.header)
+                chunk, has_yielded = Chunk.under(self.header), True
         if ends and not self.new_header:
             for row in self.held:
                 if not _is_footer(row[1], self.header):
@@ -237,21 +253,37 @@ class Sorter(Struct):
             self.held, self.held_size = [], 0
         yield chunk
 
-    def _take_dated(self, chunk: Chunk, batch: Sequence[Row]) -> bool:
-        """Add a batch the quick way, if every row is as wide as the header and has a figure where its date belongs."""
-        roles = self.header.roles
+    def _as_chunk(self, run: Run) -> Chunk | None:
+        if not (run.columns and len(run.columns) == len(self.header.headings) and self._are_dated(run.columns)):
+            return None
+        lines = list(range(run.first_line, run.first_line + len(run.columns[0])))
+        size = max(len(lines) * len(run.columns), run.characters // _CHARACTERS_IN_A_CELL)
+        chunk = Chunk(self.header, [], lines, size=size, packed=run.columns)
+        self._note_titles(chunk, run.first_line)
+        return chunk
+
+    def _take_rows(self, chunk: Chunk, batch: Sequence[Row]) -> bool:
+        """Add a batch the quick way, if its rows are plainly samples."""
         lines, rows = zip(*batch, strict=True)
-        if self.held or not roles.dated or set(map(len, rows)) != {len(chunk.columns)}:
-            return False
-        columns = list(zip(*rows, strict=True))
-        days = columns[roles.date[0]]
-        if min(days) < "0" or max(days)[0] > "9":
-            return False
-        if "" in columns[-1] and any(row.count("") == len(row) - 1 and _is_title(row, self.header) for row in rows):
+        if set(map(len, rows)) != {len(chunk.columns)} or not self._are_dated(columns := list(zip(*rows, strict=True))):
             return False
         self._note_titles(chunk, lines[0])
         chunk.extend(lines, columns)
+        chunk.size += sum(map(size_of, columns))
         return True
+
+    def _are_dated(self, columns: Sequence[Sequence[str]]) -> bool:
+        """Whether every row has a figure where its date belongs, and none is a title such as "2nd well"."""
+        if self.held or not self.header.roles.dated:
+            return False
+        at = self.header.roles.date[0]
+        days = columns[at]
+        if min(kinds(days)) < "0" or max(kinds(days))[0] > "9":
+            return False
+        alone: Sequence[int] = range(len(days) if at + 1 < len(columns) else 0)  # the rows with nothing but that cell
+        for cells in (*columns[:at], *columns[at + 1 :]):
+            alone = alone and empty_rows(cells, alone)
+        return not any(_is_title([days[row]], self.header) for row in alone)
 
     def _note_titles(self, chunk: Chunk, line: int) -> None:
         if self.titles:

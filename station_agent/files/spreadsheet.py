@@ -27,7 +27,7 @@ def csv_cells(texts: Sequence[str]) -> list[str]:
     for text in set(texts):
         safe = safe_cell(text)
         escaped[text] = '"' + safe.replace('"', '""') + '"' if _NEEDS_QUOTES.search(safe) else safe
-    return list(map(escaped.__getitem__, texts))
+    return list(texts) if list(escaped) == list(escaped.values()) else list(map(escaped.__getitem__, texts))
 
 
 def write_csv(stream: TextIO, rows: Iterable[Sequence[object]]) -> None:

@@ -7,10 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count, dropwhile, islice, repeat
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.files import dates, headings, values
+
+if TYPE_CHECKING:
+    from station_agent.files.packed import Packed
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
@@ -24,7 +29,9 @@ _PLAIN = re.compile(rb"[ -~\s]*")
 _POWER_CUT = re.compile(rb"(?:\0\0){2,}")  # chardet would take the file for binary. In pairs, to keep UTF-16 in step
 _SAMPLE_BLOCK_BYTES = 4096
 _SAMPLE_BLOCKS = 16
-_BATCH_CHARACTERS = 1 << 16
+_PIECE_CHARACTERS = 1 << 16
+_PIECES_IN_A_RUN = 8
+_LEAST_PACKED = 1 << 18  # characters
 _SPACES = " "
 # Between spaces, a cell keeps the AM or PM, or the unit in brackets, that follows it.
 _SPACED_CELL = re.compile(r"(?:[^\W\d]\S* )?[(\[][^()\[\]]{1,30}[)\]](?!\S)|\S+(?: [AP]M\b(?<=:\d\d ..))?")
@@ -45,18 +52,51 @@ def encoding_of(path: Path, ascii_bytes: int = 0) -> str:
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
-def read_lines(stream: TextIO) -> Iterator[str]:
-    return chain.from_iterable(_read_line_batches(stream))
-
-
-def _read_line_batches(stream: TextIO) -> Iterator[list[str]]:
-    while batch := stream.read(_BATCH_CHARACTERS):
-        batch += stream.readline(LONGEST_LINE + 1)
+def read_pieces(stream: TextIO) -> Iterator[str]:
+    """The text in pieces of whole lines, each without its last line end."""
+    while piece := stream.read(_PIECE_CHARACTERS):
+        piece += stream.readline(LONGEST_LINE + 1)
         # A power cut leaves NULs in a logger's file, and joining files leaves byte-order marks.
-        lines = batch.replace("\0", "").replace("\ufeff", "").removesuffix("\n").split("\n")
-        if len(lines[-1]) > LONGEST_LINE:
+        piece = piece.replace("\0", "").replace("\ufeff", "").removesuffix("\n")
+        if len(piece) - piece.rfind("\n") - 1 > LONGEST_LINE:
             raise InputError(f"a line is over {LONGEST_LINE:,} characters long. Save it as CSV, a row to a line.")
-        yield lines
+        yield piece
+
+
+def lines_of(pieces: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(piece.split("\n") for piece in pieces)
+
+
+class Run(Struct):
+    """Rows that follow each other."""
+
+    rows: Iterator[Row]
+    first_line: int = 0
+    characters: int = 0
+    columns: "list[Packed] | None" = None  # the same cells, if the run is long and has a row on each line
+
+
+def split_runs(pieces: Iterator[str], separator: str, first_line: int) -> Iterator[Run]:
+    """The rows from this line on."""
+    line = 1
+    while joined := list(islice(pieces, _PIECES_IN_A_RUN)):
+        text = "\n".join(joined)
+        if line < first_line:
+            *passed, text = text.split("\n", first_line - line)
+            line += len(passed)
+            if line < first_line:
+                line += 1
+                continue
+        columns = None
+        if len(text) >= _LEAST_PACKED and separator in "\t;|,":
+            from station_agent.files.packed import cut  # a small file is read in less time than NumPy loads
+
+            columns = cut(text, separator)
+        if not columns and '"' in text:  # a quoted cell may run on into the next piece
+            yield Run(split_rows(lines_of(chain([text], pieces)), separator, line))
+            return
+        yield Run(split_rows(lines_of([text]), separator, line), line, len(text), columns)
+        line += len(columns[0]) if columns else text.count("\n") + 1
 
 
 def detect_separator(lines: Sequence[str]) -> str:

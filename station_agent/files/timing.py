@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from station_agent.errors import InputError
 from station_agent.files import dates, values, zones
+from station_agent.files.cells import is_packed
 from station_agent.files.header import Header
 from station_agent.files.roles import DAY_OF_YEAR, UNKNOWN_LAYOUT, Roles
 from station_agent.files.sections import Chunk
@@ -85,7 +86,7 @@ def wall_times(
     chunk: Chunk, options: ReadOptions, timing: Timing, continental: bool, whole_file: Callable[[], Iterable[Chunk]]
 ) -> list[datetime | None]:
     """Times as the cells give them. `whole_file` is read only if this chunk leaves day and month unproved."""
-    header, roles, columns = chunk.header, chunk.header.roles, chunk.columns
+    header, roles, columns = chunk.header, chunk.header.roles, chunk.cells
     if not roles.date:
         raise InputError(
             "no column holds dates. Name the one that holds the time with --time COLUMN. If none does, as when the "
@@ -94,6 +95,10 @@ def wall_times(
     if roles.clock and len(roles.date) == 2 and not roles.date_layout:
         raise InputError("there are columns for the year, the month and the hour, but none for the day. Head it 'day'.")
     _check_one_date(header, columns, options)
+    is_one_column = len(roles.time_columns()) == 1 and not roles.date_layout
+    if is_one_column and is_packed(own := columns[roles.date[0]]) and (read := dates.read_iso(own.distinct(), None)):
+        timing.any_read = True
+        return own.for_each_row(read)
     stamps, clocks = _days(roles, columns), _clocks(roles, columns, timing)
     if roles.date_layout == UNKNOWN_LAYOUT:
         raise InputError(
@@ -170,7 +175,7 @@ def _settle_order(chunk: Chunk, days: Sequence[str], timing: Timing, whole_file:
     proved = dates.proofs(days)
     for other in whole_file() if not (proved or timing.order) else ():
         if other.lines and other.header.roles.date:
-            more = _split(_days(other.header.roles, other.columns))[0]
+            more = _split(_days(other.header.roles, other.cells))[0]
             if found := dates.proofs(more):
                 timing.order = next(iter(found))
                 break

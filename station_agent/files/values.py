@@ -2,9 +2,11 @@
 
 import math
 import re
+import struct
 import unicodedata
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import compress, count, filterfalse
 
 import msgspec
 from msgspec import Struct
@@ -128,18 +130,16 @@ def holds_values(cells: Sequence[str]) -> bool:
     return True
 
 
-def marks_shown(cells: Iterable[str], besides: str = "") -> str:
-    """The decimal marks that a column's numbers prove."""
-    joined = "\0".join(cells)
+def marks_shown(joined: str, besides: str = "") -> str:
+    """The decimal marks that a column's numbers prove. `joined` is its cells, joined by NUL."""
     if not (marks := [mark for mark in _SHOWS if mark not in besides and mark in joined]):
         return ""
     shapes = "\0".join(set(joined.translate(_SHAPE).split("\0")))
     return "".join(mark for mark in marks if _SHOWS[mark].search(shapes))
 
 
-def decimal_mark(cells: Sequence[str], in_column: str, in_file: str, *, semicolons: bool) -> str | int:
+def decimal_mark(joined: str, in_column: str, in_file: str, *, semicolons: bool) -> str | int:
     """The mark to read a column with, given those shown so far, or else the index of a cell that reads two ways."""
-    joined = "\0".join(cells)
     if "," in joined and _THREE_AFTER_COMMA.search(joined) and (unclear := _EITHER_WAY[","].search(joined)):
         shown = in_column or in_file or ("," if semicolons else "")
         return shown if len(shown) == 1 else joined.count("\0", 0, unclear.start())
@@ -175,29 +175,30 @@ def _plain_numbers(cells: Sequence[str], mark: str) -> "array[float] | None":
         numbers = msgspec.convert(cells if all(cells) else [cell or "nan" for cell in cells], list[float], strict=False)
     except msgspec.ValidationError:
         return None
-    return array("d", numbers) if math.isfinite(sum(numbers)) or not any(map(math.isinf, numbers)) else None
+    return _packed(numbers) if math.isfinite(sum(numbers)) or not any(map(math.isinf, numbers)) else None
+
+
+def _packed(numbers: Sequence[float]) -> "array[float]":
+    return array("d", struct.pack(f"{len(numbers)}d", *numbers))  # three times quicker than array("d", numbers)
 
 
 def _mixed_cells(column: Column, cells: Sequence[str], mark: str, presence: bool) -> "array[float]":
-    numbers: dict[str, float] = {}
-    others: dict[str, Cell | None] = {}
-    for text in dict.fromkeys(cells):
-        if _BARE_NUMBER[mark].fullmatch(text):
-            numbers[text] = float(text.replace(",", "."))
-        else:
-            others[text] = _read_presence(text, mark) if presence else read_cell(text, mark)
+    texts = dict.fromkeys(cells)
+    read = _read_presence if presence else read_cell
+    others = {text: read(text, mark) for text in filterfalse(_BARE_NUMBER[mark].fullmatch, texts)}
+    numbers = {text: float(text.replace(",", ".")) for text in filterfalse(others.__contains__, texts)}
     if column.unit is None and not numbers:
         typed = [cell.unit for cell in others.values() if cell and not math.isnan(cell.value)]
         column.unit = units.canonical(typed[0]) if typed and typed[0] and all(typed) else None
     others = {text: cell and _in_unit(cell, column.unit) for text, cell in others.items()}
     numbers |= {text: cell.value if cell else math.nan for text, cell in others.items()}
     special = {text: cell for text, cell in others.items() if cell is None or cell.qualifier}
-    for row in [row for row, text in enumerate(cells) if text in special]:
+    for row in compress(count(), map(special.__contains__, cells)):
         if cell := special[cells[row]]:
             column.qualifiers[row] = cell.qualifier
         else:
             column.unreadable[row] = cells[row].strip()
-    return array("d", map(numbers.__getitem__, cells))
+    return _packed(list(map(numbers.__getitem__, cells)))
 
 
 def _in_unit(cell: Cell, unit: str | None) -> Cell | None:

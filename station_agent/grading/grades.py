@@ -1,11 +1,15 @@
 """The rule applied to every row of results."""
 
+from functools import lru_cache
+
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.grading import rule
 from station_agent.grading.results import Results
+
+_verdict = lru_cache(8192)(rule.verdict)
 
 
 class Grades(Struct, kw_only=True):
@@ -22,9 +26,13 @@ class Grades(Struct, kw_only=True):
 def grade_samples(samples: Results) -> Grades:
     # Rows repeat a few patterns of classes, so the rule is asked once for each pattern.
     classes = np.ascontiguousarray(classes_at(samples.positions), np.uint8)
-    patterns, verdict_of_row = np.unique(classes.view(f"V{classes.shape[1]}").ravel(), return_inverse=True)
+    padded = np.pad(classes, ((0, 0), (0, -classes.shape[1] % 8)))
+    codes = padded.view(np.uint64 if padded.shape[1] == 8 else f"V{padded.shape[1]}")  # numbers sort quicker
+    patterns, verdict_of_row = np.unique(codes.ravel(), return_inverse=True)
     keys = samples.keys
-    verdicts = [rule.verdict(keys, pattern) for pattern in patterns.tolist()]
+    verdicts = [
+        _verdict(keys, bytes(pattern[: len(keys)])) for pattern in patterns.view(f"V{padded.shape[1]}").tolist()
+    ]
     return Grades(
         classes=np.array([verdict.water_class for verdict in verdicts], np.int64)[verdict_of_row],
         classes_at_worst=classes_at(np.fmax.reduce(samples.worst_positions, axis=1)),
@@ -35,6 +43,5 @@ def grade_samples(samples: Results) -> Grades:
 
 
 def classes_at(positions: NDArray[np.float64]) -> NDArray[np.int64]:
-    """0 where the position is NaN."""
-    known = ~np.isnan(positions)
-    return np.asarray(rule.class_at(np.where(known, positions, 0.0)) * known, np.int64)
+    """`rule.class_at`, several times quicker on an array. 0 where the position is NaN."""
+    return np.asarray(np.fmax(np.ceil(positions) + (positions == 0), 0), np.int64)

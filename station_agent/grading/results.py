@@ -11,7 +11,7 @@ from station_agent.grading import rule
 from station_agent.grading.standards import Indicator, Standard
 from station_agent.records import ABOVE, BELOW, NOT_DETECTED
 
-_BLOCK_ROWS = 50_000  # the rule makes some thirty temporary arrays
+_BLOCK_ROWS = 8000  # the rule makes some thirty temporary arrays
 
 
 class Results(Struct, kw_only=True):

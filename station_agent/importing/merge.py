@@ -4,26 +4,28 @@ The checks and the deriver see both kinds, so the order in which files are impor
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count, repeat
+from operator import itemgetter, lt
 
 from station_agent.alerts.trigger import BREACH
 from station_agent.config.schema import Config
 from station_agent.config.spans import possible_span
-from station_agent.importing.incoming import Row
+from station_agent.importing.incoming import Readings, Row, Window
 from station_agent.importing.report import Report
-from station_agent.importing.staging_file import NO_FIGURE, Writes, figure
+from station_agent.importing.staging_file import NO_FIGURE, Flat, Writes, figure
 from station_agent.quality.derived.deriver import Deriver, Offset
 from station_agent.quality.derived.kinds import Counter
 from station_agent.quality.flags import Flagger
 from station_agent.records import (
     FLAG_BITS,
+    QUALIFIER_BITS,
     SPIKE,
     SUSPECT,
     Reading,
     usable,
 )
 from station_agent.store.maintenance import Period
-from station_agent.times import BEGINNING_MS
 from station_agent.writer.rules import conditions_of
 
 FLAGGED = 0x10000  # in an incoming status: it comes from an export, and is final
@@ -84,9 +86,67 @@ class Merge:
         self._writes = Writes()
         self._extra_rows = 0  # the writer's work in this frame beyond a row for each one read
 
-    def run(self, rows: Iterable[Row]) -> None:
+    def run(self, windows: Iterable[Window]) -> None:
+        """Channels that nothing is derived from or for are independent, so the plain cases go a channel at a time."""
+        for window in windows:
+            rows: list[Row] = []
+            added: dict[int, Readings] = {}
+            for number in sorted({*window.offered, *window.stored}):
+                lane = self._lanes[number]
+                offered, stored = window.offered.get(number, Readings()), window.stored.get(number, [])
+                is_alone = not (lane.inputs or lane.name in self._deriver.inputs)
+                is_new = offered.times and not stored and all(map(lt, offered.times, offered.times[1:]))
+                if is_alone and is_new and not lane.channel.held:
+                    added[number] = self._judge_all(lane, offered)
+                elif is_alone and _are_the_same(offered, stored):
+                    self._report.duplicate += len(stored)
+                    for row in stored:
+                        self._pass(row)
+                else:
+                    rows += stored
+                    rows += zip(offered.times, repeat(number), count(1), offered.values, offered.statuses)
+            self._write_added(added)
+            self._run_together(sorted(rows))
+        self._writes.counters = self._deriver.state
+        self._flush()
+
+    def _judge_all(self, lane: Lane, offered: Readings) -> Readings:
+        """`_judge` for each of a channel's new readings."""
+        times, values = offered.times, offered.values
+        if not lane.plain or lane.conditions or any(offered.statuses) or len(times) < 2:
+            return Readings(times, values, list(map(self._judge, repeat(lane), times, values, offered.statuses)))
+        lane.was_fresh = lane.fresh = True
+        checked = list(map(lane.flagger.checker.check, times, values))
+        for spike_ms in sorted(set(map(itemgetter(1), checked)) - {None}):
+            self._mark_suspect(lane, spike_ms, SPIKE)
+        return Readings(times, values, list(map(itemgetter(0), checked)))
+
+    def _write_added(self, added: dict[int, Readings]) -> None:
+        """In time order, and then the spikes that were found among them."""
+        whole, numbers = Readings(), []
+        for number, readings in added.items():
+            whole.extend(readings)
+            numbers += [number] * len(readings.times)
+        flat: Flat = [None] * (4 * len(numbers))
+        columns: list[Sequence[object]] = [whole.times, numbers, whole.values, whole.statuses]
+        if len(added) > 1:
+            in_order = itemgetter(*sorted(range(len(numbers)), key=whole.times.__getitem__))
+            columns = list(map(in_order, columns))
+        flat[0::4], flat[1::4], flat[2::4], flat[3::4] = columns
+        suspect, self._writes.suspect = self._writes.suspect, []
+        for start in range(0, len(flat), 4 * _FRAME_ROWS):
+            self._writes.added = flat[start : start + 4 * _FRAME_ROWS]
+            self._flush()
+        for start in range(0, len(suspect), step := _FRAME_ROWS // _SLOW_ROW):
+            self._writes.suspect = suspect[start : start + step]
+            self._flush()
+
+    def _run_together(self, rows: list[Row]) -> None:
+        """A moment after another. The rows are in the order of time, channel and turn."""
+        if not rows:
+            return
         deriving = bool(self._deriver.inputs)
-        moment_ms, room = BEGINNING_MS, _FRAME_ROWS
+        moment_ms, room = rows[0][0], _FRAME_ROWS
         stored: dict[int, Row] = {}
         offered: dict[int, tuple[float | None, int]] = {}
         for row in rows:
@@ -109,7 +169,6 @@ class Merge:
             else:
                 offered[number] = value, self._add(self._lanes[number], time_ms, value, status)
         self._end_moment(moment_ms, offered, stored)
-        self._writes.counters = self._deriver.state
         self._flush()
 
     def _end_moment(self, time_ms: int, offered: dict[int, tuple[float | None, int]], stored: dict[int, Row]) -> None:
@@ -240,3 +299,12 @@ class Merge:
         # An amount from a counter reaches back to the reading before, so filling a gap shares it out anew.
         new_interval = isinstance(lane.channel.derive, Counter) and inputs[0].was_fresh
         return old is None or new_interval or any(each.fresh for each in inputs)
+
+
+def _are_the_same(offered: Readings, stored: list[Row]) -> bool:
+    """Whether the import only repeats what is stored, figure for figure."""
+    return (
+        offered.times == list(map(itemgetter(0), stored))
+        and offered.values == list(map(itemgetter(3), stored))
+        and not any((new ^ row[4]) & QUALIFIER_BITS for new, row in zip(offered.statuses, stored, strict=True))
+    )

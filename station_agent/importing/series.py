@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import compress
+from operator import eq
 from typing import cast
 
 from msgspec import Struct
@@ -20,7 +21,7 @@ from station_agent.importing.totals import Restamping, are_whole_days, restampin
 from station_agent.quality.channel import status_point
 from station_agent.records import WHOLE_DAY, RawValue
 from station_agent.sources.payload import raw_value
-from station_agent.times import DAY_MS, END_OF_TIME_MS, iso, to_ms
+from station_agent.times import DAY_MS, END_OF_TIME_MS, all_to_ms, iso, to_ms
 
 _LINKS_CHECKED = 5  # for several series. Rows that mix them do so in every column
 
@@ -77,7 +78,7 @@ class SeriesReader:
         seen = dict.fromkeys([*report.unused, *map(title, table.columns), *labels])
         report.unused = [heading for heading in seen if heading not in report.used]
         moments = cast(list[datetime], table.times)
-        times = list(map(to_ms, moments)) if links else []
+        times = all_to_ms(moments) if links else []
         if not runs_one_way(times):
             self._check_one_series(table, links, ours, continued=report.rows > len(table.lines) + len(table.rejected))
         for link in links:
@@ -134,8 +135,10 @@ class SeriesReader:
         self, table: Table, link: Link, times: list[int], ours: list[bool] | None, report: FileReport
     ) -> ChannelSeries:
         column, channel = link.column, self._config.channels[link.channel]
-        values = list(column.values)
-        kept = [value == value or qualifier > 0 for value, qualifier in zip(values, column.qualifiers, strict=True)]
+        values = column.values.tolist()
+        kept = list(map(eq, values, values))  # NaN is a gap
+        if column.qualifiers.strip(b"\0"):
+            kept = [present or qualifier > 0 for present, qualifier in zip(kept, column.qualifiers, strict=True)]
         for row, text in column.unreadable.items():
             code = gap_codes.suspected(text)
             if code and (channel.valid or code in channel.missing):  # the channel says what the figure is

@@ -1,5 +1,8 @@
-"""Create or upgrade a database. sqlite-utils loads NumPy, so the daemon runs this in a child process."""
+"""Create or upgrade a database. sqlite-utils is large, so the daemon runs this in a child process."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -7,7 +10,8 @@ from station_agent.store.schema import PAGE_BYTES, STEPS
 
 
 def migrate(path: Path) -> None:
-    from sqlite_utils import Database, Migrations
+    with _without("numpy", "pandas"):
+        from sqlite_utils import Database, Migrations
 
     def run(statements: list[str], database: Database) -> None:
         for statement in statements:
@@ -20,3 +24,15 @@ def migrate(path: Path) -> None:
         database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         database.enable_wal()
         migrations.apply(database)
+
+
+@contextmanager
+def _without(*modules: str) -> Iterator[None]:
+    """sqlite-utils imports these if it can, for their types alone, and that takes three times as long as the rest."""
+    hidden = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes the import fail
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]

@@ -1,11 +1,12 @@
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
-from station_agent.times import Duration, iso, parse_instant, parse_zone
+from station_agent.times import Duration, all_to_ms, iso, parse_instant, parse_zone, to_ms
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,10 @@ def test_an_instant_reads_back_in_any_zone(time_ms, zone):
 def test_an_unknown_zone_is_refused(name):
     with pytest.raises(InputError, match="not a time zone"):
         parse_zone(name)
+
+
+@pytest.mark.parametrize("days", [1, 300])
+def test_many_times_convert_as_each_does(days):
+    start = datetime(1969, 1, 1, 0, 0, 0, 999_999, ZoneInfo("Europe/London" if days == 1 else "America/New_York"))
+    moments = [start + step * timedelta(days=days / 7, microseconds=1234) for step in (3, 0, 7, 5)]
+    assert all_to_ms(moments) == list(map(to_ms, moments)) and all_to_ms([]) == []

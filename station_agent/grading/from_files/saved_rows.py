@@ -27,7 +27,7 @@ def saved_rows(path: Path, sheet: str | None = None, encoding: str | None = None
 
 def decimal_marks(rows: list[tuple[int, list[str]]]) -> str:
     """The decimal marks that the table's numbers prove."""
-    return values.marks_shown(filter(values.is_value, {cell for _, cells in rows for cell in cells}))
+    return values.marks_shown("\0".join(filter(values.is_value, {cell for _, cells in rows for cell in cells})))
 
 
 def parse_cell(text: str, marks: str) -> values.Cell:

@@ -1,6 +1,7 @@
 """The table that `station-agent grade` prints: a file's identifying columns, then each sample's grade."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, TextIO
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from station_agent.grading.model import Grader
 
 Columns = dict[str, Sequence[str]]  # cells ready to be joined with commas
-BLOCK_ROWS = 50_000  # bounds the memory that text and a model's layers take
+BLOCK_ROWS = 16_000  # bounds the memory that text and a model's layers take
 
 
 def write_grades(
@@ -101,4 +102,18 @@ def _words(words: Sequence[str], choices: NDArray[np.integer]) -> list[str]:
 
 
 def _decimals(numbers: NDArray[np.float64]) -> list[str]:
-    return [f"{number:.4f}" if number == number else "" for number in (numbers + 0.0).tolist()]
+    """To four decimals. Scores lie under ten, and looking those up is several times quicker than formatting each."""
+    scaled = numbers * 10_000
+    steps = np.rint(scaled)
+    with np.errstate(invalid="ignore"):
+        listed = (scaled >= 0) & (steps < 100_000) & (abs(scaled - steps) < 0.499)  # and not on a tie
+    cells: list[str] = _under_ten()[np.where(listed, steps, 0).astype(np.intp)].tolist()
+    for row in np.flatnonzero(~listed).tolist():
+        cells[row] = "" if np.isnan(numbers[row]) else f"{numbers[row] + 0.0:.4f}"
+    return cells
+
+
+@cache
+def _under_ten() -> NDArray[np.object_]:
+    starts, ends = [f"{number / 100:.2f}" for number in range(1000)], [f"{number:02}" for number in range(100)]
+    return np.array([start + end for start in starts for end in ends], object)
