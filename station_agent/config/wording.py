@@ -16,6 +16,7 @@ _SIMPLE = {  # one, and several
     inspect.IntType: ("a whole number", "whole numbers"),
     inspect.StrType: ("text in quotes", "texts in quotes"),
     inspect.BoolType: ("true or false", "true or false"),
+    inspect.DateType: ("a date like 2026-05-01", "dates"),
     Duration: ('a duration like "15m"', "durations"),
     Path: ("a path in quotes", "paths in quotes"),
 }

@@ -27,4 +27,4 @@ if __name__ == "__main__":
     )
     django.setup()
     call_command("migrate", verbosity=0)
-    waitress.serve(get_wsgi_application(), host="127.0.0.1", port=port, threads=1)
+    waitress.serve(get_wsgi_application(), host="127.0.0.1", port=port, threads=2)

@@ -69,6 +69,10 @@ class Track(ABC, Generic[Batch]):
         """Do whatever is due before a step, besides readings. True if there is more of it."""
         return False
 
+    def source(self, db: sqlite3.Connection) -> str:
+        """Which of the copy's channels it reads, and how. A change starts the next generation."""
+        return ""
+
     def round_up(self, stop_ms: int) -> int:
         """How far `read` really goes, if it reads whole periods."""
         return stop_ms
@@ -104,7 +108,7 @@ def step(track: Track[Any], copy: Copy) -> bool:
     position = track.position()
     since_ms, until_ms = track.window(copy)
     with copy.snapshot() as db:
-        identity, newest = IDENTITY.read(db), last_change(db)
+        identity, newest = IDENTITY.read(db) + track.source(db), last_change(db)
         settled_ms = (
             SETTLED_MS.find(db) or PULLED.read(db).holdings.cursor.until_ms
         )  # version 0.1.0 kept only the second

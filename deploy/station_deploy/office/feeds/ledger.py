@@ -27,11 +27,12 @@ _TABLES = f"""BEGIN;
     CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
     PRAGMA user_version = {VERSION};
     COMMIT;"""
+_RESERVED_NUMBERS = 1000
 _STALE = "sent INDEXED BY sent_but_stale WHERE state >= 3 AND track = ?"
 
 
 class Position(Struct, frozen=True):
-    copy: str = ""  # the identity of the copy that the cursor belongs to
+    copy: str = ""  # the identity of the copy that the cursor belongs to, and of what is read there
     generation: int = 0  # counts the copies that this track has followed
     cursor: Cursor = field(default_factory=Cursor)
     steps: int = 0
@@ -59,6 +60,7 @@ class Ledger:
         self._path = path
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
+        self._numbers: dict[str, tuple[int, int]] = {}  # the last that was given, and the last that is on disk
 
     def enrol(self, key: str, now_ms: int) -> tuple[int, int]:
         """A track's number, and when it was first enrolled."""
@@ -96,10 +98,16 @@ class Ledger:
 
     def next_number(self, name: str, at_least: int) -> int:
         """A number that is higher than any that was given under this name before."""
-        sql = """INSERT INTO counters VALUES (?1, ?2)
-            ON CONFLICT (name) DO UPDATE SET value = max(value + 1, ?2) RETURNING value"""
         with self._transaction() as db:
-            return int(db.execute(sql, (name, at_least)).fetchall()[0][0])
+            if name not in self._numbers:
+                [(reserved,)] = db.execute("SELECT coalesce(max(value), 0) FROM counters WHERE name = ?", (name,))
+                self._numbers[name] = reserved, reserved
+            last, reserved = self._numbers[name]
+            if (number := max(last + 1, at_least)) > reserved:  # reserved in blocks, which spares most commits
+                db.execute("REPLACE INTO counters VALUES (?, ?)", (name, reserved := number + _RESERVED_NUMBERS))
+                db.commit()
+            self._numbers[name] = number, reserved
+        return number
 
     def close(self) -> None:
         with self._lock:
@@ -138,6 +146,8 @@ class Ledger:
                         f"office/feeds 中的 {self._path.name} 由更新版本的 station-deploy 写入。请升级本程序。",
                     )
                 )
+            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA synchronous = FULL")
             if not schema_version(db):
                 db.executescript(_TABLES)
         except BaseException:

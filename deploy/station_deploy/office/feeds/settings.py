@@ -7,6 +7,7 @@ from typing import Any
 
 from station_agent.config.convert import at
 from station_agent.errors import InputError, suggestion
+from station_agent.uplink.topics import STATION_ID
 from station_deploy.office.feeds.hj212.settings import Hj212, read_hj212
 from station_deploy.office.feeds.postgres.settings import Postgres, read_postgres
 from station_deploy.office.feeds.sensorthings.settings import SensorThings, read_sensorthings
@@ -31,4 +32,7 @@ def read_feeds(tables: Mapping[str, Any], folder: Path) -> dict[str, FeedSetting
             if (kind := str(table.get("type", "")).lower()) not in _READERS:
                 raise InputError(f"`type` is {'not known' if kind else 'missing'}. {suggestion(kind, _READERS)}")
             feeds[name] = _READERS[kind]({key: value for key, value in table.items() if key != "type"}, folder)
+            for station in feeds[name].stations or ():
+                if not STATION_ID.fullmatch(station):
+                    raise InputError(f"stations: '{station}' is not a station's id. Use the `id` of its [station]")
     return feeds

@@ -11,7 +11,7 @@ from station_agent.store import corrections, logs, maintenance
 from station_agent.times import HOUR_MS, MINUTE_MS
 from station_deploy.office.feeds.postgres.schema import VERSION
 from support.feeds import MAY_MS, correct, small_copy
-from support.office_folder import write_folder, writing
+from support.office_folder import alert_message, write_folder, writing
 from support.postgres import PASSWORD, needs_postgres
 
 pytestmark = needs_postgres
@@ -63,13 +63,20 @@ def test_edits_and_their_undoing_arrive_and_unusable_readings_stay_out_of_the_vi
     assert pg.query(LEVELS) == [(1, 1, 1, ""), (2, 2, 1, ""), *later]
 
 
-def test_a_grade_logged_under_a_clock_set_back_arrives(tmp_path, feed, pg):
+def test_logs_that_the_copy_puts_in_order_arrive_whole_and_once(tmp_path, feed, pg):
     copy, running = small_copy(tmp_path), feed(pg.table)
-    for time_ms in (MAY_MS + HOUR_MS, MAY_MS):
+    config = running.folder.copy("river").config
+    for rules, times_ms in (("ac", [HOUR_MS]), ("abc", [0, HOUR_MS]), ("abcd", [-50, HOUR_MS - 50])):
         with writing(copy) as store:
-            logs.log_grade(store, time_ms, "water", 3, None, "nh3n", True)
+            store.write("DELETE FROM alert_log")
+            store.write("DELETE FROM grade_log")
+            for rule in rules:
+                logs.log_alert(store, MAY_MS, rule, alert_message(config, rule, MAY_MS))
+            for time_ms in times_ms:
+                logs.log_grade(store, MAY_MS + time_ms, "water", 3, None, "nh3n", True)
         running.run()
-    assert pg.query("SELECT count(*) FROM grades") == [(2,)]
+        assert pg.query("SELECT string_agg(rule, '' ORDER BY rule) FROM alerts") == [(rules,)]
+        assert pg.query("SELECT count(*) FROM grades") == [(len(times_ms),)]
 
 
 def test_a_copy_made_anew_deletes_nothing_and_another_unit_is_not_mixed_in(tmp_path, feed, pg):

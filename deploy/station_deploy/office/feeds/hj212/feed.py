@@ -154,8 +154,6 @@ class _Uploads(Track[_Batch]):
         return max(since_ms, self.periods.start_of(now_ms() - _LIVE_FOR_MS)), END_OF_TIME_MS
 
     def prepare(self, copy: Copy) -> bool:
-        with copy.snapshot() as db:
-            self.periods.factors(db)  # a wrong unit is told now, not when the first period closes
         self.remark = None
         if stale := self.ledger.stale(self.number, now_ms() - _REMARK_FOR_MS):
             count, first, last = stale[0], iso(stale[1], self._settings.zone), iso(stale[2], self._settings.zone)
@@ -166,6 +164,10 @@ class _Uploads(Track[_Batch]):
                 f"CN {command}：{first} 至 {last} 有 {count} 个时段在上传后发生了变化。请联系平台重新提取。",
             )
         return False
+
+    def source(self, db: sqlite3.Connection) -> str:
+        units = {factor.code: factor.unit for factor in self._settings.stations[self.station].factors.values()}
+        return repr(sorted((channel, code, units[code]) for channel, (code, _) in self.periods.factors(db).items()))
 
     def round_up(self, stop_ms: int) -> int:
         return self.periods.start_of(stop_ms - 1) + self.periods.length_ms

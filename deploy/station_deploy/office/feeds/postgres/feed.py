@@ -1,7 +1,6 @@
 """A station's readings in PostgreSQL. Each step replaces a range, and stores the cursor in the same transaction."""
 
 import sqlite3
-from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -16,11 +15,11 @@ from station_agent.store import queries
 from station_agent.store.changes import Span
 from station_agent.store.queries import StoredChannel
 from station_agent.times import from_ms
-from station_agent.units import same_unit
 from station_deploy.office.feeds.follow import Feed, Track
 from station_deploy.office.feeds.ledger import Ledger, Position
 from station_deploy.office.feeds.postgres import logs
-from station_deploy.office.feeds.postgres.server import Connection, Server, storable
+from station_deploy.office.feeds.postgres.channels import register
+from station_deploy.office.feeds.postgres.server import Server, storable
 from station_deploy.office.feeds.postgres.settings import Postgres
 from station_deploy.office.folder import Copy
 
@@ -34,8 +33,6 @@ _MERGE = """INSERT INTO reading_rows AS old SELECT * FROM incoming ON CONFLICT (
 _DESCRIBE = """INSERT INTO stations AS old VALUES (%s, %s, %s, %s, %s) ON CONFLICT (station) DO UPDATE
     SET name = excluded.name, timezone = excluded.timezone, latitude = excluded.latitude, longitude = excluded.longitude
     WHERE old IS DISTINCT FROM excluded"""
-_ADD_CHANNEL = """INSERT INTO channels (station, channel, unit, label, aggregate) VALUES (%s, %s, %s, %s, %s)
-    RETURNING id"""
 _NULL = r"\N"
 
 _Row = tuple[int, int, float | None, int, float | None]
@@ -85,8 +82,8 @@ class _Station(Track[_Batch]):
                 msgspec.json.decode(marks, type=logs.Copied),
             )
             with copy.snapshot() as db:
-                channels, found = queries.channels(db).values(), logs.read_slice(db, copied)
-            self._channel_ids(pg, channels)
+                channels, found = list(queries.channels(db).values()), logs.read_slice(db, copied)
+            register(pg, self.station, channels, self._labels)
             if found.after != copied:
                 logs.write_slice(pg, self.station, found)
         return bool(found.alerts or found.grades)
@@ -117,7 +114,7 @@ class _Station(Track[_Batch]):
                         "另一个中心正在向同一模式写入该站的数据。",
                     )
                 )
-            ids = self._channel_ids(pg, batch.channels)
+            ids = register(pg, self.station, batch.channels, self._labels)
             within = {
                 "channels": [ids[each] for each in span.channels or ids if each in ids],
                 "start": _moment(span.start_ms),
@@ -134,31 +131,6 @@ class _Station(Track[_Batch]):
                 pg.execute(_MERGE)
             sql = "UPDATE feed_state SET position = %s WHERE station = %s"
             pg.execute(sql, (msgspec.json.encode(after).decode(), self.station))
-
-    def _channel_ids(self, pg: Connection, channels: Iterable[StoredChannel]) -> dict[int, int]:
-        """Bring the server's list up to date, and return its ids by the copy's."""
-        sql = "SELECT channel, id, unit, label, aggregate FROM channels WHERE station = %s"
-        known, ids = {row[0]: row[1:] for row in pg.execute(sql, (self.station,))}, {}
-        for channel in channels:
-            name, details = (
-                storable(channel.name),
-                (storable(channel.unit), self._labels.get(channel.name), channel.aggregate),
-            )
-            old = known.get(name)
-            if old and old[1] != details[0] and not same_unit(old[1], channel.unit):
-                # A new database uses the name with another unit. The old readings keep theirs, under another name.
-                pg.execute(
-                    "UPDATE channels SET channel = format('%%s (%%s, %%s)', channel, unit, id) WHERE id = %s", old[:1]
-                )
-                old = None
-            if old is None:
-                [old] = pg.execute(_ADD_CHANNEL, (self.station, name, *details))
-            elif old[1:] != details:
-                pg.execute(
-                    "UPDATE channels SET unit = %s, label = %s, aggregate = %s WHERE id = %s", (*details, old[0])
-                )
-            ids[channel.id] = old[0]
-        return ids
 
 
 def _moment(time_ms: int) -> datetime:

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import zlib
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +18,13 @@ log = logging.getLogger(__name__)
 
 _SLICE_ROWS = 2000
 
-Mark = tuple[int, int]  # the last key that was copied, and how many rows there were up to it
+_SAME_GRADE_MS = 60_000  # a grade that was heard is later replaced by the station's record of it, with a nearby time
+
+_Log = tuple[str, str, str]  # a table, its key, and the columns to copy
+_ALERTS: _Log = "alert_log", "id", "message"
+_GRADES: _Log = "grade_log", "time", "name, time, class, score, decided_by, complete"
+
+Mark = tuple[int, int]  # the last key that was copied, and a checksum of the rows up to it
 _START: Mark = (BEGINNING_MS, 0)
 
 
@@ -31,29 +38,37 @@ class Slice(Struct):
     alerts: list[tuple[Any, ...]]
     grades: list[tuple[Any, ...]]
     after: Copied
+    grades_again: bool  # they are copied from the beginning
 
 
 def read_slice(db: sqlite3.Connection, copied: Copied) -> Slice:
     if (identity := IDENTITY.read(db)) != copied.copy:
         copied = Copied(identity)
-    alerts, alerts_mark = _after(db, "alert_log", "id", "message", copied.alerts)
-    grades, grades_mark = _after(
-        db, "grade_log", "time", "name, time, class, score, decided_by, complete", copied.grades
-    )
-    return Slice(alerts, grades, Copied(identity, alerts_mark, grades_mark))
+    alerts_mark, grades_mark = _checked(db, _ALERTS, copied.alerts), _checked(db, _GRADES, copied.grades)
+    alerts, alerts_end = _after(db, _ALERTS, alerts_mark)
+    grades, grades_end = _after(db, _GRADES, grades_mark)
+    return Slice(alerts, grades, Copied(identity, alerts_end, grades_end), grades_mark == _START)
 
 
-def _after(db: sqlite3.Connection, table: str, key: str, columns: str, mark: Mark) -> tuple[list[Any], Mark]:
-    last, count = mark
-    now_count = db.execute(f"SELECT count(*) FROM {table} WHERE {key} <= ?", (last,)).fetchone()[0]
-    if now_count > count:  # a row was put in among the earlier ones, as when a station's clock is set back
-        last, now_count = _START
+def _checked(db: sqlite3.Connection, source: _Log, mark: Mark) -> Mark:
+    """The mark, or the start if rows have been put in among the earlier ones, as after an outage of the broker."""
+    return mark if mark == _mark(db, source, mark[0]) else _START
+
+
+def _mark(db: sqlite3.Connection, source: _Log, last: int) -> Mark:
+    table, key, columns = source
+    sums = db.execute(f"SELECT count(*), total(time % 1000003) FROM {table} WHERE {key} <= ?", (last,)).fetchone()
+    newest = db.execute(f"SELECT {columns} FROM {table} WHERE {key} = ?", (last,)).fetchall()
+    return last, zlib.crc32(repr((sums, newest)).encode())
+
+
+def _after(db: sqlite3.Connection, source: _Log, mark: Mark) -> tuple[list[Any], Mark]:
+    table, key, columns = source
     sql = f"SELECT max({key}) FROM (SELECT {key} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT {_SLICE_ROWS})"
-    end = db.execute(sql, (last,)).fetchone()[0]
-    if end is None:
-        return [], (last, now_count)
-    rows = db.execute(f"SELECT {columns} FROM {table} WHERE {key} > ? AND {key} <= ?", (last, end)).fetchall()
-    return rows, (end, now_count + len(rows))
+    if (end := db.execute(sql, mark[:1]).fetchone()[0]) is None:
+        return [], mark
+    sql = f"SELECT {columns} FROM {table} WHERE {key} > ? AND {key} <= ? ORDER BY {key}"
+    return db.execute(sql, (mark[0], end)).fetchall(), _mark(db, source, end)
 
 
 def _cells(alert: Alert) -> tuple[Any, ...]:
@@ -73,6 +88,9 @@ def write_slice(pg: Connection, station: str, found: Slice) -> None:
         (name, from_ms(time_ms), water_class, score, decided_by, bool(complete))
         for name, time_ms, water_class, score, decided_by, complete in found.grades
     ]
+    if grades and found.grades_again:
+        since = from_ms(found.grades[0][1] - _SAME_GRADE_MS)
+        pg.execute("DELETE FROM grades WHERE station = %s AND time > %s", (station, since))
     for table, rows in (("alerts", alerts), ("grades", grades)):
         if rows:
             pg.cursor().executemany(

@@ -81,6 +81,9 @@ class _Stream(Track[_Batch]):
             self._recheck_s, self._recheck_from_ms = time.monotonic() + RECHECK_S, EARLIEST_MS
         return True
 
+    def source(self, db: sqlite3.Connection) -> str:
+        return f" {channel_named(db, self._channel).id} {self._stream.unit} {self._settings.send_limits}"
+
     def read(self, db: sqlite3.Connection, span: Span) -> _Batch:
         channel = channel_named(db, self._channel)
         if span.start_ms == span.stop_ms or channel.id not in (span.channels or [channel.id]):
