@@ -39,10 +39,8 @@ def _load(folder: Path, table: str) -> tuple[float, float, float]:
 def measure(what: str, folder: Path, table: str, count: Callable[[], int], unit: str = "readings") -> None:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         seconds, cpu_s, grown_mb = pool.apply(_load, (folder, table))
-    print(
-        f"| {what} | {count():,} {unit} | {count() / seconds:,.0f} | {cpu_s / seconds:.0%} | {grown_mb:.0f} |",
-        flush=True,
-    )
+    sent = count()
+    print(f"| {what} | {sent:,} {unit} | {sent / seconds:,.0f} | {cpu_s / seconds:.0%} | {grown_mb:.0f} |", flush=True)
 
 
 def main(scratch: Path) -> None:
