@@ -47,6 +47,15 @@ _UNMARKED_SPIKE = f"""(SELECT aggregate != 'sum' AND earlier != 0 AND later != 0
     WHERE id = r.channel)"""
 
 
+def unmarked_spikes(
+    db: sqlite3.Connection, channels: Sequence[int], start_ms: int, stop_ms: int
+) -> list[tuple[int, int]]:
+    """The time and channel of each reading that schema 1 stored, and that counts as a spike though it has no mark."""
+    sql = f"""SELECT time, channel FROM corrected r WHERE time >= ? AND time < ? AND {changes.channel_filter(channels)}
+        AND status & {FLAG_BITS} = {SUSPECT} AND {USABLE_SQL} AND {_UNMARKED_SPIKE}"""
+    return db.execute(sql, (start_ms, min(stop_ms, SPIKES_MARKED_FROM_MS.read(db)))).fetchall()
+
+
 def stretches(
     db: sqlite3.Connection, zone: tzinfo, day_starts: str, first: date, last: date
 ) -> Iterator["DailyReader"]:

@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from station_agent.config.schema import Config
-from station_agent.forecasting.daily import day_value
+from station_agent.forecasting.daily import daily_values, day_value
 from station_agent.records import (
     BELOW,
     FLAG_BITS,
@@ -22,6 +22,7 @@ from station_agent.records import (
     SPIKE,
     WHOLE_DAY,
 )
+from station_agent.store.changes import ROLLED_UP
 from station_agent.store.channel_record import ChannelRecord
 from station_agent.store.daily_reader import DailyReader
 from station_agent.store.queries import StoredChannel
@@ -29,31 +30,47 @@ from station_agent.store.schema import USABLE_SQL
 from station_agent.store.totals import cut_ms
 from station_deploy.office.report.figures import ChannelMonth
 from station_deploy.office.report.months import Month
-from station_deploy.office.report.readings import Readings, in_groups
+from station_deploy.office.report.readings import Readings, Rows, is_large, is_valid, rows_around
 from station_deploy.office.report.settings import Rules
 
 Days = dict[date, float]
 
+_MOST_POINTS = 300_000  # that are held as Python objects
+_LARGE_STRETCH_DAYS = 4
 
-def daily_values(
+
+def days_in_store(
     db: sqlite3.Connection, channels: Sequence[StoredChannel], month: Month, zone: tzinfo
 ) -> dict[str, Days]:
-    """By the station's own rule, so they are the days of its forecasts and exports."""
-    days, values = month.days, dict[str, Days]()
-    groups = in_groups(db, channels, *month.bounds(zone))
-    stretch = len(days) if len(groups) <= 1 else 4
-    for first in range(0, len(days), stretch):
-        reader = DailyReader(db, days[first], len(days[first : first + stretch]), zone, "00:00")
-        for group in groups:
-            for name, found in reader.values(group).items():
-                values.setdefault(name, {}).update(found)
-    return values
+    """A month's daily values, by the station's own rule: from the roll-ups if there are any, which is quicker."""
+    period = month.bounds(zone)
+    if ROLLED_UP.read(db).until_ms < period[1] and not is_large(db, period):
+        return {each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_around(db, channels, *period)}
+    days: dict[str, Days] = {each.name: {} for each in channels}
+    stretch = _LARGE_STRETCH_DAYS if ROLLED_UP.read(db).until_ms < period[1] else len(month.days)
+    for first in range(0, len(month.days), stretch):
+        part = month.days[first : first + stretch]
+        for name, found in DailyReader(db, part[0], len(part), zone, "00:00").values(channels).items():
+            days[name] |= found
+    return days
+
+
+def _days_in_rows(channel: StoredChannel, rows: Rows, month: Month, zone: tzinfo) -> Days:
+    used = rows[is_valid(rows["status"]) & (rows["status"] & SPIKE == 0) & ~np.isnan(rows["value"])]
+    points = zip(used["time"].tolist(), used["value"].tolist(), strict=True)
+    whole_days_ms = set(used["time"][used["status"] & WHOLE_DAY != 0].tolist())
+    days = daily_values(points, channel.aggregate, zone, "00:00", whole_days_ms)
+    return {day: value for day, value in days.items() if Month.of(day) == month}
 
 
 def summarise(
-    db: sqlite3.Connection, config: Config, readings: Readings, month: Month, days: Days, rules: Rules
+    db: sqlite3.Connection, config: Config, readings: Readings, month: Month, rules: Rules
 ) -> ChannelMonth:
     channel, valid = readings.channel, readings.valid
+    if len(readings.around) > _MOST_POINTS:
+        days = days_in_store(db, [channel], month, config.zone)[channel.name]
+    else:
+        days = _days_in_rows(channel, readings.around, month, config.zone)
     received = readings.status & FLAG_BITS != MISSING
     numbered = valid & ~np.isnan(readings.values)
     times, values = readings.times[numbered], readings.values[numbered]

@@ -26,28 +26,26 @@ Approved = Callable[[Month], StationMonth | None]
 
 
 def compile_month(copy: Copy, month: Month, settings: ReportSettings, approved: Approved) -> StationMonth:
-    """The month as it is now. It is compared with the approved figures of other months, where there are any."""
+    """The month as it is now. Last month's and last year's class are the approved ones, if there are any."""
     config, rules = copy.config, settings.rules
     period = month.bounds(config.zone)
     with copy.snapshot() as db:
         stored = list(queries.channels(db).values())
         reaches_ms = reach_ms(db, copy, month)
         known = max(period[0], PRUNED_MS.read(db)), min(period[1], period[0] if reaches_ms is None else reaches_ms)
-        days = channels.daily_values(db, stored, month, config.zone)
         grades = _Grades(copy, settings)
         summaries: list[ChannelMonth] = []
         outages: list[Outage] = []
         for each in readings.read(db, config, stored, month):
-            summaries.append(channels.summarise(db, config, each, month, days[each.channel.name], rules))
+            summaries.append(channels.summarise(db, config, each, month, rules))
             outages += happenings.outages(each, known)
             grades.take(each, in_detail=True)
         assessments = [
             assessment.assess(name, config.bindings[name].standard, indicators, grades.targets[name], len(month.days))
             for name, indicators in grades.indicators().items()
         ]
-        before = [approved(month.plus(-1)), approved(month.plus(-12))]
-        last_month = _grades_of(db, copy, month.plus(-1), settings, before[0])
-        last_year = _grades_of(db, copy, month.plus(-12), settings, before[1])
+        last_month = _grades_of(db, copy, month.plus(-1), settings, approved(month.plus(-1)))
+        last_year = _grades_of(db, copy, month.plus(-12), settings, approved(month.plus(-12)))
         for graded in assessments:
             graded.last_month, graded.last_year = last_month[graded.name], last_year[graded.name]
         logs_from_ms = copy.logs_from_ms
@@ -64,7 +62,7 @@ def compile_month(copy: Copy, month: Month, settings: ReportSettings, approved: 
             notes=[Note.of(text) for text in _notes(db, copy, period)],
             channels=summaries,
             assessments=assessments,
-            levels=levels.levels(db, config, summaries, month, *before),
+            levels=levels.levels(db, config, summaries, month),
             alerts=alerts,
             alerts_whole=logs_from_ms is not None and logs_from_ms <= period[0],
             outages=happenings.together(outages),

@@ -111,7 +111,18 @@ def _channel_facts(each: ChannelMonth) -> Facts:
 
 
 def _assessments(figures: StationMonth) -> dict[Text, Assessment]:
-    return {Text(f"grade {each.name}", f"评价 {each.name}"): each for each in figures.assessments}
+    """Without the days and details of their indicators, which are compared one by one."""
+    return {
+        Text(f"grade {each.name}", f"评价 {each.name}"): structs.replace(
+            each, indicators=[_outline(one) for one in each.indicators]
+        )
+        for each in figures.assessments
+    }
+
+
+def _outline(each: IndicatorMonth) -> IndicatorMonth:
+    kept = ("key", "name_en", "name_zh", "unit", "channel", "limits", "target_limits", "at_least", "readings_over")
+    return IndicatorMonth(**{name: getattr(each, name) for name in kept})
 
 
 def _assessment_facts(each: Assessment) -> Facts:

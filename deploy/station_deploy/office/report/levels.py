@@ -17,21 +17,15 @@ from station_agent.store.changes import PRUNED_MS
 from station_agent.store.queries import StoredChannel
 from station_agent.times import HOUR_MS
 from station_deploy.office.levels import is_level, stated_way_up, way_up_of
-from station_deploy.office.report.channels import Days, daily_values
-from station_deploy.office.report.figures import ChannelMonth, Level, StationMonth
+from station_deploy.office.report.channels import Days, days_in_store
+from station_deploy.office.report.figures import ChannelMonth, Level
 from station_deploy.office.report.months import Month
 
 _MOST_YEARS = 150
 
 
-def levels(
-    db: sqlite3.Connection,
-    config: Config,
-    channels: Sequence[ChannelMonth],
-    month: Month,
-    approved_last_month: StationMonth | None,
-    approved_last_year: StationMonth | None,
-) -> list[Level]:
+def levels(db: sqlite3.Connection, config: Config, channels: Sequence[ChannelMonth], month: Month) -> list[Level]:
+    """Earlier months are taken as they are now, even approved ones: a later correction may have moved the datum."""
     stored = queries.channels(db)
     chosen = [each for each in channels if each.aggregate != "sum" and is_level(config, each.name, each.unit)]
     if not chosen:
@@ -50,8 +44,6 @@ def levels(
         days = dips | own
         mean = _mean(days) if channel.enough or (channel.interval_is == "unknown" and not own) else None
         last_month, *years = (by_name.get(channel.name, {}) for by_name in history.values())
-        a_month_ago = _as_approved(approved_last_month, channel) or (_mean(last_month), len(last_month))
-        a_year_ago = _as_approved(approved_last_year, channel) or (_mean(years[0]), len(years[0]))
         standing = None
         if mean is not None and way_up:
             others = np.array([_mean(each) for each in years if each], np.float64)
@@ -63,22 +55,14 @@ def levels(
                 way_up_guessed=bool(way_up) and not stated_way_up(config, channel.name),
                 mean=mean,
                 days=len(days),
-                last_month=a_month_ago[0],
-                last_month_days=a_month_ago[1],
-                last_year=a_year_ago[0],
-                last_year_days=a_year_ago[1],
+                last_month=_mean(last_month),
+                last_month_days=len(last_month),
+                last_year=_mean(years[0]),
+                last_year_days=len(years[0]),
                 standing=standing,
             )
         )
     return found
-
-
-def _as_approved(figures: StationMonth | None, channel: ChannelMonth) -> tuple[float | None, int] | None:
-    """The channel's mean and count of days in an approved month."""
-    for level in figures.levels if figures else ():
-        if level.channel == channel.name and level.mean is not None:
-            return level.mean, level.days
-    return None
 
 
 def _mean(days: Days) -> float | None:
@@ -89,7 +73,7 @@ def _days(db: sqlite3.Connection, channels: list[StoredChannel], month: Month, z
     """Dips stand in on days without readings, and hourly summaries where retention has deleted the readings."""
     start_ms, stop_ms = month.bounds(zone)
     first_ms = queries.oldest_ms(db, start_ms)
-    measured = daily_values(db, channels, month, zone) if first_ms is not None and first_ms < stop_ms else {}
+    measured = days_in_store(db, channels, month, zone) if first_ms is not None and first_ms < stop_ms else {}
     summarised = start_ms, min(stop_ms, PRUNED_MS.read(db))
     return {
         each.name: _dips(db, each, month, zone) | measured.get(each.name, {}) | _summaries(db, each, summarised, zone)

@@ -43,7 +43,7 @@ class Writer:
         styled = [[cell if isinstance(cell, Styled) else Styled(cell, "") for cell in row] for row in rows]
         numeric = [any(_is_number(row[at]) for row in styled) for at in range(len(headings))]
         head = (
-            self.tag("th", _spelled_out(heading), style="n" if right else "")
+            self.tag("th", heading if style == "days" else _spelled_out(heading), style="n" if right else "")
             for heading, right in zip(headings, numeric, strict=True)
         )
         body = (self.tag("tr", *map(self._cell, row, numeric)) for row in styled)
@@ -62,7 +62,8 @@ class Writer:
 
     def _cell(self, styled: Styled, right: bool) -> Markup:
         cell, style = styled
-        kind = "n" if right else "t" if isinstance(cell, date) else ""
+        is_one_word = isinstance(cell, str) and cell.isascii() and " " not in cell  # an id is not broken at its hyphen
+        kind = "n" if right else "t" if isinstance(cell, date) or is_one_word else ""
         if isinstance(cell, str) and max(map(len, cell.split()), default=0) > _LONG_WORD:
             kind = "long"
         return self.tag("td", None if cell == "" else cell, style=" ".join(dict.fromkeys(f"{kind} {style}".split())))

@@ -86,7 +86,7 @@ def _station_row(review: Review) -> list[Cell | Styled]:
         return [review.station, approval, None, None, None, None, Styled(Text("cannot be read", "无法读取"), "bad")]
     valid, due = tables.valid_and_due(figures)
     thin = words.listed(each.name for each in figures.channels if not each.enough)
-    data = Text(f"too few of {thin}", f"{thin.zh} 不足") if thin else thin
+    data = Text(f"gaps in {thin}", f"{thin.zh} 缺测较多") if thin else thin
     return [
         *(station_pages.title(review), approval, Styled(f"{valid:,} / {due:,}", "n"), words.share(valid, due)),
         *(tables.alert_count(figures), len(figures.outages)),

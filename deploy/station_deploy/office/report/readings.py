@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from station_agent.config.schema import Config
 from station_agent.forecasting.daily import usual_step_ms
-from station_agent.records import FLAG_BITS, SET_ASIDE, WHOLE_DAY, WORST_USABLE
+from station_agent.records import FLAG_BITS, SET_ASIDE, SPIKE, SUSPECT, WHOLE_DAY, WORST_USABLE
 from station_agent.store import changes, queries
+from station_agent.store.daily_reader import MARGIN_DAYS, unmarked_spikes
 from station_agent.store.queries import StoredChannel
-from station_agent.times import DAY_MS
+from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from station_deploy.office.report.figures import IntervalIs
 from station_deploy.office.report.months import Month
 from station_deploy.office.report.settings import Rules
@@ -23,9 +24,11 @@ from station_deploy.office.report.settings import Rules
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Rows = NDArray[np.void]
 
 _ROW = np.dtype([("time", "i8"), ("channel", "i4"), ("value", "f8"), ("status", "i4")])
-_ROWS_AT_ONCE = 400_000
+_ROWS_AT_ONCE = 600_000
+_MARGIN_MS = MARGIN_DAYS * DAY_MS + HOUR_MS
 _FEW = 50  # with fewer readings than this, a month alone does not show their interval
 _LOOK_BACK_MS = 400 * DAY_MS
 _EARLY = 0.75  # a reading that follows the last within this share of the interval is an extra one
@@ -37,16 +40,17 @@ class Readings:
     def __init__(
         self,
         channel: StoredChannel,
-        rows: NDArray[np.void],
+        rows: Rows,
+        around: Rows,
         edges_ms: list[int],
         interval: tuple[int | None, IntervalIs],
     ) -> None:
-        self.channel, self.edges_ms = channel, edges_ms
+        self.channel, self.around, self.edges_ms = channel, around, edges_ms
         self.interval_ms, self.interval_is = interval
-        self.times: Ints = rows["time"]
+        self.times: Ints = np.ascontiguousarray(rows["time"])
         self.values: Floats = rows["value"]
         self.status: Ints = rows["status"]
-        self.valid: Mask = (self.status & FLAG_BITS <= WORST_USABLE) & (self.status & SET_ASIDE == 0)
+        self.valid = is_valid(self.status)
         self.day_count = len(edges_ms) - 1
         self.day: Ints = np.searchsorted(edges_ms, self.times, "right") - 1  # of the month, from 0
 
@@ -58,9 +62,13 @@ class Readings:
         return np.bincount(self.day[chosen], weights, self.day_count).astype(np.float64)
 
     def daily_extremes(self, chosen: Mask, values: Floats) -> tuple[list[float | None], list[float | None]]:
-        days = np.split(values[chosen], np.searchsorted(self.day[chosen], range(1, self.day_count)))
-        lows, highs = ([float(pick(day)) if len(day) else None for day in days] for pick in (np.min, np.max))
-        return lows, highs
+        days, firsts = np.unique(self.day[chosen], return_index=True)
+
+        def each_day(pick: np.ufunc) -> list[float | None]:
+            found = dict(zip(days.tolist(), pick.reduceat(values[chosen], firsts).tolist(), strict=True))
+            return [found.get(day) for day in range(self.day_count)]
+
+        return each_day(np.minimum), each_day(np.maximum)
 
     @cached_property
     def due(self) -> int | None:
@@ -96,25 +104,44 @@ class Readings:
         return np.asarray(np.minimum(self.by_day(chosen, shares), most))
 
 
-def in_groups(
-    db: sqlite3.Connection, channels: Sequence[StoredChannel], start_ms: int, stop_ms: int
-) -> list[list[StoredChannel]]:
-    """The channels together, which takes one pass over the period, or one by one where that would fill the memory."""
-    if changes.stop_after(db, start_ms, stop_ms, _ROWS_AT_ONCE) < stop_ms:
-        return [[channel] for channel in channels]
-    return [list(channels)] if channels else []
-
-
 def read(db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month) -> Iterator[Readings]:
     edges_ms = month.edges_ms(config.zone)
-    period = edges_ms[0], edges_ms[-1]
-    for group in in_groups(db, channels, *period):
+    for channel, around in rows_around(db, channels, edges_ms[0], edges_ms[-1]):
+        first, end = np.searchsorted(around["time"], (edges_ms[0], edges_ms[-1]))
+        interval = _interval(db, config, channel, around[first:end], edges_ms)
+        yield Readings(channel, around[first:end], around, edges_ms, interval)
+
+
+def rows_around(
+    db: sqlite3.Connection, channels: Sequence[StoredChannel], start_ms: int, stop_ms: int
+) -> Iterator[tuple[StoredChannel, Rows]]:
+    """Each channel's rows of this period, and of the margin on which its days depend.
+
+    The channels are read together, in one pass, or one by one where that would fill the memory.
+    """
+    period = start_ms - _MARGIN_MS, stop_ms + _MARGIN_MS
+    groups = [[channel] for channel in channels] if is_large(db, period) else [list(channels)]
+    for group in filter(None, groups):
+        ids = [each.id for each in group]
         sql = f"""SELECT time, channel, value, status FROM {_source(db, period)}
-            WHERE time >= ? AND time < ? AND {changes.channel_filter(each.id for each in group)} ORDER BY time"""
+            WHERE time >= ? AND time < ? AND {changes.channel_filter(ids)} ORDER BY time"""
         rows = np.fromiter(db.execute(sql, period), _ROW)
+        suspect_ms = rows["time"][rows["status"] & (FLAG_BITS | SPIKE) == SUSPECT]
+        spikes = unmarked_spikes(db, ids, int(suspect_ms[0]), int(suspect_ms[-1]) + 1) if len(suspect_ms) else []
         for channel in group:
             own = rows if len(group) == 1 else rows[rows["channel"] == channel.id]
-            yield Readings(channel, own, edges_ms, _interval(db, config, channel, own, edges_ms))
+            spikes_ms = [time_ms for time_ms, number in spikes if number == channel.id]
+            own["status"][np.searchsorted(own["time"], spikes_ms)] |= SPIKE
+            yield channel, own
+
+
+def is_large(db: sqlite3.Connection, period: tuple[int, int]) -> bool:
+    return changes.stop_after(db, *period, _ROWS_AT_ONCE) < period[1]
+
+
+def is_valid(status: Ints) -> Mask:
+    """`records.usable`, for many."""
+    return np.asarray((status & FLAG_BITS <= WORST_USABLE) & (status & SET_ASIDE == 0))
 
 
 def _source(db: sqlite3.Connection, period: tuple[int, int]) -> str:
@@ -125,7 +152,7 @@ def _source(db: sqlite3.Connection, period: tuple[int, int]) -> str:
 
 
 def _interval(
-    db: sqlite3.Connection, config: Config, channel: StoredChannel, rows: NDArray[np.void], edges_ms: list[int]
+    db: sqlite3.Connection, config: Config, channel: StoredChannel, rows: Rows, edges_ms: list[int]
 ) -> tuple[int | None, IntervalIs]:
     if settings := config.channels.get(channel.name):
         if settings.held:
@@ -134,12 +161,7 @@ def _interval(
             return stated_ms, "stated"
     measured = rows["time"][rows["status"] & WHOLE_DAY == 0]
     if len(measured) >= _FEW:
-        # Day by day, so that neither many outages nor one storm's burst of reports decides it.
-        days = np.split(np.diff(measured), np.searchsorted(measured[1:], edges_ms[1:-1]))
-        steps = [(usual_step_ms(day[:2000].tolist()), len(day)) for day in days if len(day)]
-        # A day's only reading tells of the outage before it, unless nearly all readings are such.
-        several = [step for step, count in steps if count > 1]
-        step_ms = median_low(several if 2 * len(steps) <= len(measured) else [step for step, _ in steps])
+        step_ms = _usual_interval(measured, edges_ms)
     else:
         before = queries.latest(db, channel.id, _FEW, before_ms=edges_ms[0], since_ms=edges_ms[0] - _LOOK_BACK_MS)
         times = [*(reading.time_ms for reading in before), *rows["time"].tolist()]
@@ -149,9 +171,20 @@ def _interval(
     return _round_interval(step_ms), "inferred"
 
 
+def _usual_interval(times_ms: Ints, edges_ms: list[int]) -> int:
+    """Judged day by day, so that neither many outages nor one storm's burst of reports decides it."""
+    gaps_ms = np.diff(times_ms)
+    middle_ms = int(np.median(gaps_ms))
+    if gaps_ms[np.abs(gaps_ms - middle_ms) <= 0.1 * middle_ms].sum() > (edges_ms[-1] - edges_ms[0]) / 2:
+        return middle_ms  # it kept this pace for most of the month
+    days = [day for day in np.split(gaps_ms, np.searchsorted(times_ms[1:], edges_ms[1:-1])) if len(day)]
+    # A day's only reading tells of the outage before it, and not of the pace.
+    return median_low(usual_step_ms(day[:2000].tolist()) for day in days if len(day) > 1)
+
+
 def _round_interval(step_ms: int) -> int:
     """15 minutes for 899.7 s: stamps waver, and the count of due readings should not."""
-    for unit_ms in (DAY_MS, 3_600_000, 60_000, 1000):
+    for unit_ms in (DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS):
         if (whole_ms := round(step_ms / unit_ms) * unit_ms) and abs(whole_ms - step_ms) <= 0.03 * step_ms:
             return whole_ms
     return step_ms

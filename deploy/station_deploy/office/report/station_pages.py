@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from math import ceil, floor, log10
 
 from station_agent.languages import NOTHING, Text, joined
 from station_deploy.office.approvals import Review
@@ -16,7 +17,7 @@ _MOST_ROWS = 200  # of a list on paper
 _DAY_COLUMNS = 10
 
 LEVEL_HEADINGS = headings(
-    """channel 通道, way up 方向, mean 月均值, rise on last month 较上月上升, rise on last year 较去年上升,
+    """channel 通道, way up 方向, mean 月均值, on last month 较上月, on last year 较去年同期,
     against normal 与常年相比, percentile 百分位, SGI SGI, years 年数"""
 )
 _LEGEND = Text(
@@ -51,12 +52,14 @@ def pages(html: Writer, review: Review) -> Iterator[Markup]:
         yield html.tag("h3", tables.LEVELS.title)
         yield html.table(LEVEL_HEADINGS, level_rows(figures))
     yield from _channels(html, figures)
-    if drawn := [_figure(html, figures, each) for each in figures.channels if each.high is not None]:
-        yield html.tag("h3", Text("Plots", "过程线"), " ", html.tag("span", _LEGEND, style="quiet"))
-        yield html.tag("div", *drawn, style="plots")
-        yield from _days(html, figures)
     for table in (tables.ALERTS, tables.OUTAGES, tables.EDITS):
         yield from _list(html, table, review)
+    if drawn := [_figure(html, figures, each) for each in figures.channels if each.high is not None]:
+        pairs = [html.tag("div", *drawn[at : at + 2], style="plots") for at in range(0, len(drawn), 2)]
+        heading = html.tag("h3", Text("Plots", "过程线"), f" · {review.station}")
+        yield html.tag("div", heading, html.tag("p", _LEGEND, style="quiet"), pairs[0], style="whole")
+        yield from pairs[1:]
+        yield from _days(html, figures)
 
 
 def graded_cell(assessment: Assessment, graded: Graded) -> Styled:
@@ -132,11 +135,15 @@ def level_rows(figures: StationMonth) -> Iterator[Sequence[Cell | Styled]]:
 
 def _rise(level: Level, earlier: float | None, days: int) -> Styled:
     """With the earlier month's count of days, if that is less than half of this month's."""
-    if (rise := tables.rise(level, earlier)) is None:
+    if (change := tables.change(level, earlier)) is None:
         return Styled(None, "n")
-    amount = f"{rise:+.3f}"
-    thin = Text(f"{amount} (only {days} d)", f"{amount}（仅 {days} 天）")
-    return Styled(thin, "n doubt") if 2 * days < level.days else Styled(amount, "n")
+    size, rise = f"{abs(change):.3f}", tables.rise(level, earlier)
+    if not rise:  # no change, or the way up is not known
+        said = words.plain(f"{change:+.3f}")
+    else:
+        said = Text(f"rose {size}", f"上升 {size}") if rise > 0 else Text(f"fell {size}", f"下降 {size}")
+    thin = Text(f"{said} (only {days} d)", f"{said.zh}（仅 {days} 天）")
+    return Styled(thin, "n doubt") if 2 * days < level.days else Styled(said, "n")
 
 
 def _named(channel: ChannelMonth, unit: str | None = None) -> Text:
@@ -201,43 +208,49 @@ def _figure(html: Writer, figures: StationMonth, channel: ChannelMonth) -> Marku
 def _days(html: Writer, figures: StationMonth) -> Iterator[Markup]:
     columns: list[tuple[Text, Sequence[Cell | Styled]]] = [
         (
-            Text("class", "类别") if len(figures.assessments) == 1 else words.plain(of.name),
-            [graded_cell(of, day) for day in of.daily],
+            Text("Class", "类别") if len(figures.assessments) == 1 else words.plain(of.name),
+            [_day_class(of, day) for day in of.daily],
         )
         for of in figures.assessments
     ]
     for channel in (each for each in figures.channels if each.high is not None):
-        columns.append((Text(f" {_named(channel)}", _named(channel).zh), _aligned(channel.daily)))
+        columns.append((_named(channel), _aligned(channel.daily)))
     days = [f"{day:%m-%d}" for day in Month.parse(figures.month).days]
-    yield html.tag("h3", tables.DAYS.title)
+    yield html.tag("h3", tables.DAYS.title, f" · {figures.station}")
     tables_needed = -(-len(columns) // (_DAY_COLUMNS + 1))
     width = -(-len(columns) // tables_needed)
     for first in range(0, len(columns), width):
         names, cells = zip(*columns[first : first + width], strict=True)
         rows = zip([Styled(day, "t") for day in days], *cells, strict=True)
-        yield html.table([*headings("day 日期"), *names], rows, "days")
+        yield html.table([Text("Day", "日期"), *names], rows, "days")
+
+
+def _day_class(assessment: Assessment, day: Graded) -> Styled:
+    cell, style = graded_cell(assessment, day)
+    return Styled(cell if day.water_class else None, f"t {style}")
 
 
 def _aligned(values: Sequence[float | None]) -> list[Styled]:
-    """With the same decimals: those that give the largest five digits, or the smallest two, unless fewer are enough."""
-    sizes = [abs(each) for each in values if each] or [1.0]
-    needed = max(len(number(max(sizes), 5).partition(".")[2]), len(number(min(sizes), 2).partition(".")[2]))
-    decimals = max(needed, *(len(number(each, 4).partition(".")[2]) for each in sizes if each >= max(sizes) / 10))
+    """With the same decimals: those that give their range three digits and the smallest two, or fewer if enough."""
+    known = [each for each in values if each is not None] or [0.0]
+    span = max(known) - min(known) or max(map(abs, known)) or 1.0
+    smallest = min((abs(each) for each in known if each), default=span)
+    most = max(0, 3 - ceil(log10(span)), 1 - floor(log10(smallest)))
+    decimals = next(count for count in range(most + 1) if all(round(each, count) == round(each, most) for each in known))
     return [Styled(None if each is None else f"{each:.{min(decimals, 7)}f}", "n") for each in values]
 
 
 def _list(html: Writer, table: Table, review: Review) -> Iterator[Markup]:
-    yield html.tag("h3", table.title)
     remaining = iter(table.rows(review))
     rows = list(islice(remaining, _MOST_ROWS))
-    if not rows:
-        behind = review.shown and review.shown.behind
-        yield html.tag(
-            "p", Text("None, as far as the copy reaches.", "副本覆盖范围内没有。") if behind else Text("None.", "无。")
-        )
-    else:
-        used = [at for at in range(len(table.headings)) if any(row[at] not in (None, "") for row in rows)]
+    used = [at for at in range(len(table.headings)) if any(row[at] not in (None, "") for row in rows)]
+    if len(used) > 1:
+        yield html.tag("h3", table.title)
         yield html.table([table.headings[at] for at in used], ([row[at] for at in used] for row in rows))
+    else:
+        behind = review.shown and review.shown.behind
+        none = Text("None, as far as the copy reaches.", "副本覆盖范围内没有。") if behind else Text("None.", "无。")
+        yield html.tag("h3", table.title, " ", html.tag("span", rows[0][used[0]] if rows else none))
     if more := sum(1 for _ in remaining):
         yield html.tag(
             "p",

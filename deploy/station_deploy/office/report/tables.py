@@ -146,11 +146,16 @@ def _daily_classes(figures: StationMonth) -> Iterator[Row]:
             )
 
 
+def change(level: Level, earlier: float | None) -> float | None:
+    """Of the number."""
+    return None if level.mean is None or earlier is None else round(level.mean - earlier, 9)
+
+
 def rise(level: Level, earlier: float | None) -> float | None:
     """Of the water, so a depth that grew has fallen."""
-    if level.mean is None or earlier is None or not level.way_up:
+    if (amount := change(level, earlier)) is None or not level.way_up:
         return None
-    return round((level.mean - earlier) * (-1 if level.way_up == "depth" else 1), 9) + 0.0
+    return 0.0 - amount if level.way_up == "depth" else amount
 
 
 def way_up(level: Level) -> Text:
@@ -172,8 +177,9 @@ def _levels(figures: StationMonth) -> Iterator[Row]:
         rank = each.standing
         yield (
             *(each.channel, units[each.channel], way_up(each), each.mean, each.days),
-            *(each.last_month, each.last_month_days, rise(each, each.last_month)),
-            *(each.last_year, each.last_year_days, rise(each, each.last_year), standing(each)),
+            *(each.last_month, each.last_month_days, change(each, each.last_month), rise(each, each.last_month)),
+            *(each.last_year, each.last_year_days, change(each, each.last_year), rise(each, each.last_year)),
+            standing(each),
             *((rank.years, rank.percentile, rank.sgi, rank.normal_lower, rank.normal_upper) if rank else [None] * 5),
         )
 
@@ -264,8 +270,10 @@ LEVELS = Table(
     Text("Levels", "水位"),
     headings(
         """channel 通道, unit 单位, way_up 方向, mean 月均值, days 天数, last_month 上月, last_month_days 上月天数,
-        rise_on_last_month 较上月上升, last_year 去年同期, last_year_days 去年同期天数,
-        rise_on_last_year 较去年上升, against_normal 与常年相比, years 年数, percentile 百分位, sgi SGI,
+        change_on_last_month 较上月变化, rise_on_last_month 较上月上升,
+        last_year 去年同期, last_year_days 去年同期天数,
+        
+        change_on_last_year 较去年变化, rise_on_last_year 较去年上升, against_normal 与常年相比, years 年数, percentile 百分位, sgi SGI,
         normal_from 常年下限, normal_to 常年上限"""
     ),
     _of_figures(_levels),

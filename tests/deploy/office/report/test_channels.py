@@ -9,10 +9,12 @@ import pytest
 
 from station_agent.records import BELOW, FAIL, GOOD, MAINTENANCE, MISSING, SPIKE, SUSPECT
 from station_agent.store import maintenance
+from station_agent.store.changes import ROLLED_UP
 from station_agent.store.daily import read_daily
+from station_agent.store.state import SPIKES_MARKED_FROM_MS
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS
 from station_deploy.office.folder import Folder
-from station_deploy.office.report import readings, words
+from station_deploy.office.report import channels, readings, words
 from station_deploy.office.report.months import Month
 from support.office_folder import RIVER, WELL, log_episode, write_copy, writing
 from support.reports import MAY, at, correct, figures, named, put, reject, rendered, sheets, site
@@ -65,7 +67,28 @@ def test_a_fast_station_is_read_in_parts_with_the_same_result(tmp_path, monkeypa
     write_copy(tmp_path, "site", WELL, days=33, every_ms=HOUR_MS, until_ms=at("2026-06-02"))
     whole = figures(tmp_path)
     monkeypatch.setattr(readings, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(channels, "_MOST_POINTS", 100)
     assert figures(tmp_path) == whole
+    forget_roll_ups(tmp_path / "site.db")
+    assert figures(tmp_path) == whole
+
+
+def forget_roll_ups(copy):
+    with closing(sqlite3.connect(copy)) as db, db:
+        db.execute("DELETE FROM hourly")
+        ROLLED_UP.delete(db)
+
+
+def test_a_released_stations_spike_is_no_part_of_its_day(tmp_path):
+    copy = site(tmp_path, tables='[channels]\nlevel = {unit = "m", measures = "depth"}', days=70)
+    put(copy, "level", [(f"2026-{month}-09T12:00", 25, SUSPECT) for month in ("04", "05")])
+    with writing(copy) as store:
+        store.forget(SPIKES_MARKED_FROM_MS)
+    with_roll_ups = figures(tmp_path)
+    forget_roll_ups(copy)
+    assert figures(tmp_path) == with_roll_ups
+    (channel,), (level,) = with_roll_ups.channels, with_roll_ups.levels
+    assert (channel.high, channel.spikes, channel.daily[8], level.last_month) == (25, 1, 1, 1)
 
 
 def test_rain_counts_for_the_day_it_fell_and_a_storm_before_an_outage_is_kept(tmp_path):

@@ -42,6 +42,8 @@ def test_later_years_do_not_change_a_months_standing(tmp_path):
         ('depth_to_water = {unit = "m"}', ["depth (from its name)"]),
         ('level = {unit = "m bgl"}', ["depth (from its name)"]),
         ('flow = {unit = "L/s"}', ["height (from its name)"]),
+        ('water_level = {unit = "m"}', ["not known"]),
+        ('elevation = {unit = "ft"}', ["height (from its name)"]),
         ('water_depth = {unit = "m"}', ["not known"]),
         ('battery_level = {unit = "V"}', []),
     ],
@@ -51,6 +53,7 @@ def test_the_way_up_of_a_station_that_does_not_say(tmp_path, channel, way_up):
     levels = figures(tmp_path).levels
     assert [tables.way_up(each) for each in levels] == way_up
     assert all(tables.rise(each, each.last_year) is None for each in levels if not each.way_up)
+    assert all(tables.change(each, each.last_year) == 1 for each in levels)
 
 
 def test_a_few_days_are_not_ranked(tmp_path):
