@@ -30,7 +30,7 @@ from station_agent.store.schema import USABLE_SQL
 from station_agent.store.totals import cut_ms
 from station_deploy.office.report.figures import ChannelMonth
 from station_deploy.office.report.months import Month
-from station_deploy.office.report.readings import Readings, Rows, is_large, is_valid, rows_around
+from station_deploy.office.report.readings import Readings, Rows, around, is_large, is_valid, rows_of
 from station_deploy.office.report.settings import Rules
 
 Days = dict[date, float]
@@ -45,7 +45,7 @@ def days_in_store(
     """A month's daily values, by the station's own rule: from the roll-ups if there are any, which is quicker."""
     period = month.bounds(zone)
     if ROLLED_UP.read(db).until_ms < period[1] and not is_large(db, period):
-        return {each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_around(db, channels, *period)}
+        return {each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_of(db, channels, around(period))}
     days: dict[str, Days] = {each.name: {} for each in channels}
     stretch = _LARGE_STRETCH_DAYS if ROLLED_UP.read(db).until_ms < period[1] else len(month.days)
     for first in range(0, len(month.days), stretch):

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from statistics import fmean
 
 import numpy as np
@@ -15,7 +15,7 @@ from station_agent.forecasting.long_range.standing import ranked
 from station_agent.store import annotations, queries
 from station_agent.store.changes import PRUNED_MS
 from station_agent.store.queries import StoredChannel
-from station_agent.times import HOUR_MS
+from station_agent.times import DAY_MS, HOUR_MS
 from station_deploy.office.levels import is_level, stated_way_up, way_up_of
 from station_deploy.office.report.channels import Days, days_in_store
 from station_deploy.office.report.figures import ChannelMonth, Level
@@ -30,7 +30,7 @@ def levels(db: sqlite3.Connection, config: Config, channels: Sequence[ChannelMon
     chosen = [each for each in channels if each.aggregate != "sum" and is_level(config, each.name, each.unit)]
     if not chosen:
         return []
-    earlier = [month.plus(-12 * years) for years in range(1, _MOST_YEARS)]
+    earlier = [month.plus(-12 * years) for years in range(1, _years_of_record(db, month) + 1)]
     history = {
         each: _days(db, [stored[channel.name] for channel in chosen], each, config.zone)
         for each in (month.plus(-1), *earlier)
@@ -63,6 +63,15 @@ def levels(db: sqlite3.Connection, config: Config, channels: Sequence[ChannelMon
             )
         )
     return found
+
+
+def _years_of_record(db: sqlite3.Connection, month: Month) -> int:
+    """How far to look back, at least one year. Summaries outlive the readings that retention has deleted."""
+    sql = f"""SELECT min(time) FROM (SELECT min(time) AS time FROM raw_readings UNION ALL SELECT min(time) FROM dips
+        UNION ALL SELECT (SELECT min(hour) FROM hourly WHERE channel = id) * {HOUR_MS} FROM channels)"""
+    first_ms = db.execute(sql).fetchone()[0]
+    years = 0 if first_ms is None else (month.bounds(UTC)[0] - first_ms) // (365 * DAY_MS)
+    return min(max(years + 1, 1), _MOST_YEARS)
 
 
 def _mean(days: Days) -> float | None:

@@ -14,6 +14,7 @@ from station_agent.config.schema import Config
 from station_agent.forecasting.daily import usual_step_ms
 from station_agent.records import FLAG_BITS, SET_ASIDE, SPIKE, SUSPECT, WHOLE_DAY, WORST_USABLE
 from station_agent.store import changes, queries
+from station_agent.store.channel_record import Range
 from station_agent.store.daily_reader import MARGIN_DAYS, unmarked_spikes
 from station_agent.store.queries import StoredChannel
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -104,23 +105,23 @@ class Readings:
         return np.asarray(np.minimum(self.by_day(chosen, shares), most))
 
 
-def read(db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month) -> Iterator[Readings]:
+def read(db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month, *, for_days: bool = True) -> Iterator[Readings]:
+    """`for_days`: with the readings `around` the month too, on which the station's daily values depend."""
     edges_ms = month.edges_ms(config.zone)
-    for channel, around in rows_around(db, channels, edges_ms[0], edges_ms[-1]):
-        first, end = np.searchsorted(around["time"], (edges_ms[0], edges_ms[-1]))
-        interval = _interval(db, config, channel, around[first:end], edges_ms)
-        yield Readings(channel, around[first:end], around, edges_ms, interval)
+    period = edges_ms[0], edges_ms[-1]
+    for channel, rows in rows_of(db, channels, around(period) if for_days else period):
+        first, end = np.searchsorted(rows["time"], period)
+        interval = _interval(db, config, channel, rows[first:end], edges_ms)
+        yield Readings(channel, rows[first:end], rows, edges_ms, interval)
 
 
-def rows_around(
-    db: sqlite3.Connection, channels: Sequence[StoredChannel], start_ms: int, stop_ms: int
-) -> Iterator[tuple[StoredChannel, Rows]]:
-    """Each channel's rows of this period, and of the margin on which its days depend.
+def around(period: Range) -> Range:
+    return period[0] - _MARGIN_MS, period[1] + _MARGIN_MS
 
-    The channels are read together, in one pass, or one by one where that would fill the memory.
-    """
-    period = start_ms - _MARGIN_MS, stop_ms + _MARGIN_MS
-    groups = [[channel] for channel in channels] if is_large(db, period) else [list(channels)]
+
+def rows_of(db: sqlite3.Connection, channels: Sequence[StoredChannel], period: Range) -> Iterator[tuple[StoredChannel, Rows]]:
+    """The channels are read together, in one pass, or one by one where that would fill the memory."""
+    groups = [[each] for each in channels] if len(channels) > 1 and is_large(db, period) else [list(channels)]
     for group in filter(None, groups):
         ids = [each.id for each in group]
         sql = f"""SELECT time, channel, value, status FROM {_source(db, period)}
@@ -135,7 +136,7 @@ def rows_around(
             yield channel, own
 
 
-def is_large(db: sqlite3.Connection, period: tuple[int, int]) -> bool:
+def is_large(db: sqlite3.Connection, period: Range) -> bool:
     return changes.stop_after(db, *period, _ROWS_AT_ONCE) < period[1]
 
 
@@ -144,7 +145,7 @@ def is_valid(status: Ints) -> Mask:
     return np.asarray((status & FLAG_BITS <= WORST_USABLE) & (status & SET_ASIDE == 0))
 
 
-def _source(db: sqlite3.Connection, period: tuple[int, int]) -> str:
+def _source(db: sqlite3.Connection, period: Range) -> str:
     """The view takes twice as long as its table, and is the same where no operator has touched the period."""
     touching = "WHERE stop > ?1 AND start < ?2"
     sql = f"SELECT 1 FROM corrections {touching} UNION ALL SELECT 1 FROM maintenance {touching}"
