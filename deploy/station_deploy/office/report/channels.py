@@ -45,7 +45,9 @@ def days_in_store(
     """A month's daily values, by the station's own rule: from the roll-ups if there are any, which is quicker."""
     period = month.bounds(zone)
     if ROLLED_UP.read(db).until_ms < period[1] and not is_large(db, period):
-        return {each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_of(db, channels, around(period))}
+        return {
+            each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_of(db, channels, around(period))
+        }
     days: dict[str, Days] = {each.name: {} for each in channels}
     stretch = _LARGE_STRETCH_DAYS if ROLLED_UP.read(db).until_ms < period[1] else len(month.days)
     for first in range(0, len(month.days), stretch):
@@ -63,9 +65,7 @@ def _days_in_rows(channel: StoredChannel, rows: Rows, month: Month, zone: tzinfo
     return {day: value for day, value in days.items() if Month.of(day) == month}
 
 
-def summarise(
-    db: sqlite3.Connection, config: Config, readings: Readings, month: Month, rules: Rules
-) -> ChannelMonth:
+def summarise(db: sqlite3.Connection, config: Config, readings: Readings, month: Month, rules: Rules) -> ChannelMonth:
     channel, valid = readings.channel, readings.valid
     if len(readings.around) > _MOST_POINTS:
         days = days_in_store(db, [channel], month, config.zone)[channel.name]

@@ -148,7 +148,9 @@ def _grades_of(
     if kept.keys() == bindings.keys():
         return kept
     grades, names = _Grades(copy, settings), {name for binding in bindings.values() for name in binding.channels}
-    for each in readings.read(db, copy.config, [c for c in queries.channels(db).values() if c.name in names], month, for_days=False):
+    for each in readings.read(
+        db, copy.config, [c for c in queries.channels(db).values() if c.name in names], month, for_days=False
+    ):
         grades.take(each, in_detail=False)
     return {
         name: assessment.grade_of(bindings[name].standard, indicators, grades.targets[name])

@@ -105,7 +105,9 @@ class Readings:
         return np.asarray(np.minimum(self.by_day(chosen, shares), most))
 
 
-def read(db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month, *, for_days: bool = True) -> Iterator[Readings]:
+def read(
+    db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month, *, for_days: bool = True
+) -> Iterator[Readings]:
     """`for_days`: with the readings `around` the month too, on which the station's daily values depend."""
     edges_ms = month.edges_ms(config.zone)
     period = edges_ms[0], edges_ms[-1]
@@ -119,7 +121,9 @@ def around(period: Range) -> Range:
     return period[0] - _MARGIN_MS, period[1] + _MARGIN_MS
 
 
-def rows_of(db: sqlite3.Connection, channels: Sequence[StoredChannel], period: Range) -> Iterator[tuple[StoredChannel, Rows]]:
+def rows_of(
+    db: sqlite3.Connection, channels: Sequence[StoredChannel], period: Range
+) -> Iterator[tuple[StoredChannel, Rows]]:
     """The channels are read together, in one pass, or one by one where that would fill the memory."""
     groups = [[each] for each in channels] if len(channels) > 1 and is_large(db, period) else [list(channels)]
     for group in filter(None, groups):

@@ -17,17 +17,20 @@ from station_agent.durable import write_durably
 from station_agent.errors import StationError
 from station_agent.languages import Text, zh
 from station_agent.store import queries
-from station_agent.times import HOUR_MS, MINUTE_MS, from_ms, monotonic_ms, now_ms
+from station_agent.times import HOUR_MS, MINUTE_MS, SECOND_MS, from_ms, monotonic_ms, now_ms
 from station_deploy.office.duty import Duty, Work
 from station_deploy.office.folder import Folder
+from station_deploy.office.network import StationView
 from station_deploy.office.report.months import Month
 from station_deploy.office.settings import OfficeSettings
 
 log = logging.getLogger(__name__)
 
 _SETTLING_MS = HOUR_MS  # after a month's end, for its last readings to arrive
+_SURVEY_MS = 20 * SECOND_MS  # for the broker to say which stations there are
 _FIRST_PULLS_MS = 15 * MINUTE_MS  # after a start every copy is behind, and most are not for long
-_LOOK_EVERY_S = 20
+_LOOK_EVERY_S, _EARLY_LOOK_S = 60, 3
+_FURTHEST_EAST_MS, _FURTHEST_WEST_MS = 14 * HOUR_MS, 12 * HOUR_MS  # of any zone from UTC
 _RETRY_S = 300
 _MOST_MONTHS = 36  # that are caught up
 
@@ -55,15 +58,15 @@ def written(folder: Folder) -> list[Path]:
 
 def start(duty: Duty) -> Work | None:
     def work() -> None:
-        started_ms = monotonic_ms()
+        network, started_ms, started_at_ms = duty.network, monotonic_ms(), now_ms()
+        while not (duty.stop.wait(0.2) or network.has_surveyed or monotonic_ms() - started_ms > _SURVEY_MS):
+            pass
         while not duty.stop.is_set():
-            patient, pause_s = monotonic_ms() - started_ms < _FIRST_PULLS_MS, _LOOK_EVERY_S
+            is_early = monotonic_ms() - started_ms < _FIRST_PULLS_MS
+            patient = is_early and any(_awaits_pull(view, started_at_ms) for view in network.stations())
+            pause_s = _EARLY_LOOK_S if patient else _LOOK_EVERY_S
             try:
-                if duty.network.has_surveyed or not patient:
-                    heard = duty.network.ids()
-                    write_due(duty.folder, duty.settings, heard, patient=patient, stopping=duty.stop.is_set)
-                else:
-                    pause_s = 1
+                write_due(duty.folder, duty.settings, network.ids(), patient=patient, stopping=duty.stop.is_set)
                 duty.problem("writing", None)
             except (OSError, StationError) as error:
                 said = Text(f"The monthly report cannot be written: {error}", f"无法写入月报：{zh(error)}")
@@ -72,6 +75,10 @@ def start(duty: Duty) -> Work | None:
             duty.stop.wait(pause_s)
 
     return work if duty.settings.report.monthly else None
+
+
+def _awaits_pull(view: StationView, since_ms: int) -> bool:
+    return bool(view.report.online) and not view.copy.problem and (view.copy.current_to_ms or 0) < since_ms
 
 
 def write_due(
@@ -119,13 +126,13 @@ def _write_month(
 ) -> bool:
     """Returns whether `progress` has changed."""
     now, before = now_ms(), progress.open.get(str(month))
-    if month.plus(1).first_day > from_ms(now + 14 * HOUR_MS).date():
+    if month.plus(1).first_day > from_ms(now + _FURTHEST_EAST_MS).date():
         return False
     states = {station: _state(folder, station, month) for station in stations}
     behind = [station for station, state in states.items() if state in ("behind", "unread")]
     if "running" in states.values() or (behind and patient):
         return False
-    if set(states.values()) == {"unread"} and month >= Month.of(from_ms(now - 12 * HOUR_MS).date()):
+    if set(states.values()) == {"unread"} and month >= Month.of(from_ms(now - _FURTHEST_WEST_MS).date()):
         return False
     final = not behind or now - (before.since_ms if before else now) >= settings.report.wait.ms
     if before and not final and (behind == before.behind or now - before.written_ms < HOUR_MS):

@@ -236,7 +236,9 @@ def _aligned(values: Sequence[float | None]) -> list[Styled]:
     span = max(known) - min(known) or max(map(abs, known)) or 1.0
     smallest = min((abs(each) for each in known if each), default=span)
     most = max(0, 3 - ceil(log10(span)), 1 - floor(log10(smallest)))
-    decimals = next(count for count in range(most + 1) if all(round(each, count) == round(each, most) for each in known))
+    decimals = next(
+        count for count in range(most + 1) if all(round(each, count) == round(each, most) for each in known)
+    )
     return [Styled(None if each is None else f"{each:.{min(decimals, 7)}f}", "n") for each in values]
 
 

@@ -209,8 +209,8 @@ def test_the_standing_speaks_of_the_water_and_of_the_same_days(tmp_path, channel
 
 
 def test_what_cannot_be_ranked_is_not(tmp_path):
-    short = level_after(tmp_path, 'level = {unit = "m"}', [10.2, 9.1]).season
+    short = level_after(tmp_path, 'level = {unit = "m", measures = "depth"}', [10.2, 9.1]).season
     assert (short.years, short.standing) == (2, None)
-    either = level_after(tmp_path, 'water_depth = {unit = "m"}', [1.0])
+    either = level_after(tmp_path, 'level = {unit = "m"}', [1.0])
     assert either.last.value == 1 and either.way_up is either.season is None
     assert level_after(tmp_path, 'battery_level = {unit = "%"}', [1.0]) is None
