@@ -75,7 +75,7 @@ def set_rules(text):
         (lambda copy: put(copy, "ph", [("2026-05-09", 7.0, 3)]), "ph: other details", (None, "changed")),
         (late_alert, "alert spill, 2026-05-09 00:00 – 2026-05-09 03:00", ("no", "yes")),
         (set_rules("day_percent = 75"), "station: rule day_percent", ("60.0", "75.0")),
-        (set_rules('target = "I"'), "grade water: against the target", ("meets", "fails")),
+        (set_rules('target = "I"'), "grade water: against the target", ("meets, on the indicators measured", "fails")),
         (lambda copy: site(copy.parent, tables=SITE.replace("river", "lake")), "grade water: class", ("II", "III")),
         (restore, "the station's database was restored or replaced", ("no", "yes")),
         (lambda copy: copy.write_bytes(copy.read_bytes()[:5000]), "the copy can be read", ("yes", "no")),

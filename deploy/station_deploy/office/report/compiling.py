@@ -1,14 +1,12 @@
 """Working out a station's month from one snapshot of its copy."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from station_agent.config.convert import at
 from station_agent.errors import InputError, StationError, suggestion
 from station_agent.grading.limit_tables import BUILT_IN, load_standard
-from station_agent.grading.standards import Standard
 from station_agent.languages import Text
 from station_agent.remote.pull.messages import PULLED
 from station_agent.store import queries
@@ -17,7 +15,8 @@ from station_agent.store.state import IDENTITY, OWNER
 from station_agent.times import DAY_MS, from_ms, now_ms
 from station_deploy.office.folder import Copy, Folder
 from station_deploy.office.report import assessment, channels, happenings, levels, readings
-from station_deploy.office.report.figures import ChannelMonth, Graded, IndicatorMonth, Note, Outage, StationMonth
+from station_deploy.office.report.figures import ChannelMonth, Note, Outage, StationMonth
+from station_deploy.office.report.grades import Grades, grades_of
 from station_deploy.office.report.months import Month
 from station_deploy.office.report.settings import ReportSettings
 from station_deploy.office.settings import FILE_NAME
@@ -33,7 +32,7 @@ def compile_month(copy: Copy, month: Month, settings: ReportSettings, approved: 
         stored = list(queries.channels(db).values())
         reaches_ms = reach_ms(db, copy, month)
         known = max(period[0], PRUNED_MS.read(db)), min(period[1], period[0] if reaches_ms is None else reaches_ms)
-        grades = _Grades(copy, settings)
+        grades = Grades(copy, stored, settings)
         summaries: list[ChannelMonth] = []
         outages: list[Outage] = []
         for each in readings.read(db, config, stored, month):
@@ -44,8 +43,8 @@ def compile_month(copy: Copy, month: Month, settings: ReportSettings, approved: 
             assessment.assess(name, config.bindings[name].standard, indicators, grades.targets[name], len(month.days))
             for name, indicators in grades.indicators().items()
         ]
-        last_month = _grades_of(db, copy, month.plus(-1), settings, approved(month.plus(-1)))
-        last_year = _grades_of(db, copy, month.plus(-12), settings, approved(month.plus(-12)))
+        last_month = grades_of(db, copy, month.plus(-1), settings, approved(month.plus(-1)))
+        last_year = grades_of(db, copy, month.plus(-12), settings, approved(month.plus(-12)))
         for graded in assessments:
             graded.last_month, graded.last_year = last_month[graded.name], last_year[graded.name]
         logs_from_ms = copy.logs_from_ms
@@ -100,62 +99,6 @@ def reach_ms(db: sqlite3.Connection, copy: Copy, month: Month) -> int | None:
         if len(last) > 2 and newest_ms + min(b.time_ms - a.time_ms for a, b in pairwise(last)) >= stop_ms:
             return stop_ms
     return newest_ms
-
-
-class _Grades:
-    """Collects the indicators of a station's grades, as its channels are read."""
-
-    def __init__(self, copy: Copy, settings: ReportSettings) -> None:
-        self._bindings, self._rules = copy.config.bindings, settings.rules
-        self.targets = {name: _target(each.standard, copy.id, settings) for name, each in self._bindings.items()}
-        self._found: dict[tuple[str, str], IndicatorMonth] = {}
-
-    def take(self, channel: readings.Readings, *, in_detail: bool) -> None:
-        for name, binding in self._bindings.items():
-            for feed in binding.feeds:
-                if feed.counted and feed.channel == channel.channel.name:
-                    self._found[name, feed.indicator.key] = assessment.assess_indicator(
-                        binding.standard, feed, channel, self.targets[name], self._rules, in_detail=in_detail
-                    )
-
-    def indicators(self) -> dict[str, list[IndicatorMonth]]:
-        return {name: list(self._of(name)) for name in self._bindings}
-
-    def _of(self, name: str) -> Iterable[IndicatorMonth]:
-        binding = self._bindings[name]
-        wanted = {*self._rules.required, *(feed.indicator.key for feed in binding.feeds if feed.counted)}
-        for key, indicator in binding.standard.indicators.items():
-            if key in wanted and indicator.sides:
-                yield self._found.get((name, key)) or assessment.unmeasured(indicator, self.targets[name])
-
-
-def _target(standard: Standard, station: str, settings: ReportSettings) -> int:
-    if (target := settings.targets.get(station, settings.target)) is None:
-        return standard.acceptable
-    with at(f"{FILE_NAME}: [report] the target of {station}:"):
-        return standard.class_of(target)
-
-
-def _grades_of(
-    db: sqlite3.Connection, copy: Copy, month: Month, settings: ReportSettings, approved: StationMonth | None
-) -> dict[str, Graded]:
-    bindings = copy.config.bindings
-    kept = {
-        each.name: each.grade
-        for each in (approved.assessments if approved else ())
-        if each.name in bindings and each.title == bindings[each.name].standard.full_title
-    }
-    if kept.keys() == bindings.keys():
-        return kept
-    grades, names = _Grades(copy, settings), {name for binding in bindings.values() for name in binding.channels}
-    for each in readings.read(
-        db, copy.config, [c for c in queries.channels(db).values() if c.name in names], month, for_days=False
-    ):
-        grades.take(each, in_detail=False)
-    return {
-        name: assessment.grade_of(bindings[name].standard, indicators, grades.targets[name])
-        for name, indicators in grades.indicators().items()
-    } | kept
 
 
 def _notes(db: sqlite3.Connection, copy: Copy, period: tuple[int, int]) -> Iterator[Text]:

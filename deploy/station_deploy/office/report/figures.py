@@ -14,7 +14,8 @@ from station_agent.records import Aggregate
 from station_deploy.office.report.settings import Rules
 
 # "held": an analyser that repeats its result, which is stored only when it changes and once a day.
-IntervalIs = Literal["stated", "inferred", "held", "unknown"]
+# "absent": the channel was installed after the month or removed before it, so nothing was due.
+IntervalIs = Literal["stated", "inferred", "held", "unknown", "absent"]
 
 
 class Note(Struct, frozen=True, array_like=True):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from station_agent.languages import Text, joined
+from station_agent.languages import NOTHING, Text, joined
 from station_deploy.office.approvals import Review
 from station_deploy.office.report import remarks, station_pages, tables, words
 from station_deploy.office.report.markup import Markup, Styled, Writer
@@ -85,10 +85,15 @@ def _station_row(review: Review) -> list[Cell | Styled]:
     if not (figures := review.shown):
         return [review.station, approval, None, None, None, None, Styled(Text("cannot be read", "无法读取"), "bad")]
     valid, due = tables.valid_and_due(figures)
-    thin = words.listed(each.name for each in figures.channels if not each.enough)
-    data = Text(f"gaps in {thin}", f"{thin.zh} 缺测较多") if thin else thin
+    thin = words.listed(each.name for each in figures.channels if not each.enough and each.interval_is != "absent")
+    inferred = any(each.interval_is == "inferred" for each in figures.channels)
+    data = [
+        Text("copy stops before the month's end", "副本未到月末") if figures.behind else NOTHING,
+        Text(f"gaps in {thin}", f"{thin.zh} 缺测较多") if thin and not figures.behind else NOTHING,
+        Text("intervals inferred", "间隔为推断值") if inferred else NOTHING,
+    ]
     return [
         *(station_pages.title(review), approval, Styled(f"{valid:,} / {due:,}", "n"), words.share(valid, due)),
         *(tables.alert_count(figures), len(figures.outages)),
-        Styled(Text("copy stops before the month's end", "副本未到月末") if figures.behind else data, "doubt"),
+        Styled(joined(filter(None, data), words.SEMICOLON), "doubt"),
     ]

@@ -14,7 +14,7 @@ from station_agent.config.schema import Config
 from station_agent.forecasting.daily import usual_step_ms
 from station_agent.records import FLAG_BITS, SET_ASIDE, SPIKE, SUSPECT, WHOLE_DAY, WORST_USABLE
 from station_agent.store import changes, queries
-from station_agent.store.channel_record import Range
+from station_agent.store.channel_record import ChannelRecord, Range
 from station_agent.store.daily_reader import MARGIN_DAYS, unmarked_spikes
 from station_agent.store.queries import StoredChannel
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -32,6 +32,7 @@ _ROWS_AT_ONCE = 600_000
 _MARGIN_MS = MARGIN_DAYS * DAY_MS + HOUR_MS
 _FEW = 50  # with fewer readings than this, a month alone does not show their interval
 _LOOK_BACK_MS = 400 * DAY_MS
+_COMMISSIONING_MS = 7 * DAY_MS
 _EARLY = 0.75  # a reading that follows the last within this share of the interval is an extra one
 
 
@@ -159,6 +160,8 @@ def _source(db: sqlite3.Connection, period: Range) -> str:
 def _interval(
     db: sqlite3.Connection, config: Config, channel: StoredChannel, rows: Rows, edges_ms: list[int]
 ) -> tuple[int | None, IntervalIs]:
+    if not len(rows) and _is_absent(db, config, channel, edges_ms[-1]):
+        return None, "absent"
     if settings := config.channels.get(channel.name):
         if settings.held:
             return DAY_MS, "held"
@@ -174,6 +177,18 @@ def _interval(
             return None, "unknown"
         step_ms = median_low(later - earlier for earlier, later in pairwise(times))
     return _round_interval(step_ms), "inferred"
+
+
+def _is_absent(db: sqlite3.Connection, config: Config, channel: StoredChannel, stop_ms: int) -> bool:
+    """Whether a channel with no reading in the month was out of service, and not dead.
+
+    It was if the station has dropped it and it never read again, or if its first reading ever came well after.
+    """
+    record = ChannelRecord(db, channel.id)
+    later = record.after(stop_ms, 1)
+    if channel.name not in config.channels and not later:
+        return True
+    return bool(later) and later[0][0] > stop_ms + _COMMISSIONING_MS and not record.before(stop_ms, 1)
 
 
 def _usual_interval(times_ms: Ints, edges_ms: list[int]) -> int:

@@ -58,7 +58,9 @@ def of_station(review: Review) -> Iterator[Text]:
     if figures.behind:
         yield behind(figures)
     yield from (note.text for note in figures.notes)
-    if dead := [each.name for each in figures.channels if not each.valid]:
+    if absent := words.listed(each.name for each in figures.channels if each.interval_is == "absent"):
+        yield Text(f"Not in service in this month: {absent}.", f"本月未投用：{absent.zh}。")
+    if dead := [each.name for each in figures.channels if not each.valid and each.interval_is != "absent"]:
         names = words.listed(dead)
         yield Text(f"No valid reading of {names}.", f"{names.zh} 没有有效读数。")
     for assessment in figures.assessments:
@@ -119,6 +121,8 @@ def of_indicator(figures: StationMonth, assessment: Assessment, each: IndicatorM
 
 
 def of_channel(channel: ChannelMonth) -> Text:
+    if channel.interval_is == "absent":
+        return words.INTERVALS["absent"]
     if not channel.valid:
         return Text("no valid reading", "没有有效读数")
     if channel.enough:

@@ -270,11 +270,9 @@ LEVELS = Table(
     Text("Levels", "水位"),
     headings(
         """channel 通道, unit 单位, way_up 方向, mean 月均值, days 天数, last_month 上月, last_month_days 上月天数,
-        change_on_last_month 较上月变化, rise_on_last_month 较上月上升,
-        last_year 去年同期, last_year_days 去年同期天数,
-        
-        change_on_last_year 较去年变化, rise_on_last_year 较去年上升, against_normal 与常年相比, years 年数, percentile 百分位, sgi SGI,
-        normal_from 常年下限, normal_to 常年上限"""
+        change_on_last_month 较上月变化, rise_on_last_month 较上月上升, last_year 去年同期,
+        last_year_days 去年同期天数, change_on_last_year 较去年变化, rise_on_last_year 较去年上升,
+        against_normal 与常年相比, years 年数, percentile 百分位, sgi SGI, normal_from 常年下限, normal_to 常年上限"""
     ),
     _of_figures(_levels),
 )

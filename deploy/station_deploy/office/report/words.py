@@ -35,6 +35,7 @@ INTERVALS = {
     "inferred": Text("inferred", "推断"),
     "held": Text("held value", "保持值"),
     "unknown": NOT_KNOWN,
+    "absent": Text("not in service", "未投用"),
 }
 EDITS = {
     "maintenance": Text("maintenance", "维护"),
@@ -95,7 +96,7 @@ def share(count: int | None, due: int | None) -> Share | None:
 
 def interval(channel: ChannelMonth) -> Text:
     if not channel.interval_ms:
-        return NOT_KNOWN
+        return INTERVALS[channel.interval_is]
     span, how = Duration(channel.interval_ms), INTERVALS[channel.interval_is]
     if channel.interval_is == "stated":
         return Text(str(span), zh_span(span))
@@ -125,6 +126,8 @@ def verdict(assessment: Assessment) -> Text:
         return Text("fails", "未达标") if assessment.verdict == "fails" else Text("cannot be judged", "无法判定")
     if any(each.readings_over for each in assessment.indicators):
         return Text("monthly values meet; single readings fail", "月均值达标，单次读数有超标")
+    if len(assessment.indicators) < assessment.of_indicators:
+        return Text("meets, on the indicators measured", "所测指标达标")
     return Text("meets", "达标")
 
 

@@ -8,11 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from station_agent.records import ABOVE, BELOW, GOOD, NOT_DETECTED, SPIKE, SUSPECT, WHOLE_DAY
+from station_agent.remote.pull.description import DESCRIPTION
+from station_agent.store.database import snapshot
 from station_agent.times import DAY_MS, HOUR_MS
 from station_deploy.office.report import words
 from station_deploy.office.report.assessment import rounded
 from station_deploy.office.report.figures import Graded
-from support.reports import SITE, at, figures, named, put, reject, rendered, sheets, site
+from support.office_folder import writing
+from support.reports import MAY, SITE, at, figures, named, put, reject, rendered, sheets, site
 
 MONTH = ("2026-05-01", "2026-06-01")
 HOURS = range(at(MONTH[0]), at(MONTH[1]), HOUR_MS)
@@ -142,6 +145,25 @@ def test_a_required_indicator_that_is_not_measured(tmp_path):
     assert b"permanganate index: required, and not measured" in rendered(tmp_path, "html")
 
 
+def test_removing_a_probe_cleans_no_past_month(tmp_path):
+    copy = site(tmp_path, until="2026-07-02", days=63, steady={"nh3n": 1.8})
+    put(copy, "nh3n", [], instead=("2026-06-01", "2026-07-02"))
+    june = MAY.plus(1)
+    assert figures(tmp_path, month=june).assessments[0].grade == Graded(2, or_worse=True)
+    without = site(tmp_path / "other", tables=SITE.replace('nh3n = {unit = "mg/L"}', ""), days=0)
+    with snapshot(without) as db, writing(copy) as store:
+        store.put(DESCRIPTION, DESCRIPTION.read(db))
+    found = figures(tmp_path, month=june)
+    assert (found.assessments[0].grade, found.assessments[0].last_month, found.outages) == (Graded(2), Graded(5), [])
+    assert b"Not in service in this month: nh3n." in rendered(tmp_path, "html", month=june)
+
+
+@pytest.mark.parametrize(("first", "missing"), [("2026-06-20", []), ("2026-06-01", ["nh3n"]), ("2026-07-02", ["nh3n"])])
+def test_a_probe_is_not_missed_long_before_it_was_installed(tmp_path, first, missing):
+    put(site(tmp_path, until="2026-07-02", days=63), "nh3n", [], instead=("2026-04-01", first))
+    assert assessed(tmp_path).missing == missing
+
+
 def test_a_burst_of_readings_is_not_a_month(tmp_path):
     put(site(tmp_path), "nh3n", [(HOURS[0] + step * 60_000, 0.1) for step in range(1440)], instead=MONTH)
     found = figures(tmp_path)
@@ -169,7 +191,11 @@ def test_a_spill_shows_though_the_mean_hides_it(tmp_path):
 def test_a_value_on_the_limit_in_a_32_bit_register_and_zero_drift(tmp_path):
     site(tmp_path, steady={"tp": float(np.float32(0.2)) * 1000, "nh3n": -0.01})
     grade = assessed(tmp_path)
-    assert (grade.grade, words.verdict(grade), named(grade.indicators, "nh3n").value) == (Graded(3), "meets", 0)
+    assert (grade.grade, words.verdict(grade), named(grade.indicators, "nh3n").value) == (
+        Graded(3),
+        "meets, on the indicators measured",
+        0,
+    )
 
 
 def test_a_daily_table_fills_the_days_that_no_sensor_measured(tmp_path):
