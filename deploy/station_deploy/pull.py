@@ -90,14 +90,15 @@ def _holdings(replica: Replica) -> Holdings:
 
 
 def _take(replica: Replica, reply: bytes, asked: Holdings, asked_ms: int) -> tuple[History, Applied | None, Holdings]:
-    """The files come first, so that a copy that says it is complete has them."""
+    """Also returns what to ask with next. The files come first, so that a copy that says it is complete has them."""
     history = decode_reply(reply)
     with turn_to_write(replica.path.parent):
         _keep_bundles(history.bundles, replica.path.with_suffix(".models"))
         for content in history.supplement.weather if history.supplement else ():
             bulletin.keep(replica.path.with_suffix(".weather"), msgspec.json.decode(content, type=bulletin.Bulletin))
     applied = replica.apply(history, asked, asked_ms)
-    return structs.replace(history, pages=[]), applied, _holdings(replica)
+    holdings = asked if applied and history.complete else _holdings(replica)
+    return structs.replace(history, pages=[]), applied, holdings
 
 
 def _bundle_bytes(folder: Path) -> dict[str, int]:

@@ -85,6 +85,8 @@ def writing(path: Path, station: str) -> Iterator[CopyStore]:
         with closing(CopyStore(path)) as store:
             yield store
             store.commit()
+            # Closing does this only if nobody is reading. The file alone should be whole, for those who copy it.
+            store.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def bring_up_to_date(store: Store, last_change: int) -> None:
