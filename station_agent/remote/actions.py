@@ -12,7 +12,6 @@ from station_agent.commands.importing import ImportFiles
 from station_agent.commands.models import Activate, RollBack
 from station_agent.errors import InputError
 from station_agent.importing.report import ImportOptions, describe
-from station_agent.remote.edits import edit, list_edits
 from station_agent.remote.maintenance import maintain
 from station_agent.remote.office_time import difference, station_behind_ms
 from station_agent.remote.payloads import add_bulletin, add_bundle, unpack_table
@@ -79,8 +78,12 @@ def perform(
         case Maintenance():
             return (yield from _maintain(station, action, command.issued_ms, age_ms))
         case Correct() | Reject() | Dip() | Undo():
+            from station_agent.remote.edits import edit  # most stations run for months without one
+
             return Result((yield from edit(station, action, command.issued_ms, waited=age_ms is None)))
         case ListEdits():
+            from station_agent.remote.edits import list_edits
+
             yield COMMIT
             return Result("Sent the list.", (yield from _CHILD.task(list_edits, config.database, action.kind)))
         case Send():

@@ -1,7 +1,8 @@
 """The edits and acknowledgements that are given on the page, from the click until the station has answered.
 
 Each is signed once and is on disk before it is sent. A station runs a command once however often it comes, so it is
-simply sent again after a restart, and whenever its station is online and has not answered.
+simply sent again until there is an answer. It is not sent to a station that is offline: a broker would queue it for
+that station, and it could then no longer be withdrawn for certain.
 """
 
 import sqlite3
@@ -10,6 +11,7 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
+from math import inf
 from typing import Literal
 
 import msgspec
@@ -84,9 +86,8 @@ class Edits:
         except (OSError, ValueError, RecursionError):
             self.problem = Text(
                 f"{self._path} cannot be read, so editing is off. Move it away and start the service again. "
-                "`station-deploy queue` shows the commands that still wait.",
-                f"无法读取 {self._path}，因此编辑已关闭。请移走该文件并重启服务。"
-                "`station-deploy queue` 可列出仍在等待的命令。",
+                "Edits that waited must then be given again.",
+                f"无法读取 {self._path}，因此编辑已关闭。请移走该文件并重启服务。之后需重新提交尚在等待的编辑。",
             )
 
     def requests(self) -> list[Request]:
@@ -163,10 +164,9 @@ class Edits:
 
     def _is_due(self, request: Request) -> bool:
         """A station that is online and silent has not got it, as when the broker has lost what it held."""
-        if request.id not in self._sent_s:
-            return True
         view = self._network.station(request.station)
-        return bool(view and view.report.online) and time.monotonic() - self._sent_s[request.id] > SEND_AGAIN_S
+        waited_s = time.monotonic() - self._sent_s.get(request.id, -inf)
+        return bool(view and view.report.online) and waited_s >= SEND_AGAIN_S
 
     def _errand(self, request_id: str) -> Errand:
         """It starts only once the broker can be reached, and the request may have been withdrawn by then."""

@@ -70,6 +70,15 @@ def test_the_same_command_is_sent_again_after_a_restart_and_to_a_silent_station(
         bench.edits.withdraw(request.id)
 
 
+def test_it_is_held_back_while_the_station_is_offline(bench):
+    status = bench.network.station(WELL).status
+    bench.network.hear(WELL, "status", b'{"online": false}')
+    request = bench.give()
+    assert bench.sent() == []
+    bench.network.hear(WELL, "status", status)
+    assert bench.sent() == [request.signed]
+
+
 def test_one_that_is_withdrawn_is_never_sent_and_says_so_if_it_ran_anyway(bench):
     request = bench.give()
     bench.edits.advance(set())  # handed to a service that cannot reach the broker yet

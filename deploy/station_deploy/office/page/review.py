@@ -94,6 +94,7 @@ class _Shown(Struct):
     action: AnyEdit | Ack
     by: str
     given_ms: int
+    changed_ms: int
     # waiting: the station is offline. sending: it is online. unsent, withdrawing: the broker cannot be reached.
     # pulling: done, and not yet in the copy.
     state: Literal["waiting", "sending", "unsent", "withdrawing", "withdrawn", "pulling", "done", "refused"]
@@ -148,7 +149,9 @@ class _Review:
     def _shown(self, request: Request) -> _Shown:
         network, view = self._site.network, self._site.view(request.station)
         shown = _Shown(
-            *(request.id, request.station, request.action, request.by, request.given_ms, request.state),
+            *(request.id, request.station, request.action, request.by, request.given_ms),
+            changed_ms=request.ended_ms or request.given_ms,
+            state=request.state,
             answer=Both(*request.answer),
             too_late=request.too_late,
             is_open=request.is_open,

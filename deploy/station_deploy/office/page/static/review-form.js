@@ -86,6 +86,7 @@ export class EditForm {
   /** An amount that was meant for one channel is not carried over to another. */
   #charted(history, channel) {
     this.#period = [seconds(history.start), seconds(history.stop)];
+    this.#mark();
     if (channel.name === this.#channel?.name) return;
     this.#channel = channel;
     this.#amount.value = "";
@@ -130,6 +131,14 @@ export class EditForm {
     return { channel: this.#channel, start, stop, rejects: this.#kind === "reject", offset: amount("offset"), drift: amount("drift") };
   }
 
+  /** A stretch that lies outside the chart would be drawn at its edge. */
+  #mark() {
+    if (!this.isOpen) return;
+    const edit = this.#edit();
+    const [start, stop] = [edit?.start, edit?.stop ?? this.#period?.[1]];
+    this.#card.mark(edit && start < this.#period[1] && stop > this.#period[0] ? [start, stop] : null);
+  }
+
   #show() {
     if (!this.isOpen) return;
     const [kind, edit, { label = "", symbol } = {}] = [this.#kind, this.#edit(), this.#channel ?? undefined];
@@ -140,7 +149,7 @@ export class EditForm {
     update(this.#amountLabel, kind !== "reject" && `${t(`r.amount.${kind}`)}${symbol ? ` (${symbol})` : ""}`);
     update(this.#send, t(`r.send.${kind}`, { label }));
     fill(this.#complaint);
-    this.#card.mark(edit && [edit.start, edit.stop ?? Math.max(this.nowS, edit.start)]);
+    this.#mark();
     this.#preview.show(edit, this.nowS);
     const [first, last] = edit ? [edit.start, (edit.stop ?? this.nowS) - 0.001].map((time) => day(time).slice(0, 7)) : [];
     const months = this.#session.state.approved.filter((month) => first <= month && month <= last);

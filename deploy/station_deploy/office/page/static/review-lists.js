@@ -1,6 +1,6 @@
 // What has been sent from the page, and the edits that a station has on record.
 
-import { Fold, badge, fill, h, update } from "./dom.js";
+import { Fold, badge, fill, h, unbroken, update } from "./dom.js";
 import { said } from "./shared.js";
 import { between, moment } from "./times.js";
 import { t } from "./words.js";
@@ -55,7 +55,7 @@ class List {
 export class RequestList extends List {
   /** Those that wait or were refused come first, and are never folded away. `where` names a request's station. */
   show(requests, station, where = () => null) {
-    const ordered = [...requests].sort((a, b) => b.is_open - a.is_open || b.given_ms - a.given_ms);
+    const ordered = [...requests].sort((a, b) => b.is_open - a.is_open || b.changed_ms - a.changed_ms);
     const entry = ({ id, action, by, given_ms, state, answer, too_late, is_open, station: stationId }) => {
       const shown = too_late ? "late" : state;
       const verb = WAITING.includes(state) ? "withdraw" : is_open && "dismiss";
@@ -64,14 +64,14 @@ export class RequestList extends List {
           "div.what",
           null,
           h("div.state", null, badge(SHAPES[shown], t(`r.state.${shown}`)), where(stationId)),
-          h("p", null, asked(action, station)),
+          h("p", null, unbroken(asked(action, station))),
           h("p.quiet", null, dotted(by, moment(given_ms / 1000), action.note)),
-          answer.en && h(state === "refused" ? "p.refusal" : "p.quiet", null, said(answer)),
+          answer.en && (state === "refused" || action.do !== "ack") && h(state === "refused" ? "p.refusal" : "p.quiet", null, unbroken(said(answer))),
         ),
         verb && this.session.state.can_log_in && this.session.button(t(`r.${verb}`), id, verb, { id }),
       ];
     };
-    this.draw(t("r.sent"), ordered, entry, Math.max(1, requests.filter(({ is_open }) => is_open).length));
+    this.draw(t("r.sent"), ordered, entry, requests.filter(({ is_open }) => is_open).length + 1);
   }
 }
 
@@ -89,7 +89,7 @@ export class EditList extends List {
         h(
           "div.what",
           null,
-          h(undone ? "p.undone" : "p", null, what),
+          h(undone ? "p.undone" : "p", null, unbroken(what)),
           h("p.quiet", null, dotted(edit.by, made_ms && moment(made_ms / 1000), edit.note, edit.followers && t("r.followers", { names: edit.followers.join(t("comma")) }))),
           undone && h("p.quiet", null, dotted(t("r.undone"), edit.undone_by, moment(edit.undone_ms / 1000), edit.undone_note)),
           id < 0 && badge("warning", t("r.lost")),

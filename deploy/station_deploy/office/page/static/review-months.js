@@ -7,7 +7,8 @@ import { WAITING } from "./review-lists.js";
 import { said } from "./shared.js";
 import { t } from "./words.js";
 
-const AGAIN_MS = 60_000;
+const AGAIN_MS = 120_000;
+const REDRAW_MS = 500; // while a long list is being asked for
 
 /** Months as the service last gave them. They are asked for one at a time, since each must be worked out. */
 export class Months {
@@ -15,6 +16,8 @@ export class Months {
   #redraw;
   #known = new Map();
   #queue = Promise.resolve();
+  #shown = new Set();
+  #drawnMs = -Infinity;
 
   constructor(session, redraw) {
     [this.#session, this.#redraw] = [session, redraw];
@@ -24,7 +27,7 @@ export class Months {
   get(month, station) {
     const path = ["months", month, station].filter(Boolean).map(encodeURIComponent).join("/");
     const known = this.#known.get(path) ?? { askedMs: -Infinity };
-    known.wantedMs = Date.now();
+    this.#shown.add(known);
     this.#known.set(path, known);
     if (!known.asking && Date.now() - known.askedMs > AGAIN_MS && !document.hidden) {
       Object.assign(known, { asking: true, askedMs: Date.now() });
@@ -33,18 +36,23 @@ export class Months {
     return known.answer;
   }
 
+  /** The page is being drawn, and will name again all that it still shows. The rest is no longer asked for. */
+  begin() {
+    this.#shown.clear();
+  }
+
   /** Something may have changed. */
   outdate() {
     for (const known of this.#known.values()) known.askedMs = -Infinity;
   }
 
-  /** Each answer redraws the page, which names again all that it still shows. The rest is not asked for. */
   async #ask(path, known) {
-    const isWanted = known.wantedMs > Math.max(...[...this.#known.values()].map(({ wantedMs }) => wantedMs)) - 100;
-    if (isWanted) known.answer = await this.#session.get(path).catch((failure) => failure);
+    if (this.#shown.has(known)) known.answer = await this.#session.get(path).catch((failure) => failure);
     else known.askedMs = -Infinity;
     known.asking = false;
-    if (isWanted) this.#redraw();
+    if (Date.now() - this.#drawnMs < REDRAW_MS && [...this.#known.values()].some(({ asking }) => asking)) return;
+    this.#drawnMs = Date.now();
+    this.#redraw();
   }
 }
 

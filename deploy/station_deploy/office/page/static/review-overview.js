@@ -38,6 +38,7 @@ additions.push({
     card.hidden = !open.length;
     update(title, heading(t("r.title")));
     requests.show(open, null, linkTo);
+    months.begin();
     [panel.element.hidden, network.hidden] = [!chosen.station, Boolean(chosen.station)];
     if (chosen.station) panel.show(chosen.station, chosen.month);
     else if (chosen.month) update(network, ofNetwork(chosen.month, stations.filter((station) => station.has_copy).length, linkTo));

@@ -71,6 +71,7 @@ function showMonths({ approved }) {
   const chosen = month.value || offered[1];
   update(month, [...new Set([...offered, ...approved])].map((value) => h("option", { value }, value)));
   month.value = chosen;
+  months.begin();
   panel.show(stationId, chosen);
   const others = approved.filter((name) => name !== chosen).map((name) => [name, months.get(name, stationId)]);
   const choose = (name) => ((month.value = name), redraw());
