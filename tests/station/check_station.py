@@ -284,8 +284,7 @@ def test_ten_power_cuts_lose_no_acknowledged_reading(bench):
 
 
 def test_nothing_went_wrong_unseen(bench):
-    findings = json.loads(bench.run("station-agent doctor --json"))
-    assert findings
+    assert [check for check in bench.agent("doctor")["checks"] if check["state"] != "ok"] == []
     told = {message["rule"] for message in bench.office.messages("", station="arm", state="firing")}
     assert not {rule for rule in told if rule.startswith(("job.", "system.damaged", "system.unwritable"))}
     assert "Traceback" not in bench.run("journalctl --unit station-agent")
