@@ -16,26 +16,15 @@ from datetime import UTC, datetime
 import pytest
 
 from station import stages, water
-from station.bench import BATTERY_V, DATA, wired
-from station.machine import BROKER, PATIENCE_S, SHARED, Card
+from station.bench import BATTERY_V, wired
+from station.machine import PATIENCE_S, SHARED, Card
+from station.twin import NEW_TABLES, agreement, make_twin, on_both
 from support.installation import CRASHES, changed_wheels
 from support.modbus import words
-from support.station import Agent
 from support.waiting import wait_until
 
 CONFIG = "/etc/station-agent/station.toml"
 INSTALL = f"bash {SHARED}/wheels/install.sh"
-NEW_TABLES = """
-[forecasts.days]
-model = "days"
-[forecasts.hours]
-model = "hours"
-[events.water]
-model = "water"
-[alerts.strange_water]
-events = "water"
-"""
-TOLERANCE = 1e-5  # as in a bundle's self-test
 long_form = pytest.mark.skipif(not os.environ.get("STATION_SOAK"), reason="another installation; set STATION_SOAK=1")
 
 
@@ -151,36 +140,15 @@ def test_a_probe_on_a_usb_adapter_is_read_and_found_again(bench):
 
 @pytest.fixture(scope="module")
 def twin(bench):
-    """The same station on the host, which was never upgraded, with the same history and models."""
     bench.training.result()
-    shared, folder = bench.machine.shared, bench.folder / "twin"
-    bench.last_water = water.take_hours(shared, "since.csv")
-    config = (shared / "station.toml").read_text().partition("\n# The probe")[0] + NEW_TABLES
-    for theirs, ours in [('"arm"', '"host"'), (DATA, "data"), (f"mqtt://{BROKER}", bench.broker.url)]:
-        config = config.replace(theirs, ours)
-    folder.mkdir()
-    (folder / "station.toml").write_text(config)
-    agent = Agent(folder / "station.toml")
-    for name in water.RELEASED_MODELS | water.NEW_MODELS:
-        agent.command("models", "install", shared / f"{name}.bundle")
-    for name in ("first.csv", "since.csv"):
-        agent.command("import", shared / name)
+    bench.last_water = water.take_hours(bench.machine.shared, "since.csv")
+    agent = make_twin(bench)
     yield agent.start()
     agent.kill()
 
 
-def leaves(value, path=""):
-    if isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        return {key: leaf for name, item in items for key, leaf in leaves(item, f"{path}/{name}").items()}
-    return {path: value}
-
-
 def compare(name, on_arm, on_host):
-    on_arm, on_host = leaves(on_arm), leaves(on_host)
-    assert on_arm == pytest.approx(on_host, rel=TOLERANCE, abs=TOLERANCE)
-    differences = [abs(value - on_host[key]) for key, value in on_arm.items() if isinstance(value, float)]
-    tell(f"{name}: {len(differences)} numbers, at most {max(differences):.1g} from the host's.")
+    tell(f"{name}: {agreement(on_arm, on_host)}")
 
 
 def test_each_kind_of_forecast_equals_the_hosts(bench, twin):
@@ -203,27 +171,19 @@ def test_each_kind_of_forecast_equals_the_hosts(bench, twin):
     compare("The released version's forecast", *pairs["level"])
 
 
-def test_a_spill_is_noticed_estimated_and_graded_as_on_the_host(bench, twin):
-    def on_both(topic, keys, **fields):
-        messages = [bench.expect(f"{station}/{topic}", **fields) for station in ("arm", "host")]
-        return [{key: message[key] for key in keys} for message in messages]
-
+def test_a_spill_is_noticed_and_estimated_as_on_the_host(bench, twin):
     usual = bench.last_water
     spill = {"nh3n": 1.2, "turbidity": usual["turbidity"] + 1.2, "ph": usual["ph"] - 0.4, "ec": usual["ec"] + 180}
     for _ in range(6):
         bench.office.publish("sensors/sonde", {"ts": datetime.now(UTC).isoformat(), **spill})
         time.sleep(5.5)  # the detector judges one reading in 5 s
-    compare("The event detector", *on_both("alerts/strange_water", ["time", "value", "message"], state="firing"))
+        if bench.office.messages("host/alerts/strange_water"):
+            break
+    compare("The event detector", *on_both(bench, "alerts/strange_water", ["time", "value", "message"], state="firing"))
     bench.expect("arm/alerts/ammonia", state="firing")  # the rule that the office gave the released version
 
     estimates = "SELECT value FROM readings WHERE channel = 'solids' ORDER BY time"
     compare("The soft sensor", bench.query(estimates), [{"value": value} for (value,) in twin.query(estimates)])
-
-    bench.run("systemctl restart station-agent")  # a start makes a grade
-    twin.stop()
-    twin.start()
-    compare("The grader", *on_both("grades/quality", ["class", "model_class", "model_score"], **{"class": 4}))
-    twin.stop()
 
 
 def test_the_watchdog_restarts_a_frozen_agent(bench):
@@ -242,6 +202,15 @@ def test_the_watchdog_restarts_a_frozen_agent(bench):
     bench.wait_for_every_count()
     journal = bench.run("journalctl --boot --unit station-agent")
     assert "Watchdog timeout" in journal and "most recent call first" in journal
+
+
+def test_the_grade_made_at_that_start_equals_the_hosts(bench, twin):
+    twin.stop()
+    twin.start()
+    compare(
+        "The grader", *on_both(bench, "grades/quality", ["model_class", "model_score"], model="quality", label="IV")
+    )
+    twin.stop()
 
 
 def test_it_comes_back_after_a_reboot(bench):
