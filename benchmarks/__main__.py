@@ -25,6 +25,7 @@ BENCHMARKS = {
     "events": [],
     "events_daemon": [],
     "fleet": [],
+    "feeds": [],
 }
 
 # Without stored byte code every command would compile the package anew, which no installed one does.

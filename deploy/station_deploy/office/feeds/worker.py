@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 LOOK_AGAIN_S = 60.0  # time alone can make readings due
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 1.0, 60.0
 GRACE_S = 30.0  # a fault that passes sooner is not told, unless it is in the settings
+_STEADY_S = 3.0  # a connection that is dropped sooner has not recovered, and the pauses go on growing
 _IDLE_S = 0.2
 
 
@@ -94,7 +95,8 @@ class Worker:
         except Exception as error:
             self.connection.fail(_worded(error))
             return False
-        self.connection.recover()
+        if now_s > self.connection.due_s + _STEADY_S:
+            self.connection.recover()
         for _ in range(len(self._order) if now_s >= self.pause.due_s else 0):
             self._order.rotate(-1)
             if self._order[-1].health.due_s <= now_s:

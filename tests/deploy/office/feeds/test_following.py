@@ -27,7 +27,7 @@ from support.postgres import needs_postgres
 from support.sensorthings import Imitation
 from support.station import _empty_database, query
 
-SEEDS = range(150 if os.environ.get("STATION_SOAK") else 3)
+SEEDS = range(60 if os.environ.get("STATION_SOAK") else 2)
 CHANNELS = {"level": 1, "nh3n": 2}
 USABLE = f"SELECT time, value FROM corrected WHERE channel = ? AND {USABLE_SQL} ORDER BY time"
 

@@ -50,6 +50,14 @@ def test_hours_and_days_go_once_when_they_have_closed(tmp_path, feed, platform):
     assert platform.periods("2031") == {"20260501000000": summary(1, 48.5, 96)}
 
 
+@pytest.mark.parametrize("described", [True, False])
+@pytest.mark.parametrize(("hours", "flag"), [(14, "B"), (15, "N")])
+def test_a_day_needs_most_of_the_readings_that_were_due(tmp_path, feed, platform, described, hours, flag):
+    current_to(small_copy(tmp_path, hours=hours, described=described), MAY_MS + 2 * DAY_MS)
+    feed(table(platform, 'from = 2026-05-01\nuploads = ["day"]')).run()
+    assert platform.periods("2031")["20260501000000"]["w21003-Flag"] == flag
+
+
 def test_without_from_a_platform_is_not_flooded_with_the_past(tmp_path, feed, platform):
     write_copy(tmp_path, "river", '[channels]\nnh3n = {unit = "mg/L"}', days=3)
     assert feed(table(platform, "")).run() == {}

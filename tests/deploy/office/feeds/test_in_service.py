@@ -33,7 +33,9 @@ def test_the_service_and_the_server_are_killed_in_the_middle_of_a_load(tmp_path,
     with Postgres() as server:
         server.start()
         table = f'type = "postgresql"\nurl = "{server.url}"\npassword_file = "pg"'
-        (folder / "office.toml").write_text(f"[feeds.grafana]\n{table}")
+        (folder / "office.toml").write_text(
+            f'[feeds.grafana]\n{table}\nstations = ["river"]\n[feeds.typo]\n{table}\nstations = ["rivre"]'
+        )
         serve = Serve(folder, broker, tmp_path / "deploy.key")
 
         def loaded():
@@ -41,7 +43,7 @@ def test_the_service_and_the_server_are_killed_in_the_middle_of_a_load(tmp_path,
 
         def on_the_page():
             with urllib.request.urlopen(f"http://127.0.0.1:{serve.port}/api/overview") as page:
-                return [each["state"] for each in json.load(page)["feeds"]]
+                return {each["name"]: each["state"] for each in json.load(page)["feeds"]}.get("grafana")
 
         @contextmanager
         def held_in_step(number):
@@ -57,9 +59,10 @@ def test_the_service_and_the_server_are_killed_in_the_middle_of_a_load(tmp_path,
             serve.wait(is_held)
             assert loaded()[0] == 3 * 20_000
             server.kill()
-            serve.wait(lambda: on_the_page() == ["failing"])
+            serve.wait(lambda: on_the_page() == "failing")
             server.start()
-            serve.wait(lambda: on_the_page() == ["ok"] and loaded()[0] >= expected[0])
+            serve.wait(lambda: on_the_page() == "ok" and loaded()[0] >= expected[0])
+            assert serve.wait(lambda: serve.notices("feeds.typo.failing.rivre"))[0] == "firing"
             serve.stop()
         assert loaded() == expected
         assert PASSWORD not in serve.log

@@ -105,7 +105,7 @@ class Hj212Feed(Feed):
         start_ms = max(periods.start_of(begin_ms), first_ms(self._settings.first_day, self._settings.zone, EARLIEST_MS))
         while True:
             try:
-                copy = self._folder.copy(self._station)
+                periods.expect((copy := self._folder.copy(self._station)).config)
                 if start_ms >= (stop_ms := min(periods.start_of(end_ms) + periods.length_ms, uploads.closed_ms(copy))):
                     return result
                 with copy.snapshot() as db:
@@ -154,6 +154,7 @@ class _Uploads(Track[_Batch]):
         return max(since_ms, self.periods.start_of(now_ms() - _LIVE_FOR_MS)), END_OF_TIME_MS
 
     def prepare(self, copy: Copy) -> bool:
+        self.periods.expect(copy.config)
         self.remark = None
         if stale := self.ledger.stale(self.number, now_ms() - _REMARK_FOR_MS):
             count, first, last = stale[0], iso(stale[1], self._settings.zone), iso(stale[2], self._settings.zone)

@@ -4,13 +4,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from itertools import groupby
-from statistics import fmean
+from itertools import groupby, pairwise
+from statistics import fmean, median_low
 
 from msgspec import Struct
 
+from station_agent.config.schema import Config
 from station_agent.errors import InputError
-from station_agent.forecasting.daily import daily_values
 from station_agent.languages import Text
 from station_agent.records import (
     ABOVE,
@@ -58,10 +58,16 @@ class Periods:
         self.command, self.is_live = COMMANDS[upload], upload == "live"
         lengths_ms = {"live": settings.live_every.ms, "minutes": settings.minutes * MINUTE_MS, "hour": HOUR_MS}
         self.length_ms = lengths_ms.get(upload, DAY_MS)
-        self._site, self._offset_ms, self._zone = site, settings.offset_ms, settings.zone
+        self._site, self._offset_ms = site, settings.offset_ms
         self._letters = _LETTERS[settings.variant]
+        self._every_ms: dict[str, int | None] = {}
         self._means_only = settings.variant == "surface-water"
         self._enough = settings.enough or (1.0 if settings.st == _WASTEWATER_ST else _ENOUGH)
+
+    def expect(self, config: Config) -> None:
+        """Note how often each factor should have a reading."""
+        factors = self._site.factors.items()
+        self._every_ms = {factor.code: config.expected_ms(name) for name, factor in factors if name in config.channels}
 
     def start_of(self, time_ms: int) -> int:
         return time_ms - (time_ms + self._offset_ms) % self.length_ms
@@ -94,19 +100,19 @@ class Periods:
             data_ms = max(each[-1].time_ms for each in readings.values()) if self.is_live else period_ms
             groups = {
                 code: ",".join(
-                    f"{code}-{name}={value}" for name, value in self._fields(readings[code], data_ms).items()
+                    f"{code}-{name}={value}" for name, value in self._fields(code, readings[code], data_ms).items()
                 )
                 for code, _ in factors.values()
                 if code in readings
             }
             yield Period(period_ms, self.stamp(data_ms), groups)
 
-    def _fields(self, readings: list[Reading], data_ms: int) -> dict[str, str]:
+    def _fields(self, code: str, readings: list[Reading], data_ms: int) -> dict[str, str]:
         """The values are of the usable readings. Where there is none, they are of the others, and the flag says so."""
         readings = readings[-1:] if self.is_live else readings
         valued = [each for each in readings if each.value is not None]
         good = [each for each in valued if usable(each.status)]
-        flag = {"Flag": self._flag(readings, good)}
+        flag = {"Flag": self._flag(readings, good, self._every_ms.get(code))}
         if not (shown := good or valued):
             return flag
         values = [each.value or 0.0 for each in shown]
@@ -121,16 +127,13 @@ class Periods:
             return {"Avg": mean} | flag
         return {"Min": _number(min(values)), "Avg": mean, "Max": _number(max(values))} | flag
 
-    def _flag(self, readings: list[Reading], good: list[Reading]) -> str:
+    def _flag(self, readings: list[Reading], good: list[Reading], every_ms: int | None) -> str:
         if len(good) < self._enough * len(readings):
             if any(each.status & MAINTENANCE for each in readings):
                 return "M"
             failed = any(each.value is not None and not usable(each.status) for each in readings)
             return "D" if failed else self._letters.no_data
-        points = [(each.time_ms, 0.0) for each in good]
-        if self.length_ms == DAY_MS and not daily_values(
-            points, "mean", self._zone
-        ):  # they cover too little of the day
+        if self.length_ms == DAY_MS and not _cover_a_day(good, every_ms):
             return self._letters.no_data
         if any(each.status & ESTIMATED for each in good):
             return "S"
@@ -138,6 +141,12 @@ class Periods:
         if ABOVE in qualifiers:
             return "T"
         return self._letters.under_range if qualifiers <= {BELOW, NOT_DETECTED} else "N"
+
+
+def _cover_a_day(readings: list[Reading], every_ms: int | None) -> bool:
+    """Whether enough of those due are there. Where the station does not say how many that is, their spacing does."""
+    gaps_ms = [later.time_ms - earlier.time_ms for earlier, later in pairwise(readings)]
+    return len(readings) * (every_ms or median_low(gaps_ms or [0])) >= _ENOUGH * DAY_MS
 
 
 def _counted(value: float | None, status: int, convert: Callable[[float], float]) -> float | None:
