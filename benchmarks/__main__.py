@@ -26,6 +26,7 @@ BENCHMARKS = {
     "events_daemon": [],
     "fleet": [],
     "feeds": [],
+    "office": [],
 }
 
 # Without stored byte code every command would compile the package anew, which no installed one does.
