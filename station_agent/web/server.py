@@ -38,6 +38,7 @@ class Page:
     def __init__(self, app: Any, listener: socket.socket, **limits: Any) -> None:
         """Serve the app until it is closed. `limits` are settings of Waitress, in place of the station's."""
         logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits for a thread
+        sys.setswitchinterval(_SWITCH_AFTER_S)
         self._sockets: dict[int, Any] = {}
         self._server: Any = create_server(
             app, self._sockets, sockets=[listener], ident="station-agent", log_socket_errors=False, **_LIMITS | limits
@@ -82,7 +83,6 @@ def serve(config: Config, execute: Execute, writer_rests: threading.Event) -> Pa
     api = LiveApi(config, execute, Reader(config.database, writer_rests))
     app = make_app(api, config.web.password(), config.station.language)
     listener = listen(config.web, "`listen` in [web]")
-    sys.setswitchinterval(_SWITCH_AFTER_S)
     log.info("The station page is at %s", config.web.url)
     return Page(app, listener)
 

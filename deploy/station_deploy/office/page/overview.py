@@ -100,7 +100,7 @@ def _row(site: Site, view: StationView, now: int) -> Row:
         id=view.id,
         name=config.station.name or view.report.name or given.name,
         place=_place(config, given),
-        needs="unknown" if unread and not reasons else needs,
+        needs="unknown" if unread and needs == "ok" else needs,
         reasons=[both(reason) for reason in reasons],
         heard=not present.unheard,
         doubts=[both(doubt) for doubt in present.doubts],
@@ -132,7 +132,9 @@ def _needs(site: Site, view: StationView, present: Present, further: list[Text |
     told = " ".join(view.reasons).lower()
     more = [clause(each) for each in (present.unheard, present.garbled, *further) if each]
     reasons = [*view.reasons, *(each for each in more if each.lower() not in told)]
-    return "look" if reasons or present.standing.needs_attention else "ok", reasons
+    if not reasons and present.standing.needs_attention:
+        reasons = [Text("see its page", "详见站点页")]
+    return "look" if reasons else "ok", reasons
 
 
 def _about_water(present: Present, grades: list[GradeCell]) -> list[Text]:

@@ -85,8 +85,8 @@ export class NetworkMap {
     const view = projection(placed.map((station) => station.place), size, this.#zoom, this.#shift);
     this.#pxADegree = view.pxADegree;
     update(this.#grid, graticule(view, size));
-    const dots = laidOut(placed, view, size).reverse(); // the most urgent is drawn last, on top
-    arrange(this.#dots, dots, ({ station }) => station.id, () => h("a")).forEach((element, at) => {
+    const dots = laidOut(placed, view, size).reverse(); // the most urgent is drawn last, on top. A keyboard uses the table
+    arrange(this.#dots, dots, ({ station }) => station.id, () => h("a", { tabindex: -1 })).forEach((element, at) => {
       const { station, x, y, small, side } = dots[at];
       element.className = `dot ${NEED_SHAPES[station.needs]}${small ? " small" : ""}`;
       element.title = element.ariaLabel = [nameOf(station), t(`needs.${station.needs}`), ...station.reasons.map(said)].join(" · ");
