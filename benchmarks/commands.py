@@ -26,9 +26,10 @@ from station_deploy.cli import COMMANDS as DEPLOY_COMMANDS
 from station_training.cli import COMMANDS as TRAIN_COMMANDS
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from support import sondes
 from support.broker import Broker
 from support.programs import command_line
-from support.springs import spring, write_rows, write_table
+from support.springs import day, spring, write_rows, write_table
 from support.station import TOPIC, Agent, write_config
 
 USUAL_DAYS = 183
@@ -72,11 +73,13 @@ def on_a_store(folder, days):
             "`alerts --history 50`": ["alerts", "--history", 50],
             "`export`, the last day": ["export", "--from", iso(now_ms() - DAY_MS)],
             "`export`, all of one channel": ["export", "--channel", "c3"],
+            "`export --every 1d --wide`, all": ["export", "--every", "1d", "--wide"],
             "`doctor`": ["doctor"],
             "`backup`": ["backup", folder / "backup.db"],
             "`dip`": ["dip", "c1", 2.5],
             "`maintenance`": ["maintenance", "c2", "--for", "1h"],
             "`correct`, over the whole store": ["correct", "c4", "--offset", 0.03, "--from", start],
+            "`reject`, over the whole store": ["reject", "c5", "--from", start, "--note", "fouled"],
         }
         try:
             for name, arguments in commands.items():
@@ -97,33 +100,28 @@ def on_tables(folder, size):
     ]
     (folder / "lab.csv").write_text("\n".join(["site,date,fe,mn,nh3n,f", *rows]))
     write_table(folder / "days.csv", spring(1000 * size))
-    lab, days = ("lab.csv", "--standard", "gbt14848"), ("days.csv", "--target", "level")
+    plan = [(day(2000 * size + ahead), 1200) for ahead in range(365 * size)]
+    write_rows(folder / "plan.csv", [("date", "pumping"), *plan])
+    write_table(folder / "record.csv", spring(2000 * size))
+    sondes.write(folder / "sonde.csv", sondes.rows(90 * size))
+    lab, days, model = "lab.csv --standard gbt14848", "days.csv --target level", "record.csv --model record.bundle"
     commands = {
-        "`station-train forecast --report`": [
-            "station-train",
-            "forecast",
-            *days,
-            "--out",
-            "a.bundle",
-            "--report",
-            "a.html",
-        ],
-        "`forecast`, a replay of it all": [
-            "station-agent",
-            "forecast",
-            "days.csv",
-            "--model",
-            "a.bundle",
-            "--from",
-            "2019-06-01",
-        ],
-        "`compare forecast`": ["station-train", "compare", "forecast", *days],
-        "`wqi`": ["station-agent", "wqi", *lab],
-        "`survey`": ["station-train", "survey", *lab, "--report", "a.html"],
-        "`compare grader --report`": ["station-train", "compare", "grader", *lab, "--report", "a.html"],
-        "`regress`": ["station-train", "regress", "lab.csv", "--target", "fe", "--inputs", "mn", "--out", "b.bundle"],
+        "`station-train forecast --report`": f"station-train forecast {days} --out a.bundle --report a.html",
+        "`forecast`, a replay of it all": "station-agent forecast days.csv --model a.bundle --from 2019-06-01",
+        "Training on twice the days": "station-train forecast record.csv --target level --out record.bundle",
+        "`forecast --scenario`": f"station-agent forecast {model} --scenario plan.csv",
+        "`forecast --solve`": f"station-agent forecast {model} --solve pumping --keep-above 26.8 --years {size}",
+        "`outlook`": f"station-agent outlook {model} --months 6",
+        "Training by the hour": "station-train forecast sonde.csv --target level --period hour --out h.bundle",
+        "`station-train events --report`": "station-train events sonde.csv --out e.bundle --report e.html",
+        "`events`": "station-agent events sonde.csv --model e.bundle",
+        "`compare forecast`": f"station-train compare forecast {days}",
+        "`wqi`": f"station-agent wqi {lab}",
+        "`survey`": f"station-train survey {lab} --report a.html",
+        "`compare grader --report`": f"station-train compare grader {lab} --report a.html",
+        "`regress`": "station-train regress lab.csv --target fe --inputs mn --out b.bundle",
     }
-    return {name: seconds(*arguments, cwd=folder) for name, arguments in commands.items()}
+    return {name: seconds(*line.split(), cwd=folder) for name, line in commands.items()}
 
 
 def peak_with_a_model_job_mb(folder):
