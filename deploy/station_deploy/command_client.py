@@ -124,6 +124,14 @@ class CommandClient:
             trip.errand.close()
             self._results.append(Result(station, trip.subject, "skipped", "It was withdrawn."))
 
+    def fail(self, topic: str, why: str) -> None:
+        """End the errand whose command or payload has this topic."""
+        _, station, key, *_ = topic.split("/")
+        if trip := self._trips.pop((station, key), None):
+            trip.errand.close()
+            self._clear(trip)
+            self._results.append(Result(trip.station, trip.subject, "failed", why))
+
     def start(self, station: str, subject: str, errand: Errand) -> None:
         self._go_on(station, subject, errand, errand.__next__)
 

@@ -63,6 +63,10 @@ class _Collection:
                 note(f"{station} sends more than {_MOST_BYTES_A_STATION >> 20} MiB. The rest is not read.")
 
 
+def _give_up(_topic: str, why: str) -> None:
+    raise StationError(why)
+
+
 class Office:
     """One short session. What is published is sent in order, and again after a reconnect until it is confirmed."""
 
@@ -73,6 +77,7 @@ class Office:
         self._unconfirmed: dict[str, int] = {}
         self._reader = RetainedReader(self.link)
         self.overhear: Callable[[Arrivals], None] = lambda _: None  # gets every turn, also those of a look-up
+        self.refused: Callable[[str, str], None] = _give_up  # gets a topic that the broker does not take, and why
         self.partly_read: set[str] = set()  # stations with more retained messages than were read; "+" is the fleet
 
     def __enter__(self) -> Self:
@@ -125,8 +130,9 @@ class Office:
         for packet_id, refusal in arrivals.confirmed.items():
             if sent := self._in_flight.pop(packet_id, None):
                 if refusal:
-                    raise StationError(f"The broker does not take {sent[0]} ({refusal}). Check its access list.")
-                self._unconfirmed[sent[0]] -= 1
+                    self.refused(sent[0], f"The broker does not take {sent[0]} ({refusal}). Check its access list.")
+                if left := self._unconfirmed.pop(sent[0]) - 1:
+                    self._unconfirmed[sent[0]] = left
         return arrivals
 
     def _collect(self, reading: Turns[None]) -> list[Message]:

@@ -10,12 +10,12 @@ from station_agent.errors import InputError
 from station_agent.remote.pull import records
 from station_agent.remote.pull.description import DESCRIPTION, config_of
 from station_agent.remote.pull.messages import PULLED, History, Holdings, PullProgress, Supplement
-from station_agent.store import changes
+from station_agent.store import changes, queries
 from station_agent.store.database import snapshot
 from station_agent.store.event_notes import NORMAL
 from station_agent.store.state import OWNER, SPIKES_MARKED_FROM_MS, TARGET_IS, Owner
 from station_agent.store.store import Store
-from station_agent.times import now_ms, parse_zone
+from station_agent.times import BEGINNING_MS, END_OF_TIME_MS, now_ms, parse_zone
 from station_agent.uplink import topics
 from station_deploy.copying import channels, earlier, logs, notebook, readings
 from station_deploy.copying.store import bring_up_to_date, check_room, progress_of, wanted, writing
@@ -56,6 +56,10 @@ class Replica:
             before, last_change = PULLED.read(store.db), changes.last_change(store.db)
             if _place(before.holdings) != _place(asked):
                 return None
+            if before.holdings.store_id and before.pulled_ms is None:  # version 0.1.0 wrote last, and logs no changes
+                store.note_change(
+                    BEGINNING_MS, END_OF_TIME_MS, [each.id for each in queries.channels(store.db).values()]
+                )
             applied = self._apply(store, history, before.holdings)
             holdings = Holdings(
                 store_id=history.store_id,
@@ -84,9 +88,9 @@ class Replica:
                     store.put(logs.NAME, name[:_LONGEST_NAME])
 
     def _apply(self, store: Store, history: History, held: Holdings) -> Applied:
-        more, lost, kept = history.supplement, None, None
+        more, lost = history.supplement, None
         if held.store_id not in ("", history.store_id) or (more and more.started_over):
-            lost, kept = earlier.inherit(store, self.path)
+            lost = earlier.inherit(store)
         if not (more and more.same_tables):
             store.put(channels.NUMBERS, channels.adopt(store, history.channels))
             if history.normal != NORMAL.read(store.db):
@@ -105,7 +109,7 @@ class Replica:
             self._supplement(store, more, upgraded=held.store_id == history.store_id and held.mark is None)
         elif DESCRIPTION.find(store.db):  # it has gone back to version 0.1.0
             store.forget(DESCRIPTION)
-        return Applied(count, restored=_restored(store, kept) if kept else None)
+        return Applied(count, restored=_restored(store, earlier.set_aside(store, self.path)) if lost else None)
 
     def _supplement(self, store: Store, more: Supplement, *, upgraded: bool) -> None:
         if more.description is not None:
@@ -133,6 +137,6 @@ def _restored(store: Store, kept: Path) -> str:
         "last reading; give again those that still hold."
     )
     return (
-        f"It has a new or restored database. The copy keeps what the station has lost, and as it was is in {kept}."
+        f"It has a new or restored database. The copy keeps what the station has lost. Its earlier state is in {kept}."
         + (again if edits else "")
     )

@@ -14,8 +14,9 @@ from station_agent.config.convert import at
 from station_agent.config.schema import Config
 from station_agent.durable import sync_folder
 from station_agent.errors import InputError, StationError
+from station_agent.remote.pull.description import DESCRIPTION
 from station_agent.remote.pull.messages import PULLED
-from station_agent.store import outbox, queries
+from station_agent.store import edit_log, outbox, queries
 from station_agent.store.database import (
     FolderInUse,
     cause_of,
@@ -82,7 +83,7 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
             with closing(Store(copy)) as store:
                 store.renew_identity()
                 outbox.clear(store)  # old news; the current state of each topic is sent anyway
-                store.forget(PULLED)
+                _leave_office(store)
                 store.commit()
             give_to_agent(data_dir)
             swap.announce(copy, kept.name)
@@ -90,6 +91,15 @@ def restore(config: Config, source: Path, *, other_station: bool) -> tuple[Conte
     except sqlite3.Error as error:
         raise StationError(f"{data_dir}: {cause_of(error)}. `station-agent doctor` looks for the cause.") from None
     return _contents(source, config), kept if kept.exists() else None
+
+
+def _leave_office(store: Store) -> None:
+    """Take out what only an office's copy has, since such a copy can be restored too."""
+    store.forget(PULLED)
+    store.forget(DESCRIPTION)
+    store.write("DROP TABLE IF EXISTS inherited")
+    store.write("DROP INDEX IF EXISTS alert_log_by_message")
+    edit_log.adopt_lost(store)
 
 
 def _check(source: Path, config: Config, other_station: bool) -> None:

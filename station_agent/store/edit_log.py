@@ -67,6 +67,17 @@ def add(store: Store, entry: LogEntry, origin: Origin) -> None:
     )
 
 
+def adopt_lost(store: Store) -> None:
+    """Make ordinary edits of those that only the office's copy had, where they have negative numbers."""
+    ids = " UNION ALL ".join(f"SELECT id FROM {table}" for table in ("corrections", "maintenance", "edit_log"))
+    (by,) = store.db.execute(
+        f"SELECT max(max(id), 0) - min(id) + 1 FROM ({ids} UNION ALL SELECT number FROM edit_log)"
+    ).fetchone()
+    for table, other in (("corrections", "follows"), ("maintenance", "follows"), ("edit_log", "number")):
+        for column in ("id", other):
+            store.write(f"UPDATE {table} SET {column} = {column} + ? WHERE {column} < 0", (by,))
+
+
 def entries(db: sqlite3.Connection) -> list[LogEntry]:
     """Oldest first."""
     sql = """SELECT kind, number, name, start, nullif(stop, ?), note, undoes, time, author, key

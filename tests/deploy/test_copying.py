@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
+from station_agent.commands.backup import restore
 from station_agent.commands.corrections import Correct
 from station_agent.commands.rejections import Reject
 from station_agent.errors import StationError
@@ -18,7 +19,7 @@ from station_agent.remote.pull import codec, records
 from station_agent.remote.pull.description import config_of, describe
 from station_agent.remote.pull.messages import Holdings, Notebook, Page, decode_reply, encode_reply
 from station_agent.remote.pull.reply import Setting, next_reply
-from station_agent.store import changes, logs
+from station_agent.store import changes, edit_log, logs
 from station_agent.store.database import snapshot
 from station_agent.store.rollups import roll_up
 from station_agent.store.state import IDENTITY
@@ -203,6 +204,39 @@ def test_what_a_station_loses_stays_in_the_copy_and_gives_way_when_it_is_back(si
     assert len(list(site.copy.with_name("earlier").iterdir())) == 1
 
 
+@pytest.mark.parametrize("by_command", [True, False])
+def test_a_station_gets_back_what_it_lost_from_the_copy(site, tmp_path, by_command):
+    backup = site.back_up()
+    site.take(range(3), level=30)
+    site.writer.run(Correct(channel="level", start_ms=T0 + DAY_MS, offset=0.5))
+    site.writer.run(Reject(channel="level", start_ms=T0, stop_ms=T0 + DAY_MS, note="ice"))
+    site.pull()
+    site.put_back(backup)
+    site.pull()
+    before = query(site.copy, READINGS)
+    if by_command:
+        site.writer.station.store.close()
+        restore(site.config, site.copy, other_station=False)
+        site.writer.restart()
+        assert [edit.id > 0 for edit in edit_log.edits(site.writer.station.store.db)] == [True, True]
+    else:
+        site.put_back(site.copy.read_bytes(), renewed=False)
+    site.pull()
+    assert query(site.copy, READINGS) == site.writer.query(READINGS) == before
+    assert not Folder(site.copy.parent).copy("s1").lacks
+    site.writer.station.store.write("DELETE FROM maintenance")
+    site.pull()
+    assert query(site.copy, READINGS) == site.writer.query(READINGS) != before
+
+
+def test_a_reply_that_asks_for_endless_work_is_given_up(site, monkeypatch):
+    monkeypatch.setattr("station_deploy.copying.store.LIMIT_S", 0.1)
+    many = Notebook(corrections=[CORRECTION | {"id": number, "stop": 2**50} for number in range(1, 3000)])
+    page = Page([], codec.pack([(T0 + number, 1, 1.0, 1) for number in (*range(40_000), DAY_MS)]))
+    with pytest.raises(StationError, match="takes more than"):
+        site.pull(lambda history: structs.replace(history, notebook=many, pages=[page]))
+
+
 def test_a_card_image_is_noticed_by_its_missing_readings_alone(site):
     site.take(range(2), level=30)
     backup = site.back_up()
@@ -279,7 +313,7 @@ CORRECTION = {"id": 1, "channel": 1, "start": 0, "stop": 9, "shift": 1.0, "drift
     "fields",
     [
         {"notebook": Notebook(corrections=[CORRECTION | wrong])}
-        for wrong in ({"start": "now"}, {"shift": float("inf")}, {"id": -1}, {"note": None})
+        for wrong in ({"start": "now"}, {"shift": float("inf")}, {"id": None}, {"note": None})
     ]
     + [{"pages": [Page([], codec.pack([(2**60, 1, 1.0, 1)]))]}],
 )

@@ -1,7 +1,9 @@
 """station-deploy serve"""
 
+import io
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option
 
@@ -13,6 +15,21 @@ from station_deploy.cli.options import Key, connects
 from station_deploy.cli.watch import Grace, Notify, notify_targets, stop_signal
 
 _VALID_FOR_MS = 30 * DAY_MS
+
+
+class _Log(io.FileIO):
+    """A log on a full disk, or a reader that has gone, must not end the watch. What cannot be written is dropped."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except OSError:
+            return len(content)
+
+
+def _forgiving(stream: TextIO) -> TextIO:
+    log = io.BufferedWriter(_Log(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(log, stream.encoding, stream.errors, line_buffering=True)
 
 
 @connects
@@ -49,6 +66,7 @@ def serve(
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder, which is made if it does not exist.")
     service = Service(folder, broker, Signer(key, _VALID_FOR_MS), notify_targets(notify), options)
+    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         service.run(stop_signal())
     except sqlite3.Error as error:

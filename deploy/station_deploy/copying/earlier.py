@@ -1,6 +1,5 @@
 """What a station has lost by a restore or a new database. The copy goes on showing it."""
 
-import glob
 import logging
 import re
 import sqlite3
@@ -21,33 +20,33 @@ from station_deploy.copying.store import check_room
 
 log = logging.getLogger(__name__)
 
-_TAKEN_IN = Entry("earlier_copies", list[str], [])  # the files in earlier/ whose content the copy has
+_TAKEN_IN = Entry("earlier_copies", list[str], [])  # the files in earlier/ whose content the copy has, or are damaged
 _SLICE_ROWS = 50_000
 
 
-def inherit(store: Store, path: Path) -> tuple[notebook.Tables, Path]:
-    """Count all that the copy holds as lost, until the station sends it again. Returns its notebook in that form.
-
-    The copy as it is now is also kept as a file, whose path is returned: where the two disagree, the station wins.
-    """
-    kept = _set_aside(store, path)
-    store.put(_TAKEN_IN, [*_TAKEN_IN.read(store.db), kept.name])
+def inherit(store: Store) -> notebook.Tables:
+    """Count all that the copy holds as lost, until the station sends it again. Returns its notebook in that form."""
     until_ms = _end_ms(store.db)
     store.write(INHERITED)
     store.write("INSERT OR IGNORE INTO inherited SELECT time, channel FROM raw_readings WHERE time < ?", (until_ms,))
-    return notebook.as_lost(notebook.read_tables(store.db), until_ms), kept
+    return notebook.as_lost(notebook.read_tables(store.db), until_ms)
 
 
 def take_in_earlier(store: Store, path: Path) -> None:
     """Add what is only in the copies that version 0.1.0 set aside."""
     taken_in = _TAKEN_IN.read(store.db)
-    found = path.with_name("earlier").glob(f"{glob.escape(path.stem)}.*.db")
-    own = [each for each in found if re.fullmatch(r"\d{8}T\d{6}\.\d+", each.stem.removeprefix(f"{path.stem}."))]
-    for file in sorted(own, reverse=True):
-        if file.name not in taken_in and _is_sound(file):
-            with closing(connect_read_only(file)) as earlier:
-                _take_in(store, earlier)
+    for file in reversed(_earlier_files(path)):
+        if file.name not in taken_in:
+            if _is_sound(file):
+                with closing(connect_read_only(file)) as earlier:
+                    _take_in(store, earlier)
             store.put(_TAKEN_IN, taken_in := [*taken_in, file.name])
+
+
+def _earlier_files(path: Path) -> list[Path]:
+    """Oldest first. An id may hold dots, so the name's beginning is not enough."""
+    found = path.with_name("earlier").glob(f"{path.stem}.*.db")
+    return sorted(each for each in found if re.fullmatch(r"\d{8}T\d{6}\.\d+", each.stem.removeprefix(f"{path.stem}.")))
 
 
 def _is_sound(file: Path) -> bool:
@@ -86,9 +85,16 @@ def _end_ms(db: sqlite3.Connection) -> int:
     return BEGINNING_MS if newest_ms is None else newest_ms + 1
 
 
-def _set_aside(store: Store, path: Path) -> Path:
-    check_room(path, needed_bytes=2 * database_bytes(store.db))
+def set_aside(store: Store, path: Path) -> Path:
+    """Keep the copy as it was last committed, since the station's values replace its own where the two differ.
+
+    One such file a day is enough, and a station that says at every pull that it is new must not fill the disk.
+    """
     kept = path.with_name("earlier") / f"{path.stem}.{from_ms(now_ms()):%Y%m%dT%H%M%S.%f}.db"
+    if todays := [each for each in _earlier_files(path) if each.name.startswith(kept.name.rpartition("T")[0])]:
+        return todays[0]
+    check_room(path, needed_bytes=2 * database_bytes(store.db))
+    store.put(_TAKEN_IN, [*_TAKEN_IN.read(store.db), kept.name])
     kept.parent.mkdir(exist_ok=True)
     partial = kept.with_name(f".{path.stem}.partial")
     partial.unlink(missing_ok=True)

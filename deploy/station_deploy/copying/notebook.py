@@ -28,6 +28,7 @@ _SAME_EDIT: dict[str, Callable[[Row], tuple[Any, ...]]] = {
     "dips": lambda row: (row["channel"], row["time"]),
     "edit_log": lambda row: (row["channel"], row["time"], row["kind"], row["start"], row["undoes"]),
 }
+_ID_SPAN = 2**48
 _KINDS: dict[str, tuple[type, ...]] = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,)}
 
 
@@ -133,6 +134,12 @@ def _checked(db: sqlite3.Connection, table: str, rows: list[Row]) -> list[Row]:
         for name, (kinds, required) in columns.items():
             value = row[name]
             fits = isinstance(value, kinds) and not (isinstance(value, float) and not math.isfinite(value))
-            if not (fits or (value is None and not required)) or (name == "id" and not (value or 0) > 0):
+            if not (fits or (value is None and not required)):
                 raise ValueError(f"a row of its {table} has a wrong '{name}'")
-    return checked
+    return [row | _positive(row) for row in checked]
+
+
+def _positive(row: Row) -> Row:
+    """A station has negative ids only if a copy was put in its database's place by hand. They are no lost rows."""
+    keys = ("id", "follows") if row.get("kind") in (None, "dip") else ("id", "number")
+    return {key: row[key] % _ID_SPAN or _ID_SPAN for key in keys if row.get(key) is not None}

@@ -3,6 +3,7 @@
 import fcntl
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -20,7 +21,7 @@ from station_agent.store.migrate import migrate
 from station_agent.store.placing import is_due, place
 from station_agent.store.rollups import roll_up
 from station_agent.store.schema import VERSION
-from station_agent.store.space import MB, free_bytes
+from station_agent.store.space import MB, database_bytes, free_bytes
 from station_agent.store.state import OWNER, Owner
 from station_agent.store.store import Store
 from station_agent.tasks import run_to_end
@@ -28,6 +29,10 @@ from station_agent.tasks import run_to_end
 NOTHING_YET = PullProgress(Holdings(), complete=False)
 SPARED_BYTES = 50 * MB  # of the disk, so that alerts can still be recorded when the copies have filled it
 
+LIMIT_S = 60.0  # of processor time, for one write ...
+
+_LIMIT_S_A_MB = 3.0  # ... and this for each MB of the copy: 20 times what it takes to summarise all of it
+_LOOK_EVERY_STEPS = 200_000
 _MIGRATION_LIMIT_S = 600
 
 
@@ -83,10 +88,27 @@ def writing(path: Path, station: str) -> Iterator[CopyStore]:
         if older:
             _upgrade(path, progress)
         with closing(CopyStore(path)) as store:
-            yield store
+            with _limited(store.db):
+                yield store
             store.commit()
             # Closing does this only if nobody is reading. The file alone should be whole, for those who copy it.
             store.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+@contextmanager
+def _limited(db: sqlite3.Connection) -> Iterator[None]:
+    """A small reply can ask for hours of work, as with 20,000 corrections of one year. All stations would wait."""
+    limit_s = LIMIT_S + _LIMIT_S_A_MB * database_bytes(db) / MB
+    deadline_s = time.thread_time() + limit_s
+    db.set_progress_handler(lambda: time.thread_time() > deadline_s, _LOOK_EVERY_STEPS)
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+            raise ValueError(f"writing it takes more than {limit_s:.0f} s") from None
+        raise
+    finally:
+        db.set_progress_handler(None, 0)
 
 
 def bring_up_to_date(store: Store, last_change: int) -> None:

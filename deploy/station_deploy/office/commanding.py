@@ -83,6 +83,7 @@ class Commanding:
         if self._stop.is_set():
             return
         client = CommandClient(office, self._signer, ANSWER_WITHIN_S)
+        office.refused = client.fail  # one station that the access list leaves out must not stop the rest
         client.open(None)
         office.listen(None, *_RESULTS)
         look_s, has_read_results = 0.0, False

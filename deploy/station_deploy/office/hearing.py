@@ -57,6 +57,7 @@ class Hearing:
         for topic in view.messages if view else ():
             if topics.is_alert(topic) and topics.full(station, topic) not in retained:
                 self._network.hear(station, topic, b"")
+                self._arrived.put((station, Heard(topic, b"", True)))
 
     def note_status(self, station: str, status: bytes) -> None:
         """Give the copy of a station that sends no description its name, once in each run."""
@@ -78,7 +79,9 @@ class Hearing:
                     journal.forget_heard(station, number)
                     continue
                 self._retry_s[station] = time.monotonic() + _RETRY_S
-                if not isinstance(error, StationError | sqlite3.Error | OSError):  # of those, its pulls tell
+                if not isinstance(
+                    error, StationError | sqlite3.Error | OSError | ValueError
+                ):  # of those, its pulls tell
                     log.error("The messages of %s could not be written to its copy", station, exc_info=error)
         for station in journal.with_heard() - self._jobs.keys():
             if len(self._jobs) == _MOST_JOBS:

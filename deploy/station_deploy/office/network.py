@@ -205,6 +205,10 @@ class Network:
             if not payload and station not in self._stations:
                 return False
             known = self._stations.setdefault(station, _Known())
+            if topic == topics.STATUS and not payload and known.copy.current_to_ms is None:  # retired, with no copy
+                del self._stations[station]
+                self.revision += 1
+                return True
             if known.messages.get(topic, b"") == payload:
                 return False
             messages = {name: each for name, each in (known.messages | {topic: payload}).items() if each}

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
 from station_agent.store import outbox
 from station_agent.store.database import FolderInUse, writers_lock
+from station_agent.terminal.app import note
 from station_agent.times import Duration
 from station_deploy import watch
 from station_deploy.keys import Signer
@@ -80,6 +81,7 @@ class Service:
             threads = []
             try:
                 works = self._prepare_duties() | {"commands": commanding.run}
+                note(f"The page is at http://{self._options.listen}/.")
                 threads = [keep_running(name, work, self.network, self._stop) for name, work in works.items()]
                 watch.keep_watch(self._broker, journal, self._targets, settings, stopped, companion)
             finally:
@@ -164,10 +166,6 @@ class _Companion(watch.Companion):
             network.set_problem("journal", _UNSAVED if journal.trouble else None)
             notices += self._problems.notices()
         return notices
-
-    def show(self, line: str) -> None:
-        with suppress(OSError):  # a log on a full disk must not end the watch
-            super().show(line)
 
 
 _UNSAVED = Text(

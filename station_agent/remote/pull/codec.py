@@ -8,6 +8,7 @@ columns are cut into planes of equal byte position, which LZMA then finds mostly
 import lzma
 import zlib
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -72,7 +73,7 @@ def unpack(content: bytes) -> list[Row]:
         stored = [None if value != value else value for value in values]
         channel = [series.channel] * len(stored)
         rows += zip(steps.cumsum().cumsum().tolist(), channel, stored, statuses.tolist(), strict=True)
-    rows.sort(key=lambda row: row[:2])
+    rows.sort(key=itemgetter(0, 1))
     return rows
 
 

@@ -7,7 +7,7 @@ chart, grading and day logic run on its copy.
 import math
 from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, structs
@@ -36,7 +36,7 @@ class _Grade(Struct, frozen=True):
 
 
 class _Description(Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: Literal[1] = 1
     station: StationTable
     channels: Annotated[dict[_Name, Channel], _SECTION]
     alerts: Annotated[dict[_Name, Rule], _SECTION]

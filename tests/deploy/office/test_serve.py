@@ -1,6 +1,7 @@
 """The service with real daemons and a real broker."""
 
 import json
+import resource
 import shutil
 
 import pytest
@@ -90,6 +91,20 @@ def test_a_refused_key_is_shown_and_notified_until_it_is_trusted(broker, keys, m
         serve.wait(lambda: serve.notices("system.copy") == ["firing", "resolved"])
         serve.wait(lambda: serve.query("s1", ALERTS) == agent.query(ALERTS))
         assert "pull" not in serve.reasons("s1")
+
+
+def test_a_full_disk_stops_no_alert_and_loses_nothing(broker, keys, make_agent, tmp_path):
+    agent = make_agent(SONDE, LEVEL, LOW_LEVEL, f'[remote]\nread_keys = ["{keys[1]}"]', broker=broker).start()
+    with Serve(tmp_path / "office", broker, keys[0], "--every", "1s") as serve:
+        serve.wait(lambda: serve.query("s1", EVERYTHING) == [] and "pull" not in serve.reasons("s1"))
+        resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE, (0, -1))  # no file can be written, nor its log
+        reading(broker, agent, 27.0)
+        serve.wait(lambda: all(words in serve.reasons("s1") for words in ("low_level", "not being brought up to date")))
+        resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        serve.wait(lambda: all(serve.query("s1", sql) == agent.query(sql) for sql in (EVERYTHING, ALERTS)))
+        serve.stop()
+        serve.start().wait(lambda: serve.log.count("Watching") == 2 and "low_level" in serve.reasons("s1"))
+        assert not serve.notices("low_level")  # it was told, though the line could not be written
 
 
 def test_pulls_write_nothing_to_the_station_s_card(broker, keys, make_agent, tmp_path):
