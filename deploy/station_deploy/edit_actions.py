@@ -57,4 +57,8 @@ def dip(signed: Signed, channel: str, time_ms: int, value: float, top: float | N
 def undo(
     signed: Signed, kind: Literal["correction", "rejection"], number: int, channel: str | None, made_ms: int | None
 ) -> Undo:
+    if number < 0:
+        raise InputError(
+            f"The station lost this {kind} in a restore. Only the office's copy has it, and it stays there."
+        )
     return Undo(**signed.fields(), kind=kind, id=number, channel=channel, made_ms=made_ms)

@@ -59,6 +59,7 @@ def test_edits_are_made_listed_and_undone_and_come_back_with_their_author(tmp_pa
     ("arguments", "why"),
     [
         (("correct", "--undo", 1, "--all"), "belongs to one station"),
+        (("reject", "--undo", -2, "--station", "a"), "lost this rejection"),
         (("dip", "level", 3, "--station", "a", "--station", "b"), "taken at one station"),
         (("correct", "level", "--offset", 1, "--from", "0226-05-01", "--all"), "Check the year"),
         (("correct", "level", "--drift", 1, "--from", "2026-05-01", "--all"), "needs an end"),
