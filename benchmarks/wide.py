@@ -103,7 +103,7 @@ def main():
     print(f"| Start to first alert, s | {start_s:.2f} | 2 |")
     print(f"| Longest hold of the writer while the windows are read, ms | {starting['_turn']} | 100 |")
     print(f"| The same in steady running, with `status`, ms | {running['_turn']} | 100 |")
-    print(f"| A reload, ms | {reloading['_reload']} | |")
+    print(f"| A reload, ms | {reloading['_reload']} | 100 |")
 
 
 if __name__ == "__main__":

@@ -62,6 +62,7 @@ class Replay:
         self._condition = watch.condition.fresh_copy()
         self._times: deque[int] = deque(maxlen=cadence.TIMES_KEPT)
         self._trigger = Trigger("", rule, {}, partial(cadence.gap_ms, expected_ms, self._times))
+        self._expected_ms = expected_ms
         self._held = held
         self._last: tuple[float, int, Verdict] | None = None  # value, status and verdict of the last reading judged
         self._worst: tuple[float, Finding] | None = None  # of the run of breaching readings
@@ -119,7 +120,8 @@ class Replay:
         `whole`: it had all the stored readings, and not only the few that memory holds while the disk is out.
         """
         watch, to_note = self.watch, []
-        for breach, near in self._with_told_nearby():
+        beside_ms = 0 if whole else round(cadence.stale_after_ms(self._expected_ms, self._times))
+        for breach, near in self._with_told_nearby(beside_ms):
             told = self._told_as(breach, near)
             touched = [each for each in near if each.first_ms <= breach.last_ms and breach.first_ms <= each.last_ms]
             is_late = breach.first_ms <= self._late_ms[1] and self._late_ms[0] <= breach.last_ms
@@ -127,8 +129,8 @@ class Replay:
             cut_off = not self.fills_window and any(each.channel == watch.channel for each in touched)
             if not (is_late or cut_off):
                 continue
-            if touched and not whole:
-                continue
+            if not whole and any(_may_join(each, breach, beside_ms) for each in near):
+                continue  # it is judged again when the disk is back
             if breach.over:
                 if not told and all(each.channel == watch.channel for each in touched):
                     teller.tell(watch.name, breach)
@@ -158,17 +160,18 @@ class Replay:
         """The earliest time that this replay cannot rule out as a part of the breach."""
         return self._from_ms if breach.from_the_start else breach.first_ms
 
-    def _with_told_nearby(self) -> Iterator[tuple[Breach, list[Told]]]:
-        """Each breach, with the told ones that may overlap it. One sweep, since a flapping rule has thousands."""
+    def _with_told_nearby(self, beside_ms: int) -> Iterator[tuple[Breach, list[Told]]]:
+        """Each breach, with the told ones on or beside it. One sweep, since a flapping rule has thousands."""
         if not self.breaches:
             return
         ledger = told_around(self.watch, self._from_ms, self.breaches[-1].last_ms)
         ahead = deque(sorted(ledger, key=_start_ms))
         near: list[Told] = []
         for breach in self.breaches:
-            while ahead and _start_ms(ahead[0]) <= breach.last_ms:
+            while ahead and _start_ms(ahead[0]) <= breach.last_ms + beside_ms:
                 near.append(ahead.popleft())
-            near = sorted(told for told in near if max(told.last_ms, told.at_ms) >= self._reach_ms(breach))
+            reach_ms = self._reach_ms(breach) - beside_ms
+            near = sorted(told for told in near if max(told.last_ms, told.at_ms) >= reach_ms)
             yield breach, near
 
     def _hand_over(self) -> None:
@@ -209,6 +212,12 @@ def told_around(watch: Watch, first_ms: int, last_ms: int) -> list[Told]:
         if still_open:
             ledger.append(still_open._replace(last_ms=END_OF_TIME_MS))
     return ledger
+
+
+def _may_join(told: Told, breach: Breach, beside_ms: int) -> bool:
+    """Whether a told breach overlaps this one, or lies beside it with no clear reading between them."""
+    until_ms = min(breach.last_ms + beside_ms, breach.over[0] - 1 if breach.over else END_OF_TIME_MS)
+    return told.first_ms <= until_ms and told.last_ms >= max(breach.first_ms - beside_ms, breach.clear_ms + 1)
 
 
 def _start_ms(told: Told) -> int:

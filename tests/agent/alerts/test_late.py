@@ -61,6 +61,18 @@ def test_one_spill_in_many_pieces_is_told_once_also_across_kills(simulate):
     assert writer.states("high") == ["firing", "resolved"]
 
 
+@pytest.mark.parametrize("rest_ago", [499, 501], ids=["after", "before"])
+def test_one_spill_in_two_pieces_is_told_once_though_memory_lacks_the_first(simulate, rest_ago):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.backlog("level", [28] * 120, 119)
+    writer.backlog("level", [35], 500)
+    writer.lose_disk()
+    writer.backlog("level", [35], rest_ago)
+    writer.regain_disk()
+    writer.wait(0, ticks=2)
+    assert writer.states("high") == ["firing", "resolved"]
+
+
 def test_a_backlog_that_completes_a_hold_time_opens_the_alert_for_good(simulate):
     writer = simulate(SONDE, EACH_MINUTE, HIGH + 'for = "30m"')
     writer.send(level=35)
