@@ -107,7 +107,7 @@ def review(folder: Folder, settings: OfficeSettings, station: str, month: Month)
             settings.report,
             lambda other: _figures(folder, station, other, read(folder, station, other)),
         )
-    except StationError as error:
+    except (StationError, OSError, OverflowError) as error:  # the last from readings near 1e308
         changes = [Change(Text("the copy can be read", "副本可读"), YES, NO)] if approved else []
         return Review(station, approval if approved else Approval(), approved, None, changes, text_of(error))
     return Review(station, approval, approved or present, present, differences(approved, present) if approved else [])

@@ -61,7 +61,7 @@ def plot(
 
 def _ticks(low: float, high: float) -> list[float]:
     """Round values, from just under the lowest to just over the highest."""
-    span = max(high - low, 1e-4 * abs(high)) or 1.0
+    span = max(high - low, 1e-4 * abs(high), 1e-9) if low or high else 1.0
     size = 10.0 ** floor(log10(span / 4))
     step = next(size * times for times in (1, 2, 5, 10, 20) if size * times >= span / 4)
     first = floor((low - (0.02 * span if low else 0)) / step)

@@ -35,9 +35,13 @@ _SHEETS = (
 )
 _STATION, _RULES = Text("station", "站点"), Text("Rules", "所用规则")
 _SAMPLED_ROWS = 200  # they decide the columns' widths
-_WIDEST = 110
+_WIDEST, _TALLEST = 110, 409  # characters; points, which is Excel's limit
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_BOLD, _SHADED, _WRAPPED = Font(bold=True), PatternFill("solid", fgColor="E3EAF0"), Alignment(wrap_text=True)
+_BOLD, _SHADED, _WRAPPED = (
+    Font("Calibri", 11, bold=True),
+    PatternFill("solid", fgColor="E3EAF0"),
+    Alignment(vertical="top", wrap_text=True),
+)
 
 
 def workbook(report: Report) -> bytes:
@@ -65,8 +69,9 @@ def _add_sheet(book: Any, title: Text, headings: list[Text], rows: Iterable[Row]
         widest = max([_width(heading, language) + 2, *(_width(row[at], language) for row in first)])
         sheet.column_dimensions[get_column_letter(at + 1)].width = min(widest + 2, _WIDEST)
     sheet.freeze_panes, sheet.print_title_rows = "B2" if len(headings) > 1 else "A2", "1:1"
+    sheet.print_title_cols = "A:B" if len(headings) > 1 else None
     sheet.page_setup.orientation, sheet.page_setup.paperSize, sheet.page_setup.fitToHeight = "landscape", 9, 0
-    sheet.sheet_properties.pageSetUpPr.fitToPage = True
+    sheet.sheet_properties.pageSetUpPr.fitToPage = sum(each.width for each in sheet.column_dimensions.values()) < 200
 
     def as_heading(heading: Text) -> object:
         cell = WriteOnlyCell(sheet, worded(heading, language))
@@ -76,7 +81,7 @@ def _add_sheet(book: Any, title: Text, headings: list[Text], rows: Iterable[Row]
     def as_cell(content: Cell) -> object:
         if isinstance(content, str):
             text = _NOT_XML.sub(" ", worded(content, language))
-            is_long = len(text) > _WIDEST // 2 or "\n" in text
+            is_long = _lines(text) > 1
             if not (is_long or text.startswith(("=", "#"))):
                 return text or None
             cell = WriteOnlyCell(sheet, text)
@@ -96,10 +101,20 @@ def _add_sheet(book: Any, title: Text, headings: list[Text], rows: Iterable[Row]
     sheet.append([as_heading(heading) for heading in headings])
     count = 1
     for row in chain(first, remaining):
-        sheet.append([as_cell(content) for content in row])
         count += 1
+        lines = max(_lines(worded(content, language)) if isinstance(content, str) else 1 for content in row)
+        if lines > 1:  # LibreOffice does not fit a row to its text
+            sheet.row_dimensions[count].height = min(15 * lines, _TALLEST)
+        sheet.append([as_cell(content) for content in row])
     if len(headings) > 1:
         sheet.auto_filter.ref = f"A1:{get_column_letter(len(headings))}{count}"
+
+
+def _lines(text: str) -> int:
+    """How many it takes in the widest column."""
+    if len(text) < _WIDEST // 3 and "\n" not in text:
+        return 1
+    return sum(1 + _width(line, "en") // (_WIDEST - 10) for line in text.splitlines())
 
 
 def _width(content: Cell, language: Language) -> int:
