@@ -25,12 +25,9 @@ BENCHMARKS = {
     "events": [],
     "events_daemon": [],
     "fleet": [],
-<<<<<<< Updated upstream
     "feeds": [],
     "office": [],
-=======
     "serve": [],
->>>>>>> Stashed changes
 }
 
 # Without stored byte code every command would compile the package anew, which no installed one does.
