@@ -22,7 +22,7 @@ from station_deploy.replica import Replica
 log = logging.getLogger(__name__)
 
 _LARGEST_BYTES = 256 * 1024
-_RETRY_S = 30
+_RETRY_S, _LOOK_FOR_COPY_S = 30, 2
 _MOST_JOBS = 8  # with the writer at once, so that pulls get their turns and the rest stays on disk
 
 
@@ -72,13 +72,14 @@ class Hearing:
 
     def pass_on(self, journal: ServiceJournal) -> None:
         """Hand the journal's messages to the copies. Those of a station that has no copy yet wait for it."""
+        now_s = time.monotonic()
         for station, (number, job) in list(self._jobs.items()):
             if job.done():
                 del self._jobs[station]
                 if (error := job.exception()) is None:
                     journal.forget_heard(station, number)
                     continue
-                self._retry_s[station] = time.monotonic() + _RETRY_S
+                self._retry_s[station] = now_s + _RETRY_S
                 if not isinstance(
                     error, StationError | sqlite3.Error | OSError | ValueError
                 ):  # of those, its pulls tell
@@ -86,10 +87,13 @@ class Hearing:
         for station in journal.with_heard() - self._jobs.keys():
             if len(self._jobs) == _MOST_JOBS:
                 break
-            replica = Replica(self._folder.path / f"{station}.db", station)
-            if time.monotonic() >= self._retry_s.get(station, 0) and replica.path.exists():
+            if now_s < self._retry_s.get(station, 0):
+                continue
+            if (replica := Replica(self._folder.path / f"{station}.db", station)).path.exists():
                 number, messages = journal.heard(station)
                 self._jobs[station] = number, self._writer.submit(self._write, station, replica, messages)
+            else:
+                self._retry_s[station] = now_s + _LOOK_FOR_COPY_S
 
     def _write(self, station: str, replica: Replica, messages: list[Heard]) -> None:
         present = {each.topic: each.payload for each in messages if each.is_state}

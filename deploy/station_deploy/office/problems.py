@@ -8,7 +8,7 @@ from station_agent.languages import Text
 from station_agent.times import SECOND_MS, now_ms
 from station_deploy.journal import Journal
 from station_deploy.notices import Notice, own_notice
-from station_deploy.office.network import Network
+from station_deploy.office.network import CopyState, Network
 
 OFFICE = "(office)"  # in place of a station; no id looks like it
 COPY = "system.copy"
@@ -16,6 +16,7 @@ RESTORED = "system.restored"
 
 _KEY = "problems"
 _BEHIND = "pulls"
+_OVER = {COPY: "Its copy is current again."}
 _MOST_NAMED = 10
 _SETTLING_S = 120  # after a start, a problem that has not come back in this time is over
 
@@ -35,14 +36,17 @@ class Problems:
         self._note_backlog()
         found = self._present()
         self._from_before -= found.keys()
-        begun, ended = found.keys() - self._told, {key for key in self._told - found.keys() if self._is_over(*key)}
+        begun, copies = found.keys() - self._told, self._network.copies()
+        ended = {key for key in self._told - found.keys() if self._is_over(*key, copies.get(key[0]))}
         if begun or ended:
             self._told = (self._told | begun) - ended
             self._journal.put(_KEY, json.dumps(sorted(self._told)))
-        over = {COPY: "Its copy is current again."}
         return [
             *(self.notice(*key, "firing", found[key]) for key in sorted(begun)),
-            *(self.notice(*key, "resolved", over.get(key[1], "This is over.")) for key in sorted(ended)),
+            *(
+                self.notice(*key, "resolved", _OVER.get(key[1], "The office no longer has this problem."))
+                for key in sorted(ended)
+            ),
         ]
 
     def notice(self, station: str, rule: str, state: str, message: str) -> Notice:
@@ -58,9 +62,8 @@ class Problems:
                 found[station, COPY] = f"The office's copy is not current: {copy.problem}."
         return found
 
-    def _is_over(self, station: str, rule: str) -> bool:
+    def _is_over(self, station: str, rule: str, copy: CopyState | None) -> bool:
         if station != OFFICE:
-            copy = self._network.copies().get(station)
             return bool(copy and not copy.problem and (copy.current_to_ms or 0) >= self._started_ms)
         return (station, rule) not in self._from_before or time.monotonic() > self._started_s + _SETTLING_S
 
