@@ -2,7 +2,9 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from station_agent.files.cells import is_packed
@@ -25,6 +27,8 @@ _TEXTS = {code: text for text, code in _BY_TEXT.items()}
 _CODES = frozenset(_ALWAYS | _SOMETIMES)
 _GREATEST_ALONE = 1000  # in a column with no other value, 99.99 and 999.9 are believed
 _SAMPLED = 30
+_FEWEST_STEPS = 10  # that show how a series moves
+_LEAP = 4  # times a large step
 
 
 def suspected(text: str) -> float | None:
@@ -45,11 +49,38 @@ def take_out(column: "Column", cells: Sequence[str], declared: Sequence[float], 
     span = (min(ordinary), max(ordinary)) if ordinary else None
     if sure:
         column.values = array("d", [math.nan if value in sure else value for value in column.values])
-    if apart := {code for code in found - sure if _stands_apart(code, span)}:
-        for row, value in enumerate(column.values):
-            if value in apart and not column.qualifiers[row] and "*" not in cells[row]:
-                column.values[row], column.unreadable[row] = math.nan, _TEXTS[value]
+    apart = {code for code in found - sure if _stands_apart(code, span)}
+    rows = [row for row, value in enumerate(column.values) if value in apart] if apart else []
+    for row in rows + _out_of_step(column.values, found - sure - apart, found):
+        if not column.qualifiers[row] and "*" not in cells[row]:
+            column.values[row], column.unreadable[row] = math.nan, _TEXTS[column.values[row]]
     return span
+
+
+def _out_of_step(values: Sequence[float], near: Set[float], codes: Set[float]) -> list[int]:
+    """The rows of codes that are of the others' size, but that a smooth series leaps to and back from.
+
+    A series that passes through 999.9, or levels off at 99.9, gets there by its usual steps.
+    """
+    if not near:
+        return []
+    present = [(row, value) for row, value in enumerate(values) if value == value]
+    steps = sorted(abs(b - a) for (_, a), (_, b) in pairwise(present) if a != b and a not in codes and b not in codes)
+    if len(steps) < _FEWEST_STEPS:
+        return []
+    leap = _LEAP * steps[len(steps) * 95 // 100]
+    runs = [(value, [row for row, _ in alike]) for value, alike in groupby(present, itemgetter(1))]
+    found = []
+    for code in near:
+        own = [at for at, (value, _) in enumerate(runs) if value == code]
+        leaping = [
+            at
+            for at in own
+            if all(abs(runs[beside][0] - code) > leap for beside in (at - 1, at + 1) if 0 <= beside < len(runs))
+        ]
+        if 2 * len(leaping) > len(own):
+            found += [row for at in leaping for row in runs[at][1]]
+    return found
 
 
 def _stands_apart(code: float, span: Span | None) -> bool:

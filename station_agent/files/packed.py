@@ -78,6 +78,8 @@ class Packed(Sequence[str]):
 
     def for_each_row(self, by_kind: Sequence[T]) -> list[T]:
         """`by_kind` has an item for each of the `distinct` cells."""
+        if len(by_kind) in (1, len(self)):  # they are all alike, or all differ and are in their order
+            return list(by_kind) * (len(self) // len(by_kind))
         items: list[T] = np.fromiter(by_kind, object, len(by_kind))[self._distinct[1]].tolist()
         return items
 
@@ -123,6 +125,8 @@ class Packed(Sequence[str]):
         if (width := max(1, int(self._lengths.max()))) > _WIDEST:
             return self[:], np.arange(len(self))
         words = self._words(width)
+        if (words == words[0]).all():
+            return self[:1], np.zeros(len(self), np.intp)
         hashes = words[:, 0].copy()
         for more in words.T[1:]:
             hashes = (hashes ^ hashes >> np.uint64(29)) * _SCRAMBLE + more

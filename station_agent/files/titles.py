@@ -9,8 +9,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from station_agent.errors import InputError
-from station_agent.files import preamble
+from station_agent.files import headings, preamble
 from station_agent.files.text import Row
+from station_agent.units import same_unit
 
 Title = tuple[int, list[str]]  # the line where a table's rows begin, and the lines of text above them
 
@@ -22,6 +23,14 @@ _PLACE = re.compile(
     r"(?i:\b(?:well|bore(?:hole)?|piezometer|station|site|gauge|location)(?: (?:no|id|name)\b\.?)?)"
     r"(?: ?[:=] ?(\w.*)|[ #]+([A-Z]{1,2}\b(?!-)|[A-Za-z-]*\d[\w-]*))"
     r"|^((?:MW|BH|GW|OW|PZ|SW|W|P)[- ]?\d+\w?)$|^(\S{1,12}(?:井|站|断面))$"
+)
+# Such as "Upstream", "Mill Creek" and "上游". What someone did, such as "Sensor Replaced", is no name.
+_NAME = re.compile(r"(?!.*(?:ed\b|[换校洗修电停启]))(?:[A-Z][^\W\d]*(?: [A-Z\d][\w-]*){0,3}|[一-鿿]{2,12})")
+_PERIOD = re.compile(
+    r"(?i)\b(?:(?:in|for|of) )?(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|spring|summer|autumn|fall|winter|(?:19|20)\d\d|q[1-4]"
+    r"|(?:day|week|month|quarter|year|part|round|visit|download|table|sheet) \w+|continued)\b"
+    r"|第?[\d一二三四五六七八九十]+(?:年度?|月份?|季度|周|次|期)|[上下]半年|[春夏秋冬]季|[丰平枯]水期"
 )
 
 
@@ -42,7 +51,7 @@ class Titled(Struct):
 
 
 class Stack(Struct):
-    """Refuses tables whose titles name different sites, or differ over the same measurement and period."""
+    """Refuses tables whose titles are different names or units, or differ over the same measurement and period."""
 
     above: Titled | None = None
     last: Titled | None = None
@@ -78,14 +87,27 @@ class Stack(Struct):
         old, new = _own(above.places, last.places), _own(last.places, above.places)
         if not (old and new) and above.span and last.span and set(above.names) & set(last.names):
             if max(above.span[0], last.span[0]) >= min(above.span[1], last.span[1]) and above.span != last.span:
-                return
-            old = _own(above.titles, last.titles) or ("no title" if new else None)
-            new = new or _own(last.titles, above.titles)
+                old, new = _differing(_own(above.titles, last.titles), _own(last.titles, above.titles))
+            else:
+                old = _own(above.titles, last.titles) or ("no title" if new else None)
+                new = new or _own(last.titles, above.titles)
         if old and new:
             raise InputError(
                 f"line {self.line}: the table of '{old}' is followed by one of '{new}'. Save each in a file of its "
                 "own, or name the sites in a column headed Site. If they are one series, delete the second title."
             )
+
+
+def _differing(old: str | None, new: str | None) -> tuple[str | None, str | None]:
+    """The titles of two periods, if they are different names or give different units. Else the second is a remark."""
+    if not (old and new):
+        return None, None
+    (old_name, old_unit), (new_name, new_unit) = map(headings.split_unit, (old, new))
+    names = [" ".join(_PERIOD.sub("", _MOMENT_OR_PAGE.sub("", name)).split()) for name in (old_name, new_name)]
+    are_two_names = names[0].lower() != names[1].lower() and all(map(_NAME.fullmatch, names))
+    return (
+        (old, new) if are_two_names or (old_unit and new_unit and not same_unit(old_unit, new_unit)) else (None, None)
+    )
 
 
 def _own(texts: dict[str, str], others: dict[str, str]) -> str | None:

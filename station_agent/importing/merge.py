@@ -113,9 +113,12 @@ class Merge:
     def _judge_all(self, lane: Lane, offered: Readings) -> Readings:
         """`_judge` for each of a channel's new readings."""
         times, values = offered.times, offered.values
-        if not lane.plain or lane.conditions or any(offered.statuses) or len(times) < 2:
+        are_final = min(offered.statuses) >= FLAGGED
+        if lane.conditions or len(times) < 2 or not (are_final or (lane.plain and not any(offered.statuses))):
             return Readings(times, values, list(map(self._judge, repeat(lane), times, values, offered.statuses)))
         lane.was_fresh = lane.fresh = True
+        if are_final:
+            return Readings(times, values, [status - FLAGGED for status in offered.statuses])
         checked = list(map(lane.flagger.checker.check, times, values))
         for spike_ms in sorted(set(map(itemgetter(1), checked)) - {None}):
             self._mark_suspect(lane, spike_ms, SPIKE)

@@ -39,6 +39,10 @@ class ChannelSeries(Struct):
         times, statuses = list(compress(self.times, kept)), list(compress(self.statuses, kept))
         return ChannelSeries(self.channel, times, list(compress(self.values, kept)), statuses, self.raw)
 
+    def convert(self, factor: float, offset: float) -> None:
+        if (factor, offset) != (1, 0):
+            self.values = [None if each is None else float(f"{each * factor + offset:.12g}") for each in self.values]
+
 
 def latest_allowed_ms(config: Config, name: str, present_ends_ms: int) -> int:
     """The latest time that a reading may bear. A channel that nothing measures may hold a plan, so it has none."""
@@ -165,11 +169,7 @@ class SeriesReader:
         missing = channel.missing if link.raw or (channel.scale == 1 and not channel.offset) else ()
         if missing or column.unreadable or any(series.statuses):
             series.values = [None if value in missing or value != value else value for value in series.values]
-        if (link.factor, link.offset) != (1, 0):
-            factor, offset = link.factor, link.offset
-            series.values = [
-                None if each is None else float(f"{each * factor + offset:.12g}") for each in series.values
-            ]
+        series.convert(link.factor, link.offset)
         return series
 
     def _learn_stamps(self, table: Table, link: Link, stored_times: StoredTimes | None, report: FileReport) -> None:

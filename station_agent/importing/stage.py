@@ -15,7 +15,7 @@ from station_agent.errors import InputError, StationError
 from station_agent.files import reader
 from station_agent.files.table import ReadOptions
 from station_agent.importing import staging_file
-from station_agent.importing.exported import ExportReader, exported_rows
+from station_agent.importing.exported import ExportReader, exported_blocks
 from station_agent.importing.incoming import Incoming
 from station_agent.importing.merge import Lane, Merge
 from station_agent.importing.report import FileReport, ImportOptions, Report
@@ -110,9 +110,9 @@ def stage(config: Config, paths: Sequence[Path], options: ImportOptions, staged:
         exports = ExportReader(config, area.db, area.ids, options.read, present_ends_ms())
         for path, account in zip(paths, report.files, strict=True):
             count = 0
-            rows = exported_rows(path, options.read)
+            blocks = exported_blocks(path, options.read)
             for series in (
-                exports.read(rows, account) if rows else _table_series(config, tables, path, options.read, account)
+                exports.read(blocks, account) if blocks else _table_series(config, tables, path, options.read, account)
             ):
                 area.add(series)
                 count += len(series.times)

@@ -101,8 +101,9 @@ class DailyReader:
         found: dict[str, dict[date, Summary]] = {channel.name: {} for channel in channels}
         unsteady: dict[StoredChannel, set[date]] = defaultdict(set)
         readers: dict[int, set[int]] = defaultdict(set)  # by hour, the channels that need its rows
+        judged = self._hours(self._places.start - 1, self._places.stop)
         for channel in channels:
-            hours = _Hours(self._db, channel.id, self._hours(0, -1))
+            hours = _Hours(self._db, channel.id, range(judged.start, judged.stop + 1))
             qualified = set()
             for hour in {*marked.get(channel.id, ()), *hours.suspect_before(self._marked_from_ms)}:
                 if hours.has_roll_up(hour):

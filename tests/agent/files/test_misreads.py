@@ -151,3 +151,38 @@ def test_notes_beside_hydstra_s_rows(tmp_path):
 def test_a_split_number_is_no_note(tmp_path):
     table = read_text(tmp_path, "date,level,temp\n2024-03-01,1.5,9\n2024-03-02,1.6,8,iced\n2024-03-03,1,7,error\n")
     assert (cells(table.columns[0]), [line for line, _ in table.rejected]) == ([1.5, 1.6], [4])
+
+
+@pytest.mark.parametrize("again", [True, False])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Upstream", "Downstream"), ("Mill Creek 2023", "Oak River 2024"), ("上游", "下游"), ("Level (m)", "Level (cm)")],
+)
+def test_tables_of_different_periods_under_other_names_or_units_never_merge(tmp_path, first, second, again):
+    with pytest.raises(InputError, match="is followed by one of"):
+        read_text(tmp_path, stacked(first, second, "04", again=again))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("March", "April"),
+        ("Mill Creek March 2024", "Mill Creek April 2024"),
+        ("Mill Creek", "Sensor Replaced"),
+        ("Round 1", "Round 2"),
+        ("三月", "四月"),
+        ("上游", "更换探头"),
+    ],
+)
+def test_titles_of_periods_and_field_notes_are_passed_over(tmp_path, first, second):
+    assert cells(read_text(tmp_path, stacked(first, second, "04", again=True)).columns[0]) == [1, 2, 7, 8]
+
+
+@pytest.mark.parametrize(("usual", "step", "code"), [(1013, 0.2, 999.9), (101.5, 0.01, 99.99), (8000, 20, 9999)])
+def test_a_code_near_the_values_is_known_by_its_leap(tmp_path, usual, step, code):
+    smooth = [round(usual + step * (row % 7), 2) for row in range(30)]
+    table = read_text(tmp_path, "time,flow\n" + rows_every(60, [*smooth, code, code, *smooth, code]))
+    assert cells(table.columns[0]) == [*smooth, None, None, *smooth, None]
+    assert f"write it as {code}*" in table.unreadable(table.columns[0])[0]
+    passing = [round(code + step * row, 2) for row in (*range(-20, 0), 0, 0, 0, *range(1, 20))]
+    assert cells(read_text(tmp_path, "time,flow\n" + rows_every(60, passing)).columns[0]) == passing
