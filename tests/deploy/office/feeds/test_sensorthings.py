@@ -119,7 +119,11 @@ def test_a_change_that_cannot_be_passed_on_is_told_until_it_is_mended(tmp_path, 
 
     with writing(copy) as store:
         corrections.undo(store, number)
+    running.run()
     running.restart()
+    hydroserver.mishap = lambda method: "before" if method == "DELETE" else None  # while it asks again
+    assert "2 of the Observations" in running.run()["out.stale.river"]
+    hydroserver.mishap = lambda method: None
     assert "2 of the Observations" in running.run()["out.stale.river"]
 
     with writing(copy) as store:

@@ -107,7 +107,7 @@ class _Stream(Track[_Batch]):
         for at, value in sorted(wanted.items()):
             old = known.get(at)
             new = Sent(None if value is None else convert(value), after.generation, old.state if old else State.NEW)
-            if old and old.content == new.content and old.state != State.UNSURE:
+            if old and old.content == new.content and old.state == State.CONFIRMED:
                 unchanged[at] = new
             elif old or value is not None:
                 due[at] = new
@@ -120,10 +120,12 @@ class _Stream(Track[_Batch]):
         """Make the server hold each entry's content, once, and record how that went."""
         held = self._held(entries)
         own = {at for at, each in entries.items() if each.state not in (State.NEW, State.FOREIGN) or at not in held}
-        self.ledger.record(self.number, {at: entries[at]._replace(state=State.UNSURE) for at in own})
+        # A stale entry stays stale meanwhile: it may lie behind the cursor, where nothing else would come back to it.
+        meanwhile = {at: State.STALE if entries[at].state >= State.STALE else State.UNSURE for at in own}
+        self.ledger.record(self.number, {at: entries[at]._replace(state=state) for at, state in meanwhile.items()})
         absent = {at: each.content for at, each in entries.items() if each.content is not None and at not in held}
         # A request that was cut off earlier may be carried out yet, and would then double these.
-        doubtful = any(entries[at].state == State.UNSURE for at in absent)
+        doubtful = any(entries[at].state not in (State.NEW, State.CONFIRMED) for at in absent)
         if absent and self._add(absent, doubtful=doubtful):
             held |= {at: [Observation("", "", value)] for at, value in absent.items()}
         elif absent and not absent.keys() <= (held := self._held(entries)).keys():
