@@ -97,9 +97,8 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo, whole_days_ms: Container[
             at += 1
         else:
             at = bisect_left(times_ms, to_ms(datetime.combine(local.date() + _ONE_DAY, time(), zone)), at + 1)
-    gaps_ms = intervals_ms(times_ms)
     marked = {at for at in midnights if times_ms[at] in whole_days_ms}
-    alone = {at for at in midnights.keys() - marked if gaps_ms[at] >= ALONE_MS and gaps_ms[at + 1] >= ALONE_MS}
+    alone = {at for at in midnights.keys() - marked if min(intervals_ms(times_ms[max(0, at - 1) : at + 2])) >= ALONE_MS}
 
     def ends_a_table(at: int) -> bool:
         """Whether it is a table's first or last row, which may have a sensor's readings close on the other side."""
@@ -110,7 +109,7 @@ def _table_rows(times_ms: Sequence[int], zone: tzinfo, whole_days_ms: Container[
 
 def intervals_ms(times_ms: Sequence[int]) -> list[int]:
     """The interval before each reading, and the one after the last. None is taken as longer than a day."""
-    return [DAY_MS, *(gap_ms if gap_ms < DAY_MS else DAY_MS for gap_ms in map(sub, times_ms[1:], times_ms)), DAY_MS]
+    return [DAY_MS, *[gap_ms if gap_ms < DAY_MS else DAY_MS for gap_ms in map(sub, times_ms[1:], times_ms)], DAY_MS]
 
 
 def _measured_days(

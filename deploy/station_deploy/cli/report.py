@@ -1,5 +1,6 @@
 """station-deploy report and approve"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +14,8 @@ from station_agent.terminal.tables import print_table, printable
 if TYPE_CHECKING:
     from station_deploy.office.approvals import Review
     from station_deploy.office.folder import Folder
+
+_STATIONS_A_PROCESS, _MOST_PROCESSES = 5, 3  # each takes some 50 MB
 
 FolderArgument = Annotated[
     Path, Argument(metavar="FOLDER", help="Holds <id>.db for each station, as from serve or pull.")
@@ -44,7 +47,9 @@ def report(
     if not out.parent.is_dir():
         raise InputError(f"{out}: there is no folder {out.parent}. Make it first.")
     office = _open(folder)
-    made = gather(office, office.settings, period, stations_of(office, period, station), language)
+    stations = stations_of(office, period, station)
+    processes = min(len(stations) // _STATIONS_A_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES)
+    made = gather(office, office.settings, period, stations, language, processes)
     if not any(review.shown for review in made.reviews):
         raise InputError(made.reviews[0].problem)
     write_durably(out, as_bytes(made, form))

@@ -35,7 +35,7 @@ from station_deploy.office.report.settings import Rules
 
 Days = dict[date, float]
 
-_MOST_POINTS = 300_000  # that are held as Python objects
+MOST_POINTS = 300_000  # that are held as Python objects
 _LARGE_STRETCH_DAYS = 4
 
 
@@ -67,7 +67,7 @@ def _days_in_rows(channel: StoredChannel, rows: Rows, month: Month, zone: tzinfo
 
 def summarise(db: sqlite3.Connection, config: Config, readings: Readings, month: Month, rules: Rules) -> ChannelMonth:
     channel, valid = readings.channel, readings.valid
-    if len(readings.around) > _MOST_POINTS:
+    if len(readings.around) > MOST_POINTS:
         days = days_in_store(db, [channel], month, config.zone)[channel.name]
     else:
         days = _days_in_rows(channel, readings.around, month, config.zone)

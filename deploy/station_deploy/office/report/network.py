@@ -1,6 +1,8 @@
 """A report's content: the month of one station or of many."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from msgspec import Struct
 
@@ -62,8 +64,21 @@ def stations_of(folder: Folder, month: Month, station: str | None = None) -> lis
 
 
 def gather(
-    folder: Folder, settings: OfficeSettings, month: Month, stations: Iterable[str], language: Language | None = None
+    folder: Folder,
+    settings: OfficeSettings,
+    month: Month,
+    stations: Iterable[str],
+    language: Language | None = None,
+    processes: int = 1,
 ) -> Report:
-    """A station that cannot be read is in it too, with the reason."""
-    reviews = [approvals.review(folder, settings, station, month) for station in stations]
+    """A station that cannot be read is in it too, with the reason.
+
+    `processes` beyond one are forked, so they are not for a program that has threads.
+    """
+    review = partial(approvals.review, folder, settings, month=month)
+    if processes > 1:
+        with ProcessPoolExecutor(processes) as pool:
+            reviews = list(pool.map(review, stations))
+    else:
+        reviews = list(map(review, stations))
     return Report(month, reviews, language or settings.language, settings.report.organisation)

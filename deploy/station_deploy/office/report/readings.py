@@ -28,7 +28,7 @@ Mask = NDArray[np.bool_]
 Rows = NDArray[np.void]
 
 _ROW = np.dtype([("time", "i8"), ("channel", "i4"), ("value", "f8"), ("status", "i4")])
-_ROWS_AT_ONCE = 600_000
+ROWS_AT_ONCE = 600_000
 _MARGIN_MS = MARGIN_DAYS * DAY_MS + HOUR_MS
 _FEW = 50  # with fewer readings than this, a month alone does not show their interval
 _LOOK_BACK_MS = 400 * DAY_MS
@@ -142,7 +142,7 @@ def rows_of(
 
 
 def is_large(db: sqlite3.Connection, period: Range) -> bool:
-    return changes.stop_after(db, *period, _ROWS_AT_ONCE) < period[1]
+    return changes.stop_after(db, *period, ROWS_AT_ONCE) < period[1]
 
 
 def is_valid(status: Ints) -> Mask:

@@ -31,7 +31,7 @@ _SURVEY_MS = 20 * SECOND_MS  # for the broker to say which stations there are
 _FIRST_PULLS_MS = 15 * MINUTE_MS  # after a start every copy is behind, and most are not for long
 _LOOK_EVERY_S, _EARLY_LOOK_S = 60, 3
 _FURTHEST_EAST_MS, _FURTHEST_WEST_MS = 14 * HOUR_MS, 12 * HOUR_MS  # of any zone from UTC
-_RETRY_S = 300
+RETRY_S = 300
 _MOST_MONTHS = 36  # that are caught up
 
 
@@ -71,7 +71,7 @@ def start(duty: Duty) -> Work | None:
             except (OSError, StationError) as error:
                 said = Text(f"The monthly report cannot be written: {error}", f"无法写入月报：{zh(error)}")
                 duty.problem("writing", said)
-                pause_s = _RETRY_S
+                pause_s = RETRY_S
             duty.stop.wait(pause_s)
 
     return work if duty.settings.report.monthly else None

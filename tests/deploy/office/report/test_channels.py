@@ -66,8 +66,8 @@ def test_the_summary_agrees_with_pandas_on_untidy_readings(tmp_path, zone, month
 def test_a_fast_station_is_read_in_parts_with_the_same_result(tmp_path, monkeypatch):
     write_copy(tmp_path, "site", WELL, days=33, every_ms=HOUR_MS, until_ms=at("2026-06-02"))
     whole = figures(tmp_path)
-    monkeypatch.setattr(readings, "_ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(channels, "_MOST_POINTS", 100)
+    monkeypatch.setattr(readings, "ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(channels, "MOST_POINTS", 100)
     assert figures(tmp_path) == whole
     forget_roll_ups(tmp_path / "site.db")
     assert figures(tmp_path) == whole

@@ -93,6 +93,18 @@ def test_months_as_people_type_them(text):
     assert Month.parse(text) == (2026, 5)
 
 
+def test_a_large_network_gives_the_same_in_several_processes(tmp_path):
+    copy = site(tmp_path, days=3)
+    for number in range(10):
+        shutil.copy(copy, tmp_path / f"s{number}.db")
+    approve(tmp_path, "2026-05", ["site"], by="A")
+    correct(copy, "ph", "2026-05-01", None, 1)
+    run("station-deploy", "report", tmp_path, "--month", "2026-05", "--out", tmp_path / "may.xlsx", "--language", "zh")
+    book, expected = sheets((tmp_path / "may.xlsx").read_bytes()), sheets(rendered(tmp_path, "xlsx", language="zh"))
+    del book["所用规则"], expected["所用规则"]  # it has the time of day
+    assert book == expected and book["审核后的变动"]
+
+
 def test_a_damaged_copy_is_named_and_the_rest_is_reported(tmp_path):
     site(tmp_path)
     (tmp_path / "broken.db").write_text("not a database" * 100)

@@ -92,7 +92,7 @@ def test_a_stop_in_the_middle_loses_nothing(tmp_path, service):
 def test_the_duty_tells_of_a_failure_and_tries_again(tmp_path, monkeypatch):
     station(tmp_path, "a", "2026-06-02")
     monkeypatch.setattr(schedule, "now_ms", lambda: at("2026-06-02"))
-    monkeypatch.setattr(schedule, "_RETRY_S", 0.05)
+    monkeypatch.setattr(schedule, "RETRY_S", 0.05)
     (tmp_path / "reports").write_text("in the way")
     folder = Folder(tmp_path)
     duty = Duty("report", folder, network_of(folder), threading.Event())
