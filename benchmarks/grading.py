@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 RIVER = ["--standard", "gb3838", "--water-body", "river"]
 GRADED = ("ph", "do", "codmn", "nh3n", "tp")
-SECONDS_PER_ROW = 3 / 100_000
+TARGET_RATIO = 1.25  # at a million rows, without a model
 
 # It checks no unit, reads no dates, and gives no score, deciding indicator or class at worst.
 PEER = """
@@ -85,7 +85,7 @@ def speed(folder: Path) -> None:
         runs = 3 if rows < 1_000_000 else 1
         peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], runs)
         seconds, mb = measure([BIN / "station-agent", "grade", file, *RIVER, *options], runs)
-        target = f"{rows * SECONDS_PER_ROW:.0f} s" if rows >= 100_000 else "none"
+        target = f"{TARGET_RATIO}x" if rows >= 1_000_000 and not options else "none"
         print(
             f"| {case}, {rows:,} rows | {seconds:.2f} s, {mb:.0f} MB | {peer_s:.2f} s, {peer_mb:.0f} MB "
             f"| {seconds / peer_s:.2f}x the time | {target} |"

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 READINGS = 1_000_000
-TARGET_S = 10
+TARGET_RATIO = 1.25
 STATION = '[station]\nid = "bench"\ntimezone = "Asia/Shanghai"\n'
 COMPENSATED = """
 [channels.level]
@@ -69,7 +69,7 @@ def main() -> None:
         peer_s, _, peer_mb = measure(sys.executable, "-c", PEER, file, "peer.db", folder=folder)
         (folder / "peer.db").unlink()
         figures = f"{seconds:.1f} | {cpu_s:.1f} | {peak_mb:.0f} | {peer_s:.1f} | {peer_mb:.0f} | {seconds / peer_s:.2f}"
-        print(f"| {case} | {figures} | {TARGET_S} s |", flush=True)
+        print(f"| {case} | {figures} | {TARGET_RATIO} |", flush=True)
 
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch)

@@ -105,9 +105,8 @@ def _differing(old: str | None, new: str | None) -> tuple[str | None, str | None
     (old_name, old_unit), (new_name, new_unit) = map(headings.split_unit, (old, new))
     names = [" ".join(_PERIOD.sub("", _MOMENT_OR_PAGE.sub("", name)).split()) for name in (old_name, new_name)]
     are_two_names = names[0].lower() != names[1].lower() and all(map(_NAME.fullmatch, names))
-    return (
-        (old, new) if are_two_names or (old_unit and new_unit and not same_unit(old_unit, new_unit)) else (None, None)
-    )
+    is_new_unit = new_unit and headings.is_indicator(new) and not (old_unit and same_unit(old_unit, new_unit))
+    return (old, new) if are_two_names or is_new_unit else (None, None)
 
 
 def _own(texts: dict[str, str], others: dict[str, str]) -> str | None:
