@@ -41,7 +41,7 @@ class Observer:
     """What a pull does with its progress. This one works on the caller's thread, and tells the terminal."""
 
     def work(self, job: Callable[[], T]) -> Steps[T]:
-        """Run a job that reads or writes the copy."""
+        """Run a job that writes the copy."""
         yield from ()
         return job()
 
@@ -56,7 +56,7 @@ def fetch(station: str, folder: Path, observer: Observer | None = None) -> Erran
     observer, replica = observer or Observer(), Replica(folder / f"{station}.db", station)
     readings = received = lost = 0
     try:
-        holdings = yield from observer.work(partial(_holdings, replica))
+        holdings = _holdings(replica)
         for _ in range(_MOST_REPLIES):
             asked_ms = now_ms()
             reply = (yield Order(Pull(holdings=holdings), reply_wanted=True)).reply

@@ -40,7 +40,7 @@ class _Plan(Struct):
 
 
 class Pulls(Observer):
-    """Used on one thread. The copies are read and written on the `writer`'s."""
+    """Used on one thread. The copies are written on the `writer`'s."""
 
     def __init__(
         self, folder: Folder, network: Network, hearing: Hearing, writer: Executor, changed: Callable[[str], None]

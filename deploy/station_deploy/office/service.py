@@ -22,7 +22,6 @@ from station_agent.mqtt.broker import Broker
 from station_agent.mqtt.client import Message
 from station_agent.store import outbox
 from station_agent.store.database import FolderInUse, writers_lock
-from station_agent.terminal.app import note
 from station_agent.times import Duration
 from station_deploy import watch
 from station_deploy.keys import Signer
@@ -81,7 +80,6 @@ class Service:
             threads = []
             try:
                 works = self._prepare_duties() | {"commands": commanding.run}
-                note(f"The page is at http://{self._options.listen}/.")
                 threads = [keep_running(name, work, self.network, self._stop) for name, work in works.items()]
                 watch.keep_watch(self._broker, journal, self._targets, settings, stopped, companion)
             finally:
