@@ -2,7 +2,7 @@
 
 python -m benchmarks.office [STATIONS ...]
 
-The copies are clones of one database, 12 MB each. Each station has a retained status and grade, but no agent behind it,
+The copies are clones of one database, 13 MB each. Each station has a retained status and grade, but no agent behind it,
 so no pull is answered while the page is measured. The page is opened in Chromium.
 """
 
@@ -61,6 +61,13 @@ def timed(action: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - started_s
 
 
+def measured(service: psutil.Process, action: Callable[..., object], *arguments: object, repeats: int = 1) -> str:
+    """The median time, and the service's mean CPU time, which other work on the machine changes far less."""
+    before_s = sum(service.cpu_times()[:2])
+    length_s = statistics.median(timed(action, *arguments) for _ in range(repeats))
+    return f"{length_s:.2f} s (CPU {(sum(service.cpu_times()[:2]) - before_s) / repeats:.2f} s)"
+
+
 def get(port: int, path: str) -> bytes:
     answer = fetch(port, path)
     assert answer.status == 200, answer.body
@@ -113,7 +120,7 @@ def starting(port: int, count: int) -> Figures:
     }
 
 
-def in_a_browser(page: Page, port: int, folder: Folder, broker: Broker) -> Figures:
+def in_a_browser(page: Page, port: int, folder: Folder, broker: Broker, service: psutil.Process) -> Figures:
     home, stations = f"http://127.0.0.1:{port}/", folder.stations()
 
     def overview() -> None:
@@ -139,11 +146,11 @@ def in_a_browser(page: Page, port: int, folder: Folder, broker: Broker) -> Figur
     delays_s = [timed(alert, station) for station in stations[:5]]  # each follows a refresh, which is the worst moment
     page.goto(f"{home}compare")
     page.wait_for_selector("#compare[aria-busy=false]")
-    drawn_s = timed(chart)
+    drawn = measured(service, chart)
     assert page.locator(".u-over").count() == 1 and "no copy" not in page.inner_text("#compare")
     return {
         "Overview, opened in the browser": f"{opened_s:.2f} s",
-        "Ten stations' year on one chart, until it is drawn": f"{drawn_s:.2f} s",
+        "Ten stations' year on one chart, until it is drawn": drawn,
         "An alert, from the broker to the page, slowest of 5": f"{max(delays_s):.1f} s",
     }
 
@@ -154,11 +161,12 @@ def network(page: Page, scratch: Path, count: int) -> Figures:
     figures = {"Folder": f"{sum(path.stat().st_size for path in folder.path.glob('*.db')) / 1e9:.1f} GB"}
     (folder.path / "office.toml").write_text("[report]\nmonthly = false\n")
     with serving(folder.path, scratch) as (port, service, broker):
-        figures["From the command to an open port"] = f"{time.time() - service.create_time():.1f} s"
+        opened_s, used_s = time.time() - service.create_time(), sum(service.cpu_times()[:2])
+        figures["From the command to an open port"] = f"{opened_s:.1f} s (CPU {used_s:.1f} s)"
         figures |= starting(port, count)
         for name, path in (("Overview", "/api/overview"), ("/api/stations", "/api/stations")):
-            figures[f"{name}, median of 20"] = f"{statistics.median(timed(get, port, path) for _ in range(20)):.2f} s"
-        figures |= in_a_browser(page, port, folder, broker)
+            figures[f"{name}, median of 20"] = measured(service, get, port, path, repeats=20)
+        figures |= in_a_browser(page, port, folder, broker, service)
         page.goto("about:blank")
         figures["Peak memory of the service"] = peak_mb(service)
     for station in folder.stations()[REPORTED:]:
@@ -169,8 +177,8 @@ def network(page: Page, scratch: Path, count: int) -> Figures:
     with serving(folder.path, scratch) as (port, service, _):
         starting(port, min(count, REPORTED))
         for name, form in (("Excel", "xlsx"), ("HTML", "html")):
-            length_s = timed(get, port, f"/api/report?month={month}&format={form}")
-            figures[f"Report of {min(count, REPORTED)} stations, {name}"] = f"{length_s:.1f} s"
+            length = measured(service, get, port, f"/api/report?month={month}&format={form}")
+            figures[f"Report of {min(count, REPORTED)} stations, {name}"] = length
         figures["Peak memory of the service that made them"] = peak_mb(service)
     return figures
 
