@@ -12,15 +12,20 @@ from typing import Any
 from station_agent.errors import InputError, StationError
 from station_agent.languages import Text
 from station_deploy.office.feeds.follow import Feed, Track, Unreachable, step
-from station_deploy.office.folder import Folder
+from station_deploy.office.folder import Copy, Folder
 
 log = logging.getLogger(__name__)
 
 LOOK_AGAIN_S = 60.0  # time alone can make readings due
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 1.0, 60.0
 GRACE_S = 30.0  # a fault that passes sooner is not told, unless it is in the settings
+_FIRST_PULL_GRACES = 20
 _STEADY_S = 3.0  # a connection that is dropped sooner has not recovered, and the pauses go on growing
 _IDLE_S = 0.2
+
+
+class NotPulled(StationError):
+    """The station has no copy yet, as on the service's first start; or its id is misspelt."""
 
 
 @dataclass
@@ -44,7 +49,12 @@ class Health:
     def told(self) -> Exception | None:
         """The fault, once it is worth telling."""
         fault = self.fault
-        return fault if isinstance(fault, InputError) or time.monotonic() - self.failing_since_s >= GRACE_S else None
+        grace_s = 0 if isinstance(fault, InputError) else GRACE_S * (_FIRST_PULL_GRACES if self.awaits_pull else 1)
+        return fault if time.monotonic() - self.failing_since_s >= grace_s else None
+
+    @property
+    def awaits_pull(self) -> bool:
+        return isinstance(self.fault, NotPulled)
 
 
 @dataclass
@@ -111,14 +121,14 @@ class Worker:
                 self.turns[station] = [Turn(track) for track in self.feed.tracks(station)]
                 self._order += self.turns[station]
             for turn in self.turns[station]:
-                if not turn.health.fault:
+                if not turn.health.fault or turn.health.awaits_pull:
                     turn.health.due_s = 0.0
 
     def _step(self, turn: Turn) -> None:
         station = turn.track.station
         turn.busy_since_s = turn.busy_since_s or time.monotonic()
         try:
-            more = step(turn.track, self._folder.copy(station))
+            more = step(turn.track, self._copy(station))
         except Exception as error:
             turn.health.fail(_worded(error))
             if isinstance(error, Unreachable):
@@ -132,6 +142,15 @@ class Worker:
         else:
             turn.busy_since_s = None
             turn.health.due_s = time.monotonic() + LOOK_AGAIN_S
+
+    def _copy(self, station: str) -> Copy:
+        try:
+            copy = self._folder.copy(station)
+        except InputError as error:
+            raise NotPulled(*error.args) from None
+        if copy.current_to_ms is None and not copy.config.channels:
+            raise NotPulled(Text("Nothing has been pulled from it yet.", "尚未从该站拉取到数据。"))
+        return copy
 
     def _forget(self, station: str) -> None:
         """Its copy was taken out of the folder. The platform keeps what it has."""

@@ -34,7 +34,7 @@ def test_the_service_and_the_server_are_killed_in_the_middle_of_a_load(tmp_path,
         server.start()
         table = f'type = "postgresql"\nurl = "{server.url}"\npassword_file = "pg"'
         (folder / "office.toml").write_text(
-            f'[feeds.grafana]\n{table}\nstations = ["river"]\n[feeds.typo]\n{table}\nstations = ["rivre"]'
+            f'[feeds.grafana]\n{table}\nstations = ["river"]\n[feeds.typo]\n{table.replace("pg", "gp")}'
         )
         serve = Serve(folder, broker, tmp_path / "deploy.key")
 
@@ -62,7 +62,7 @@ def test_the_service_and_the_server_are_killed_in_the_middle_of_a_load(tmp_path,
             serve.wait(lambda: on_the_page() == "failing")
             server.start()
             serve.wait(lambda: on_the_page() == "ok" and loaded()[0] >= expected[0])
-            assert serve.wait(lambda: serve.notices("feeds.typo.failing.rivre"))[0] == "firing"
+            assert serve.wait(lambda: serve.notices("feeds.typo.failing"))[0] == "firing"
             serve.stop()
         assert loaded() == expected
         assert PASSWORD not in serve.log
@@ -101,6 +101,18 @@ def test_a_feed_that_fails_says_so_and_recovers_while_another_works(tmp_path, fe
         finally:
             stop.set()
             work.join()
+
+
+def test_a_station_that_awaits_its_first_pull_raises_no_notice(tmp_path, feed, monkeypatch):
+    monkeypatch.setattr(worker, "GRACE_S", 30)
+    with Imitation() as server:
+        stream = server.datastream("m")
+        running = feed(f'type = "sensorthings"\nurl = "{server.url}"\nkey_file = "key"\nstations.river.level = 1')
+        assert (running.run(), standing.summary(running.workers)[0]) == ({}, "failing")
+        small_copy(tmp_path, hours=1)
+        running.workers[0].wake(["river"])
+        assert running.workers[0].work()
+        assert len(server.holds(stream)) == 4
 
 
 def test_a_long_first_load_and_a_platform_that_hangs_count_as_behind(tmp_path, feed, monkeypatch):

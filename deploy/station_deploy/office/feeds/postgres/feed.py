@@ -126,7 +126,8 @@ class _Station(Track[_Batch]):
             with pg.cursor().copy(f"COPY {'incoming' if occupied else 'reading_rows'} FROM STDIN") as stream:
                 stream.write(_lines(batch.rows, ids, after.generation))
             if occupied:
-                pg.execute("ANALYZE incoming")
+                # The planner takes rows newer than its statistics for one, and would scan `incoming` for each.
+                pg.execute("SET LOCAL enable_nestloop = off")
                 pg.execute(_TAKE_BACK, within, prepare=False)
                 pg.execute(_MERGE)
             sql = "UPDATE feed_state SET position = %s WHERE station = %s"
