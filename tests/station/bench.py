@@ -57,6 +57,12 @@ class Bench:
         as_agent = "setpriv --reuid station-agent --regid station-agent --clear-groups"
         return json.loads(self.run(f"{as_agent} sqlite3 -readonly -json {DATA}/station.db <<'END'\n{sql}\nEND") or "[]")
 
+    def page(self, port, path):
+        request = rf"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n"
+        answer = self.run(f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf '{request}' >&3; cat <&3")
+        assert answer.split()[1] == "200", answer
+        return answer
+
     def counts(self):
         rows = self.query("SELECT value FROM readings WHERE channel = 'count' ORDER BY time")
         return [int(row["value"]) for row in rows]

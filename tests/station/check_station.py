@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import random
+import shutil
 import subprocess
 import termios
 import time
@@ -17,9 +18,9 @@ import pytest
 
 from station import stages, water
 from station.bench import BATTERY_V, wired
-from station.machine import PATIENCE_S, SHARED, Card
+from station.machine import BROKER, PATIENCE_S, SHARED, Card
 from station.twin import NEW_TABLES, agreement, make_twin, on_both
-from support.installation import CRASHES, changed_wheels
+from support.installation import CRASHES, SYSTEMD, changed_wheels
 from support.modbus import words
 from support.waiting import wait_until
 
@@ -111,10 +112,7 @@ def test_the_service_is_in_its_sandbox(bench):
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapBnd"], 16)) == ("2", "1", 0)
     assert "0" not in status["Uid"].split()
     assert "Read-only" in bench.run(f"nsenter --mount --target {pid} touch /var/lib/outside 2>&1", expect=1)
-    page = bench.run(
-        r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET / HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3; cat <&3"
-    )
-    assert page.split()[1] == "200" and "</html>" in page
+    assert "</html>" in bench.page(8080, "/")
 
     assert not bench.office.messages("arm/status", online=True)[-1]["clock_verified"]
     # As an NTP client does, tell the kernel that the clock's error is small: ADJ_MAXERROR | ADJ_STATUS, both 0.
@@ -250,6 +248,25 @@ def test_ten_power_cuts_lose_no_acknowledged_reading(bench):
     bench.wait_for_every_count()
     assert bench.counts() == list(range(1, bench.counter.sent + 1))
     assert_nothing_stored_is_lost(bench)
+
+
+def test_the_office_service_pulls_the_station_from_its_own_sandbox(bench):
+    shutil.copy(SYSTEMD / "station-office.service", bench.machine.shared)
+    bench.run(f"""
+        mount {SHARED}
+        systemd-sysusers --inline 'u station-office'
+        ln -s station-agent/current /opt/station-office
+        install -D -m 640 -g station-office {SHARED}/keys/deploy.key /etc/station-office/deploy.key
+        echo STATION_BROKER=mqtt://{BROKER} >/etc/station-office/env
+        cp {SHARED}/station-office.service /etc/systemd/system/
+        systemctl start station-office
+    """)
+    counts = "SELECT count(*) FROM readings WHERE channel = 'count'"
+    pulled = f'sqlite3 -readonly /var/lib/station-office/arm.db "{counts}" || true'
+    wait_until(lambda: bench.run(f"sleep 3; {pulled}").strip() == str(bench.counter.sent), PATIENCE_S)
+    assert '"arm"' in bench.page(8090, "/api/stations")
+    bench.run("systemctl stop station-office")
+    assert "Traceback" not in bench.run("journalctl --unit station-office")
 
 
 def test_nothing_went_wrong_unseen(bench):

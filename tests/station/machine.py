@@ -11,7 +11,7 @@ from support.waiting import wait_until
 
 BROKER = "10.0.2.100:1883"  # all that the guest can reach
 SHARED = "/mnt"  # where it finds the host's files, which it cannot change
-PATIENCE_S = 900  # the emulator is slow, and slower still on a busy computer
+PATIENCE_S = 1800  # the emulator is slow, and slower still on a busy computer
 
 _QUICKER = "nokaslr kpti=0 norandmaps init_on_alloc=0 audit=0"  # hardening of the kernel that is dear to emulate
 
@@ -117,10 +117,10 @@ class Machine:
         """Run a script as the guest's root, and return what it printed."""
         arguments = ["-e", "-o", "pipefail", "-c", script]
         pid = self._guest.ask("guest-exec", path="bash", arg=arguments, **{"capture-output": True})["pid"]
-        deadline = time.monotonic() + patience_s
+        began = time.monotonic()
         while not (done := self._guest.ask("guest-exec-status", pid=pid))["exited"]:
-            assert time.monotonic() < deadline, f"timed out: {script}"
-            time.sleep(0.25)
+            assert (waited_s := time.monotonic() - began) < patience_s, f"timed out: {script}"
+            time.sleep(min(0.3 + waited_s / 8, 5))  # each question costs the guest a line in its journal
         out, errors = (base64.b64decode(done.get(key, "")).decode() for key in ("out-data", "err-data"))
         assert done.get("exitcode") == expect, f"{script}\nexit {done.get('exitcode')}\n{out}\n{errors}"
         return out
