@@ -44,7 +44,9 @@ def pack(manifest: Manifest, members: Mapping[str, bytes]) -> bytes:
     """The same contents always give the same bytes."""
     fields = msgspec.structs.asdict(manifest)
     del fields["version"]  # it comes from the checksum
-    described = msgspec.json.format(msgspec.json.encode(fields, enc_hook=lambda array: array.tolist()))
+    compact = msgspec.json.encode(fields, enc_hook=lambda array: array.tolist())
+    indented = msgspec.json.format(compact)  # twice the size, in a detector of many channels
+    described = indented if len(indented) <= MAX_JSON_BYTES else compact
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in [(MANIFEST, described), *sorted(members.items())]:

@@ -10,13 +10,14 @@ from msgspec import structs
 from station_agent.errors import InputError
 from station_agent.events.from_files.bundles import load_model
 from station_agent.events.from_files.replay import replay
+from station_agent.events.model import MOST_CHANNELS
 from station_agent.files.table import ReadOptions
 from station_agent.models.bundle import installed_runtimes
 from station_agent.store.event_history import open_history
 from station_agent.times import DAY_MS, END_OF_TIME_MS, HOUR_MS, iso
 from station_training.events.channels import choose
 from station_training.events.sphere import as_program
-from station_training.events.train import update
+from station_training.events.train import train, update
 from station_training.export import write_bundle
 from support import sondes
 from support.programs import run
@@ -115,3 +116,12 @@ def test_a_bundle_runs_in_each_runtime_and_one_whose_program_is_another_sphere_i
     write_bundle(path, type(trained.model.bundle)(trained.model.bundle.manifest, {"distance": other}))
     with pytest.raises(InputError, match="its program and its sphere disagree"):
         load_model(path)
+
+
+def test_a_detector_of_the_most_channels_fits_in_a_bundle(tmp_path):
+    chance, names = random.Random(0), [f"c{number}" for number in range(MOST_CHANNELS)]
+    times = range(BEGIN_MS, AT_MS, HOUR_MS // 2)
+    table = {time_ms: {name: -1e-5 * chance.random() for name in names} for time_ms in times}
+    history = open_history(write(tmp_path / "wide.csv", table, names), ReadOptions(), print)
+    train(choose(history, [], END_OF_TIME_MS, print), "wide", [], zoned=True).save(tmp_path / "wide.bundle")
+    assert load_model(tmp_path / "wide.bundle").details.names == names
