@@ -15,6 +15,7 @@ from station_agent.forecasting.series import Floats
 _SLEET_DEGREES = 2.0  # precipitation turns from snow to rain over this many degrees
 _EASY_SHARE = 0.6  # evaporation slows once the soil holds less than this share of its capacity
 _FIRST_WETNESS = 0.7
+_MOST_IN_TURN = 12  # soils. A day costs NumPy as much for one as plain floats cost for about 15
 
 
 class Stores(NamedTuple):
@@ -60,11 +61,30 @@ def through_soil(stores: Stores, water_mm: Floats, evaporation_mm: Floats) -> tu
         water_mm / stores.capacity_mm, evaporation_mm * stores.crop / stores.capacity_mm
     )
     kept_when_dry = np.maximum(1 - demand / _EASY_SHARE, 0)
-    wetted, dried = np.empty(inflow.shape), np.empty((len(inflow) + 1, *inflow.shape[1:]))
-    wetness = dried[0]
-    wetness[:] = _FIRST_WETNESS
-    for water, needed, kept, wet, dry in zip(inflow, demand, kept_when_dry, wetted, dried[1:], strict=True):
-        np.minimum(wetness + water * (1 - wetness**stores.shape), 1, out=wet)
-        wetness = np.maximum(wet - needed, wet * kept, out=dry)
-    recharge, unmet = inflow - (wetted - dried[:-1]), wetted - dried[1:] - demand
-    return recharge * stores.capacity_mm, unmet * stores.capacity_mm
+    wet = _wetted_in_turn if inflow[0].size <= _MOST_IN_TURN else _wetted_together
+    wetted = wet(inflow, demand, kept_when_dry, stores.shape)
+    dried = np.maximum(wetted - demand, wetted * kept_when_dry)
+    before = np.concatenate([np.full_like(dried[:1], _FIRST_WETNESS), dried[:-1]])
+    return (inflow - (wetted - before)) * stores.capacity_mm, (wetted - dried - demand) * stores.capacity_mm
+
+
+def _wetted_together(inflow: Floats, demand: Floats, kept_when_dry: Floats, shape: Floats) -> Floats:
+    """Each day's wetness after its rain, with all soils stepped at once."""
+    wetted, wetness = np.empty(inflow.shape), np.full(inflow.shape[1:], _FIRST_WETNESS)
+    for water, needed, kept, wet in zip(inflow, demand, kept_when_dry, wetted, strict=True):
+        np.minimum(wetness + water * (1 - wetness**shape), 1.0, out=wet)
+        wetness = np.maximum(wet - needed, wet * kept)
+    return wetted
+
+
+def _wetted_in_turn(inflow: Floats, demand: Floats, kept_when_dry: Floats, shape: Floats) -> Floats:
+    """The same on plain floats, one soil after another."""
+    wetted, shapes = np.empty(inflow.shape), np.broadcast_to(shape, inflow.shape[1:])
+    for soil in np.ndindex(shapes.shape):
+        days, beta, wetness, found = (slice(None), *soil), float(shapes[soil]), _FIRST_WETNESS, []
+        for water, needed, kept in zip(*(each[days].tolist() for each in (inflow, demand, kept_when_dry)), strict=True):
+            wet = wetness + water * (1 - wetness**beta)
+            found.append(wet := 1.0 if wet > 1 else wet)
+            wetness = wet - needed if wet - needed > wet * kept else wet * kept
+        wetted[days] = found
+    return wetted

@@ -31,3 +31,12 @@ def test_with_any_parameters_more_rain_never_gives_less_of_anything():
 
     more = results(rain + rng.exponential(20, (400, 200)) * (rng.random((400, 200)) < 0.05)) - results(rain)
     assert more.min() > -1e-9 and more.max() > 1
+
+
+def test_soils_give_the_same_alone_as_side_by_side():
+    rng = np.random.default_rng(1)
+    points = rng.uniform(LOWER, UPPER, (40, len(LOWER)))
+    rain, evaporation = rng.exponential(25, (300, 1)) * (rng.random((300, 1)) < 0.3), rng.uniform(0, 9, (300, 1))
+    together = np.array(through_soil(stores_at(points), rain, evaporation))
+    in_pairs = [through_soil(stores_at(pair), rain, evaporation) for pair in np.split(points, 20)]
+    assert np.concatenate(in_pairs, axis=2) == pytest.approx(together, abs=1e-9)

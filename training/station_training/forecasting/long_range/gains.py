@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import nnls
+from scipy.sparse import csr_array
 
 from station_agent.forecasting.long_range.hydrology import Delay, retention
 from station_agent.forecasting.series import Floats
@@ -16,21 +17,36 @@ _RIDGE = 0.01  # on standardised columns; it spreads a gain over neighbouring de
 
 
 def delayed(signals: Floats, delays: Sequence[Delay], rows: Rows) -> Floats:
-    """Centred (..., periods) signals through each delay, as (..., delays, rows).
+    """Centred (..., periods) signals through each delay, as (..., delays, rows). `rows` must rise.
 
-    A reservoir's recursion, out[t] - k * out[t-1] = (1 - k) * in[t], is a banded system of equations. LAPACK solves it
-    as fast as scipy.signal would, which takes a second to import.
+    A swarm spends most of its time here, so the reservoirs are stepped from row to row, not period by period.
+    With k their retention, g the periods since the row before, and a the age of each of those periods' inflows:
+
+        first[row]  = k^g first[before]  + sum of k^a inflow
+        second[row] = k^g second[before] + sum of a k^(a-1) inflow + g k^(g-1) first[before]
+
+    That is a banded system of equations. LAPACK solves it as fast as scipy.signal, which takes a second to import.
     """
-    periods = signals.shape[-1]
     result = np.zeros((*signals.shape[:-1], len(delays), len(rows)))
-    for position, delay in enumerate(delays if signals.size else ()):
-        kept, flow = retention(delay), signals.reshape(-1, periods).T
-        band = np.tile([1, -kept], (periods, 1)).T
-        for _ in range(delay[1]):
-            flow = dtbtrs(band, flow, uplo="L", diag="U")[0]
-        sources = rows - (delay[1] - 1)
-        outflow = np.where(sources >= 0, (1 - kept) ** delay[1] * flow[sources].T, 0)
-        result[..., position, :] = outflow.reshape(*signals.shape[:-1], -1)
+    if not signals.size:
+        return result
+    periods, gaps = np.arange(rows[-1] + 1), np.diff(rows, prepend=-1)
+    inflow = np.ascontiguousarray(signals.reshape(-1, signals.shape[-1])[:, : len(periods)].T)
+    ages, lags = np.repeat(rows, gaps) - periods, np.arange(gaps.max() + 1)
+    since_before = csr_array((np.ones(len(periods)), periods, np.append(0, rows + 1)))
+    band = np.ones((2, len(rows)), order="F")
+    for position, delay in enumerate(delays):
+        kept = retention(delay)
+        left = kept**lags
+        since_before.data, band[1, :-1] = left[ages], -left[gaps[1:]]
+        flow = dtbtrs(band, since_before @ inflow, uplo="L", diag="U")[0]
+        if delay[1] == 2:
+            passed_on = lags * left[lags - 1]
+            since_before.data = passed_on[ages]
+            arriving = since_before @ inflow
+            arriving[1:] += passed_on[gaps[1:], None] * flow[:-1]
+            flow = dtbtrs(band, arriving, uplo="L", diag="U")[0]
+        result[..., position, :] = (1 - kept) ** delay[1] * flow.T.reshape(*signals.shape[:-1], -1)
     return result
 
 
