@@ -43,10 +43,13 @@ class WeatherYears:
         self._recent = record.values[-max(3, round(_RECENT_YEARS * PER_YEAR[model.period])) :, 0]
         self._offset = datum_offset(model, past)
         # Pumping follows no weather year. It is what a plan decides, and otherwise goes on as usual.
+        operated = map(is_operated, past.names[1:], self._fitted.roles)
+        self._not_operated = [column for column, is_so in enumerate(operated) if not is_so]
+        self._last: tuple[Floats, Floats] | None = None  # see `_simulated`
         natural = [
             column
-            for column, (name, role) in enumerate(zip(past.names[1:], self._fitted.roles, strict=True))
-            if role and not is_operated(name, role) and name not in self._fitted.without_effect
+            for column in self._not_operated
+            if self._fitted.roles[column] and past.names[1 + column] not in self._fitted.without_effect
         ]
         years = _measured_years(record, natural)
         self._count = len(years)
@@ -75,14 +78,30 @@ class WeatherYears:
         coming = np.where(np.isnan(given[:, None]), self._usual, given[:, None])
         if (coming == coming[:, :1]).all():
             coming = coming[:, :1]
-        before = np.repeat(self._warm_up[:, None], coming.shape[1], axis=1)
-        simulated = simulate(self._fitted.hydrology, self._model.period, self._start, np.concatenate([before, coming]))
-        recent = self._recent - simulated[len(before) - len(self._recent) : len(before), 0] - self._offset
+        simulated, before = self._simulated(coming), len(self._warm_up)
+        recent = self._recent - simulated[before - len(self._recent) : before, 0] - self._offset
         # Today's error fades. One that has stayed beyond validation's is taken as a change of the site, and lasts.
         steady = float(np.nanmedian(recent))
         self._drift = steady if abs(steady) > self._large_error else 0.0
         error = self._drift + self._memory[:, None] * (recent[-1] - self._drift)
-        return np.asarray(simulated[len(before) :] + self._offset + error)
+        return np.asarray(simulated[before:] + self._offset + error)
+
+    def _simulated(self, coming: Floats) -> Floats:
+        """The levels of the warm-up and the coming steps, as (rows, runs).
+
+        The model adds the effect of pumping to the rest, whatever the weather. So if nothing else has changed since the
+        last time, as when a rate is solved for, one run shows how far they all move.
+        """
+
+        def run(drivers: Floats) -> Floats:
+            whole = np.concatenate([np.repeat(self._warm_up[:, None], drivers.shape[1], axis=1), drivers])
+            return simulate(self._fitted.hydrology, self._model.period, self._start, whole)
+
+        weather = coming[:, :, self._not_operated]
+        if self._last and np.array_equal(weather, self._last[0]):
+            return self._last[1] + (run(coming[:, :1]) - self._last[1][:, :1])
+        self._last = weather, run(coming)
+        return self._last[1]
 
     def errors(self, paths: int) -> Floats:
         """How far off such a projection was in validation, from each of so many starts, as (steps, paths)."""

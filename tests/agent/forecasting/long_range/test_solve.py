@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from station_agent.errors import InputError, StationError
+from station_agent.forecasting.long_range import weather_years
+from station_agent.forecasting.long_range.hydrology import simulate
 from station_agent.forecasting.long_range.solve import Goal, solve
+from station_agent.forecasting.long_range.weather_years import WeatherYears
 from station_agent.forecasting.scenario import compare
 from station_agent.forecasting.series import PeriodSeries
 from support.springs import METRES_PER_PUMPED, changed, day, far_sighted, long_spring, spring
@@ -92,3 +95,15 @@ def test_pumping_that_showed_no_effect_gets_no_rate():
     assert any(
         "no effect of 'pumping'" in note for note in compare(trained.model, idle, {"pumping": {day(1510): 900}}).notes
     )
+
+
+def test_a_rate_that_follows_another_gives_the_levels_of_a_whole_simulation(monkeypatch):
+    series, trained = long_spring()
+    given = np.full((400, len(series.names) - 1), np.nan)
+    given[30:, series.names.index("pumping") - 1] = 3000
+    whole = WeatherYears(trained.model, series, 400).levels(given)
+    engine, runs = WeatherYears(trained.model, series, 400), []
+    usual = engine.levels(given * np.nan)
+    monkeypatch.setattr(weather_years, "simulate", lambda *each: runs.append(each[-1].shape[1]) or simulate(*each))
+    assert engine.levels(given) == pytest.approx(whole, abs=1e-9)
+    assert runs == [1] and whole.shape[1] > 5 and (usual - whole).max() > 1
