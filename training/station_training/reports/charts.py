@@ -14,6 +14,7 @@ import matplotlib as mpl
 from markupsafe import Markup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
@@ -146,7 +147,9 @@ def _svg(canvas: Canvas) -> str:
         for axis in (axes.xaxis, axes.yaxis):
             _write_powers_plainly(axis)
     buffer = io.StringIO()
-    canvas.figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    # Not `savefig`, which draws a figure with a layout engine twice.
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    FigureCanvasSVG(canvas.figure).print_svg(buffer, metadata=metadata)  # type: ignore[no-untyped-call]
     drawing = buffer.getvalue()
     drawing = drawing[drawing.index("<svg") :]
     # Matplotlib numbers the groups of every figure alike, and a page's ids must differ.
