@@ -68,7 +68,7 @@ def days_of(
 ) -> dict[date, tuple[Sequence[int], float | None]]:
     """For each day that has readings, their positions, and the value of `daily_values` or None."""
     rows = _table_rows([time_ms for time_ms, _ in points], zone, whole_days_ms)
-    days: dict[date, tuple[Sequence[int], float | None]] = {day: ([at], points[at][1]) for at, day in rows.items()}
+    days: dict[date, tuple[Sequence[int], float | None]] = {day: ((at,), points[at][1]) for at, day in rows.items()}
     places = [at for at in range(len(points)) if at not in rows] if rows else range(len(points))
     measured = [points[at] for at in places] if rows else points
     for day, own, value in _measured_days(measured, aggregate, zone, day_starts):

@@ -121,6 +121,7 @@ def _stretch(ratios: Floats, shape: Floats) -> Floats:
         used = [1.0] * (step + 1)
         for issued, need in enumerate(needed[:, step].tolist()):
             factor = miss if need > used[issued] else hit if need >= 0 else 1.0
-            used.append(min(max(used[-1] * factor, _LEAST_STRETCH), _MOST_STRETCH))
+            new = used[-1] * factor
+            used.append(_LEAST_STRETCH if new < _LEAST_STRETCH else _MOST_STRETCH if new > _MOST_STRETCH else new)
         stretch[:, step] = used[: len(ratios)]
     return stretch

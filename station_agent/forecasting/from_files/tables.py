@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
-from math import inf, isfinite
+from math import inf
 from pathlib import Path
 from statistics import median_low
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.gap_codes import suspected
@@ -50,7 +51,9 @@ class TimedTable:
         stamps = (to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone)) for moment in times)
         self.has_zone = bool(options.timezone or times[0].tzinfo)
         end_ms = _instant_ms(until, self.zone) if until else inf
-        self._rows = sorted((time_ms, row) for row, time_ms in enumerate(stamps) if time_ms < end_ms)
+        self._times_ms = np.fromiter(stamps, np.int64)  # in the file's order
+        order = np.argsort(self._times_ms, kind="stable")
+        self._rows = order[self._times_ms[order] < end_ms]
         for note in table.notes:
             remark(f"{self.path}: {note}")
         if table.rejected:
@@ -83,8 +86,9 @@ class TimedTable:
             self.remark(f"{self.path}: columns not used: {', '.join(unused)}")
 
     def is_sub_daily(self, column: Column) -> bool:
-        stamps = sorted({time_ms for time_ms, row in self._rows if isfinite(column.values[row])})
-        return len(stamps) > 1 and median_low(later - earlier for earlier, later in pairwise(stamps)) < 20 * HOUR_MS
+        gaps_ms = np.diff(self._times_ms[self._rows_of(column)])
+        gaps_ms = np.sort(gaps_ms[gaps_ms > 0])
+        return bool(len(gaps_ms) and gaps_ms[(len(gaps_ms) - 1) // 2] < 20 * HOUR_MS)
 
     def clock(self, trained_in: str | None = None) -> HourClock:
         return HourClock.of(self.zone if self.has_zone else None, trained_in)
@@ -109,6 +113,10 @@ class TimedTable:
             )
         last = clock.at(readings[-1][0] + step_ms - 1)
         return {hour: value for hour, value in hourly_values(readings, aggregate, clock).items() if hour <= last}
+
+    def _rows_of(self, column: Column) -> NDArray[np.intp]:
+        """The rows in which a column has a value, in time order."""
+        return np.compress(np.isfinite(np.asarray(column.values)[self._rows]), self._rows)
 
     def _usable(self, column: Column, unit: str | None, aggregate: Aggregate, remark: Remark) -> list[Point]:
         try:
@@ -152,21 +160,18 @@ class TimedTable:
 
         Two values for one time are refused unless `repeats_allowed`: a logger may repeat an hour each autumn.
         """
-        readings: list[Point] = []
-        last_row = 0
-        for time_ms, row in self._rows:
-            value = column.values[row]
-            if not isfinite(value) or (readings and readings[-1] == (time_ms, value)):
-                continue
-            if readings and readings[-1][0] == time_ms and not repeats_allowed:
-                raise InputError(
-                    f"{self.path}: lines {self.table.lines[last_row]} and {self.table.lines[row]} have the same date, "
-                    f"{self.table.times[row]:%Y-%m-%d}, and different values of '{column.heading}' "
-                    f"({readings[-1][1]:g} and {value:g}). Remove the duplicate that is wrong."
-                )
-            readings.append((time_ms, value))
-            last_row = row
-        return readings
+        rows = self._rows_of(column)
+        times_ms, values = self._times_ms[rows], np.asarray(column.values)[rows]
+        same_time, same_value = np.diff(times_ms, prepend=np.nan) == 0, np.diff(values, prepend=np.nan) == 0
+        if not repeats_allowed and len(clashes := np.flatnonzero(same_time & ~same_value)):
+            one, other = rows[clashes[0] - 1 : clashes[0] + 1].tolist()
+            raise InputError(
+                f"{self.path}: lines {self.table.lines[one]} and {self.table.lines[other]} have the same date, "
+                f"{self.table.times[other]:%Y-%m-%d}, and different values of '{column.heading}' "
+                f"({column.values[one]:g} and {column.values[other]:g}). Remove the duplicate that is wrong."
+            )
+        kept = ~(same_time & same_value)
+        return list(zip(times_ms[kept].tolist(), values[kept].tolist(), strict=True))
 
     def _check_one_site(self) -> None:
         sites = sorted({site for site in self.table.labels.get(self.table.site_heading or "", ()) if site})
@@ -177,7 +182,7 @@ class TimedTable:
             )
 
     def _check_one_series(self, column: Column) -> None:
-        rows = sorted(row for _, row in self._rows if isfinite(column.values[row]))
+        rows = np.sort(self._rows_of(column)).tolist()
         if heading := telling_heading(self.table, column, rows, [column.heading]):
             raise InputError(
                 f"{self.path}: column '{heading}' parts '{column.heading}' into several series. Give it the rows "

@@ -16,6 +16,7 @@ from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import PER_YEAR
 from station_agent.forecasting.roles import Role
 from station_agent.forecasting.series import Floats, PeriodSeries
+from station_agent.models.manifest import Period
 
 LONGEST_RECORD_YEARS = 60  # older rows are not used
 _LEAST_NSE = 0.3  # below this, the drivers are said not to explain the site
@@ -34,11 +35,15 @@ class LongRange(Struct, frozen=True, kw_only=True):
         return self.nse >= _LEAST_NSE
 
 
+def may_have_long_range(method: str, period: Period) -> bool:
+    return method == "auto" and period != "hour"
+
+
 def long_range_of(model: Model) -> LongRange:
     """The model's long-range part. Without one, the error says why and how to get it."""
     if model.details.long_range:
         return msgspec.convert(model.details.long_range, LongRange, str_keys=True)
-    if model.manifest.method != "auto" or model.period == "hour":
+    if not may_have_long_range(model.manifest.method, model.period):
         raise InputError("this takes a model of days, months or years that was trained with --method auto.")
     raise InputError(model.details.no_long_range or "the model has no hydrological part. Train it again.")
 

@@ -1,5 +1,7 @@
 """The station-train command."""
 
+import gc
+
 from station_agent.terminal.app import run_program
 
 COMMANDS = {
@@ -15,6 +17,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # at the usual 700, it walks all of SciPy and Matplotlib again and again
     run_program(
         "station-train",
         "Fit forecasters, graders and event detectors, and write them as bundles.",

@@ -66,8 +66,8 @@ def forecast(
     Example:
       station-train forecast well.csv --target level --out level.bundle --late pumping=1d
     """
+    from station_agent.forecasting.long_range.fitted import may_have_long_range
     from station_training.forecasting.data import load
-    from station_training.forecasting.long_range.fitting import with_long_range
     from station_training.forecasting.methods import trainer as find_method
     from station_training.forecasting.train import train
 
@@ -104,7 +104,10 @@ def forecast(
         trained = train(series, settings, name, record.warn, note)
     except InputError as error:
         raise InputError(f"{data}: {error}") from None
-    trained = with_long_range(trained, series, settings, record.warn)
+    if may_have_long_range(method, series.period):
+        from station_training.forecasting.long_range.fitting import with_long_range  # SciPy takes half a second
+
+        trained = with_long_range(trained, series, settings, record.warn)
     version = trained.save(out).version
     _print_results(trained)
     record.warn(*_warnings(trained))

@@ -10,7 +10,12 @@ from station_agent.forecasting.from_files.tables import AHEAD, Remark
 from station_agent.forecasting.glitches import screen_drivers
 from station_agent.forecasting.long_range import way_up
 from station_agent.forecasting.long_range.doubts import doubts_about
-from station_agent.forecasting.long_range.fitted import LONGEST_RECORD_YEARS, LongRange, without_gaps
+from station_agent.forecasting.long_range.fitted import (
+    LONGEST_RECORD_YEARS,
+    LongRange,
+    may_have_long_range,
+    without_gaps,
+)
 from station_agent.forecasting.long_range.hydrology import Hydrology, Sign, simulate
 from station_agent.forecasting.model import Model
 from station_agent.forecasting.periods import PER_YEAR
@@ -37,7 +42,7 @@ def with_long_range(
 
     `series` may begin before the data that the forecaster was trained on.
     """
-    if settings.method != "auto" or series.period == "hour":
+    if not may_have_long_range(settings.method, series.period):
         return trained
     model = trained.model
     site = site_of(trained, series)
