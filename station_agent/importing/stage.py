@@ -17,7 +17,8 @@ from station_agent.files.table import ReadOptions
 from station_agent.importing import staging_file
 from station_agent.importing.exported import ExportReader, exported_blocks
 from station_agent.importing.incoming import Incoming
-from station_agent.importing.merge import Lane, Merge
+from station_agent.importing.lane import Lane
+from station_agent.importing.merge import Merge
 from station_agent.importing.report import FileReport, ImportOptions, Report
 from station_agent.importing.series import ChannelSeries, SeriesReader
 from station_agent.importing.staging_file import Heading, Writes
