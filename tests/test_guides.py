@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from openpyxl import load_workbook
 
 from station_agent.times import DAY_MS
 from support import sondes
@@ -71,3 +72,19 @@ def test_a_river_station_its_detector_and_the_phone(reader, webhook):
     alarms = [row for row in table(reader.folder / "replay.csv") if row["alarm"] == "1"]
     assert any(row["time"].startswith("2026-01-20T") and row["kind"] == "water" for row in alarms)
     assert "water" in reader.agent.status()["models"]
+
+
+def test_a_month_is_reviewed_and_reported(reader):
+    hours = [datetime(2026, 5, 1, 0, 30) + timedelta(hours=hour) for hour in range(31 * 24)]
+    rows = [(time, 4 if time.day in (10, 11) else 7.6, 8) for time in hours]
+    write_rows(reader.folder / "logger.csv", [("time", "ph", "do"), *rows])
+    reader.follow("river")
+    reader.agent.command("import", reader.folder / "logger.csv")
+    reader.follow("month")
+
+    headings, *lines = load_workbook(reader.folder / "may.xlsx")["Summary"].values
+    summary = {row["channel"]: row for row in (dict(zip(headings, line, strict=True)) for line in lines)}
+    assert [summary["ph"][figure] for figure in ("valid", "min", "max")] == [29 * 24 + 1, 7.6, 7.6]  # one is the lab's
+    assert summary["do"]["max"] == pytest.approx(8.3, abs=0.001)
+    assert "Duty hydrologist" in (reader.folder / "may.html").read_text()
+    assert len(table(reader.folder / "days.csv")) == 31

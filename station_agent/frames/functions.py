@@ -1,4 +1,4 @@
-"""`station_agent.readings`, `.grade` and `.forecast`. docs/python.md is their guide."""
+"""`station_agent.readings`, `.grade` and `.forecast`. docs/guides/python.md is their guide."""
 
 from __future__ import annotations
 

@@ -31,6 +31,7 @@ class Reader:
         self.here = {
             "127.0.0.1:1883": f"127.0.0.1:{broker.port}",
             "127.0.0.1:8080": f"127.0.0.1:{free_port()}",
+            "127.0.0.1:8090": f"127.0.0.1:{free_port()}",
             "/var/lib/station-agent": "data",
             "sudo ": "",
             "_pub ": f"_pub -h 127.0.0.1 -p {broker.port} ",
@@ -48,7 +49,7 @@ class Reader:
         for language, word, text in blocks(page):
             for old, new in self.here.items():
                 text = text.replace(old, new)
-            if language == "toml" and not word:
+            if language == "toml":
                 before = "" if text.startswith("[station]") else self.agent.config.read_text()
                 self.agent.config.write_text(before + text)
             elif language != "sh" and word:

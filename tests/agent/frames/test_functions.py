@@ -57,7 +57,7 @@ def at_home(home, monkeypatch):
 
 
 def test_the_guide_runs(capsys):
-    guide, names = (Path(__file__).parents[3] / "docs/python.md").read_text(), {}
+    guide, names = (Path(__file__).parents[3] / "docs/guides/python.md").read_text(), {}
     for block in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(block, names)
     assert re.match(r"\d+\.\d+ mm\n", capsys.readouterr().out)
