@@ -73,7 +73,6 @@ def on_a_store(folder, days):
             "`alerts --history 50`": ["alerts", "--history", 50],
             "`export`, the last day": ["export", "--from", iso(now_ms() - DAY_MS)],
             "`export`, all of one channel": ["export", "--channel", "c3"],
-            "`export --every 1d --wide`, all": ["export", "--every", "1d", "--wide"],
             "`export --every 1d`, one channel": ["export", "--channel", "c3", "--every", "1d"],
             "`export --every 1d --wide`, all 20": ["export", "--wide", "--every", "1d"],
             "`doctor`": ["doctor"],
