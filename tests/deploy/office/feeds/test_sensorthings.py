@@ -54,6 +54,7 @@ def test_a_real_server_gets_each_reading_once_in_its_own_unit_and_follows_edits(
             maintenance.remove(store, rejection)
         running.run()
         assert server.holds(stream)[:2] == quarters(107, 200)
+        assert "without quotes" in feed(table(server, level="12")).run()["out.failing.river"]
         missing = feed(table(server, level="00000000-0000-0000-0000-000000000000")).run()
         assert "cannot be read. 127.0.0.1 answered 404" in missing["out.failing.river"]
 

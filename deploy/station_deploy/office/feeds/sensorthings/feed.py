@@ -16,7 +16,7 @@ from typing import Any
 from msgspec import Struct
 
 from station_agent.errors import InputError, StationError
-from station_agent.languages import Text, zh
+from station_agent.languages import NOTHING, Text, zh
 from station_agent.records import QUALIFIER_BITS, usable
 from station_agent.store import queries
 from station_agent.store.changes import Span
@@ -32,6 +32,7 @@ from station_deploy.office.folder import Copy
 RECHECK_S = 3600.0  # how often the server is asked again about what it would not change
 _ROWS_A_REQUEST = 1000
 _NOT_ALLOWED = (400, 403, 404, 405, 409, 422, 501)
+_UNQUOTE = Text(" If the server's ids are numbers, write it without quotes.", "如果服务器的编号是数字，请去掉引号。")
 
 _Held = dict[int, list[Observation]]
 
@@ -215,10 +216,12 @@ class _Stream(Track[_Batch]):
         try:
             unit = self._client.unit(stream.id)
         except Refused as refusal:
+            quoted = isinstance(stream.id, str) and stream.id.isdigit()
+            hint = _UNQUOTE if quoted else NOTHING
             raise StationError(
                 Text(
-                    f"Datastream {stream.id} of {self._channel} cannot be read. {refusal}",
-                    f"无法读取 {self._channel} 的 Datastream {stream.id}。{zh(refusal)}",
+                    f"Datastream {stream.id} of {self._channel} cannot be read. {refusal}{hint}",
+                    f"无法读取 {self._channel} 的 Datastream {stream.id}。{zh(refusal)}{hint.zh}",
                 )
             ) from None
         spelled = [each for each in (unit.symbol, unit.name) if each and each.strip()]
