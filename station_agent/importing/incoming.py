@@ -98,7 +98,9 @@ class Incoming:
     def among_stored(self, channels: Iterable[int], until_ms: int) -> Iterator[Window]:
         """The incoming readings and these channels' stored ones."""
         yield Window({}, self._earlier)
-        self.db.execute("CREATE INDEX temp.loose_by_time ON loose (time)")
+        # A sorted copy, since following an index into shuffled rows reads a page for each.
+        self.db.execute("CREATE TEMP TABLE in_order AS SELECT * FROM loose ORDER BY time, rowid")
+        self.db.execute("CREATE INDEX temp.in_order_by_time ON in_order (time)")
         sql = f"""SELECT time, channel, 0, value, status FROM raw_readings
             WHERE time >= ? AND time < ? AND {channel_filter(channels)} ORDER BY time"""
         start_ms = self.first_ms
@@ -125,7 +127,7 @@ class Incoming:
         yield unpacked, end_ms
 
     def _loose_until(self, start_ms: int, end_ms: int) -> int:
-        sql = "SELECT time FROM loose WHERE time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
+        sql = "SELECT time FROM in_order WHERE time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
         return int((self.db.execute(sql, (start_ms, end_ms, _WINDOW_READINGS)).fetchone() or [end_ms])[0])
 
     def _take(self, unpacked: dict[int, Readings], start_ms: int, stop_ms: int) -> dict[int, Readings]:
@@ -133,7 +135,7 @@ class Incoming:
         for channel, readings in unpacked.items():
             if count := bisect_left(readings.times, stop_ms):
                 taken[channel], unpacked[channel] = readings[:count], readings[count:]
-        sql = "SELECT * FROM loose WHERE time >= ? AND time < ? ORDER BY time, rowid"
+        sql = "SELECT * FROM in_order WHERE time >= ? AND time < ? ORDER BY time, rowid"
         mixed = set()
         for time_ms, channel, value, status in self.db.execute(sql, (start_ms, stop_ms)):
             readings = taken[channel]
