@@ -78,7 +78,6 @@ def _make_schema_with_a_brake(server, folder):
 
 def test_a_feed_that_fails_says_so_and_recovers_while_another_works(tmp_path, feed, monkeypatch):
     monkeypatch.setattr(worker, "FIRST_PAUSE_S", 0.05)
-    monkeypatch.setattr(duty, "_LOOK_S", 0.02)
     small_copy(tmp_path, hours=1)
     network, stop = Network(), threading.Event()
     network.set_connected(True)
