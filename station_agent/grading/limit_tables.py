@@ -1,4 +1,7 @@
-"""Read a standard from its limit table: one that comes with the program, or a user's own in the same format."""
+"""Read a standard from its limit table: one that comes with the program, or a user's own in the same format.
+
+In the built-in tables, `sources_agreeing` counts the public transcriptions that give the same row.
+"""
 
 import csv
 import math

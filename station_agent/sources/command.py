@@ -113,7 +113,7 @@ class CommandPoller:
     def _run(self) -> tuple[int, bytes, bytes]:
         settings = self._settings
         try:
-            # In a session of its own, so that its children can be ended with it.
+            # In a session of its own, so that its children can be ended with it. One that starts its own escapes.
             process = subprocess.Popen(
                 settings.run,
                 cwd=settings.folder,

@@ -1,4 +1,7 @@
-"""SDI-12 sensors behind a USB adapter, which makes the break and the 1200 baud framing and passes text through."""
+"""SDI-12 sensors behind a USB adapter, which makes the break and the 1200 baud framing and passes text through.
+
+This follows version 1.3 of the specification. The high-volume commands of 1.4 are not supported.
+"""
 
 import logging
 import os.path
