@@ -17,7 +17,7 @@ from station_agent.files.vendors import TABLE
 
 HEAD_ROWS = 2000  # the header must be among these
 HEAD_CELLS = 500_000
-BLOCK_CELLS = _FIRST_BLOCK_CELLS = 50_000
+BLOCK_CELLS = 50_000
 _COLUMNS_PER_BLOCK = 500  # a wider table has larger blocks, because each column of each block has a fixed cost
 _CHARACTERS_IN_A_CELL = 32
 _SAMPLE_ROWS = 20
@@ -222,7 +222,7 @@ class Sorter(Struct):
                 if (run := next(runs, None)) is None:
                     break
                 # The first block settles how numbers are written, so it is not cut short.
-                if (has_yielded or chunk.size >= _FIRST_BLOCK_CELLS) and (whole := self._as_chunk(run)):
+                if (has_yielded or chunk.size >= BLOCK_CELLS) and (whole := self._as_chunk(run)):
                     yield from (chunk, whole)
                     chunk, has_yielded = Chunk.under(self.header), True
                 else:

@@ -21,8 +21,7 @@ from station_agent.times import BEGINNING_MS, END_OF_TIME_MS
 
 Row = tuple[int, int, int, float | None, int]  # time, channel, turn (0 for a stored reading), value, status
 
-_BATCH_READINGS = 1000
-_WINDOW_READINGS = 20_000  # about this many of each kind: packed, loose and stored
+_BATCHES_IN_A_WINDOW = 20
 
 
 class Readings(Struct, array_like=True):
@@ -56,9 +55,10 @@ class Window(Struct):
 
 
 class Incoming:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        """`db` may be read-only."""
+    def __init__(self, db: sqlite3.Connection, window_readings: int = 20_000) -> None:
+        """`db` may be read-only. A window holds about `window_readings` of each kind: packed, loose and stored."""
         self.db = db
+        self._window_readings = window_readings
         self.channels: dict[int, tuple[int, int]] = {}  # the first and last time of each
         self.first_ms, self.last_ms = END_OF_TIME_MS, BEGINNING_MS
         self._earlier: dict[int, list[Row]] = {}
@@ -80,8 +80,8 @@ class Incoming:
             flat[0::3], flat[1::3], flat[2::3] = times, values, statuses
             insert_flat(self.db.executemany, "INSERT INTO loose VALUES", f"(?,{channel:d},?,?)", flat)
             return
-        for start in range(0, len(times), _BATCH_READINGS):
-            batch = readings[start : start + _BATCH_READINGS]
+        for start in range(0, len(times), step := self._window_readings // _BATCHES_IN_A_WINDOW):
+            batch = readings[start : start + step]
             self.db.execute(
                 "INSERT INTO batches VALUES (?, ?, ?)", (batch.times[0], channel, msgspec.msgpack.encode(batch))
             )
@@ -106,7 +106,7 @@ class Incoming:
         start_ms = self.first_ms
         for unpacked, end_ms in self._unpacked(until_ms + 1):
             while start_ms < end_ms:
-                stop_ms = stop_after(self.db, start_ms, self._loose_until(start_ms, end_ms), _WINDOW_READINGS)
+                stop_ms = stop_after(self.db, start_ms, self._loose_until(start_ms, end_ms), self._window_readings)
                 stored = defaultdict(list)
                 for row in self.db.execute(sql, (start_ms, stop_ms)):
                     stored[row[1]].append(row)
@@ -118,7 +118,7 @@ class Incoming:
         unpacked: dict[int, Readings] = defaultdict(Readings)
         count = 0
         for first_ms, channel, packed in self.db.execute("SELECT * FROM batches ORDER BY first, rowid"):
-            if count >= _WINDOW_READINGS:
+            if count >= self._window_readings:
                 yield unpacked, first_ms
                 count = 0
             batch = msgspec.msgpack.decode(packed, type=Readings)
@@ -128,7 +128,7 @@ class Incoming:
 
     def _loose_until(self, start_ms: int, end_ms: int) -> int:
         sql = "SELECT time FROM in_order WHERE time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
-        return int((self.db.execute(sql, (start_ms, end_ms, _WINDOW_READINGS)).fetchone() or [end_ms])[0])
+        return int((self.db.execute(sql, (start_ms, end_ms, self._window_readings)).fetchone() or [end_ms])[0])
 
     def _take(self, unpacked: dict[int, Readings], start_ms: int, stop_ms: int) -> dict[int, Readings]:
         taken: dict[int, Readings] = defaultdict(Readings)

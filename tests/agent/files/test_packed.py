@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
-from station_agent.files import packed, sections, text
+from station_agent.files import blocks, long_form, packed, sections, text
+from station_agent.files.measurements import Numbers
 from station_agent.files.reader import read_table
+from station_agent.files.sections import find_start
 from station_agent.files.table import ReadOptions
 
 ODD = ["", " ", "<0.01", "ND", "n/a", "broken", "-9999", "9999", "99.9", "1e3", "+1", ".5", "5.", "007", "-0", "-"]
@@ -19,34 +21,52 @@ DECIMALS = st.from_regex(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{1,7})?", fullmatch=True
 CELLS = st.lists(st.one_of(st.sampled_from(ODD), DECIMALS), min_size=1, max_size=6)
 
 
-def read(path):
+FIRST_BLOCK_ROWS = 12  # always read as rows. The rest of a file here is shorter, so both ways have the same blocks
+
+
+def read(lines, separator, *, cut):
+    """A table from its heading, its first block, and one run of lines that is also cut into columns or is not."""
+    options, rest = ReadOptions(), "\n".join(lines[1 + FIRST_BLOCK_ROWS :])
+    rows = list(text.split_rows(lines, separator))
+    head = rows[: 1 + FIRST_BLOCK_ROWS]
+    columns = packed.cut(rest, separator) if cut else None
+    runs = [text.Run(iter(head[1:])), text.Run(iter(rows[len(head) :]), len(head) + 1, len(rest), columns)]
+    conventions = blocks.Conventions(Numbers(semicolons=separator == ";"))
     try:
-        table = read_table(path, ReadOptions())
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sections, "BLOCK_CELLS", FIRST_BLOCK_ROWS * len(head[0][1]))
+            chunks = list(sections.Sorter(find_start(head, options).header).sort(runs, options, ends=True))
+        table = blocks.join(
+            blocks.to_table("", chunk, options, conventions, lambda: chunks, need_times=True)
+            for chunk in long_form.gather(chunks)
+        )
     except InputError as error:
-        return str(error)
-    return repr((table.lines, table.times, table.columns, table.labels, table.rejected, table.notes))
+        return str(error), False
+    told = (table.lines, table.times, table.columns, table.labels, table.rejected, table.notes)
+    return repr(told), any(chunk.packed for chunk in chunks)
+
+
+def lines_with(first, second, separator, is_long):
+    lines = [["time", "site", "parameter", "value"] if is_long else ["time", "site", "level (m)", "TP (mg/L)"]]
+    for row in range(FIRST_BLOCK_ROWS + 8):
+        figures = [cells[row % len(cells)] if row >= FIRST_BLOCK_ROWS else "2" for cells in (first, second)]
+        results = ["TP" if row % 2 else "DO", figures[0]] if is_long else figures
+        lines.append([f"2024-05-01 {row:02}:00", " 断面 ", *results])
+    return [separator.join(cells) for cells in lines]
 
 
 @settings(max_examples=120, deadline=None, derandomize=True)
 @given(CELLS, CELLS, st.sampled_from(";\t,"), st.booleans(), st.sampled_from([None, "", "2nd well{0}{0}{0}", "a{0}b"]))
-def test_columns_read_as_rows_do(tmp_path_factory, first, second, separator, is_long, stray):
-    lines = [["time", "site", "parameter", "value"] if is_long else ["time", "site", "level (m)", "TP (mg/L)"]]
-    for row in range(14):
-        time, figures = (
-            f"2024-05-01 {row:02}:00",
-            [cells[row % len(cells)] if row > 5 else "2" for cells in (first, second)],
-        )
-        lines.append([time, " 断面 ", *(["TP" if row % 2 else "DO", figures[0]] if is_long else figures)])
-    written = [separator.join(cells) for cells in lines]
-    written[10:10] = [] if stray is None else [stray.format(separator)]
-    path = tmp_path_factory.getbasetemp() / "packed.csv"
-    path.write_text("\n".join(written), encoding="utf-8")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sections, "HEAD_ROWS", 2)  # so that both ways have one block
-        by_rows = read(path)
-        patch.setattr(sections, "_FIRST_BLOCK_CELLS", 0)
-        patch.setattr(text, "_LEAST_PACKED", 0)
-        assert read(path) == by_rows
+def test_columns_read_as_rows_do(first, second, separator, is_long, stray):
+    lines = lines_with(first, second, separator, is_long)
+    lines[-4:-4] = [] if stray is None else [stray.format(separator)]
+    assert read(lines, separator, cut=True)[0] == read(lines, separator, cut=False)[0]
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_plain_lines_are_read_as_columns(is_long):
+    lines = lines_with(["1.5", "<0.01"], ["", "3"], ",", is_long)
+    assert read(lines, ",", cut=True) == (read(lines, ",", cut=False)[0], True)
 
 
 @given(st.lists(DECIMALS, min_size=1, max_size=20))

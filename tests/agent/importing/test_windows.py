@@ -1,11 +1,13 @@
 """However an import is cut into windows and batches, and in whatever order its rows come, it stores the same."""
 
 import random
+from functools import partial
 
 import pytest
 
 from station_agent.files import sections
-from station_agent.importing import incoming
+from station_agent.importing import stage
+from station_agent.importing.incoming import Incoming
 from support.importing import WELL, Desk, rows_every
 
 HEADINGS = "time,pressure,baro,temp,ec\n"
@@ -33,7 +35,6 @@ def test_small_windows_store_what_one_window_does(tmp_path, monkeypatch, order):
     expected = stored_after(tmp_path / "whole", files)
     assert expected[0][1]["conflicting"] == 1 and set(expected[0][2]) == {"duplicate"}
     assert sum(status > 0x400 for *_, status in expected[1]) >= 10  # spikes
-    monkeypatch.setattr(incoming, "_WINDOW_READINGS", 23)
-    monkeypatch.setattr(incoming, "_BATCH_READINGS", 7)
+    monkeypatch.setattr(stage, "Incoming", partial(Incoming, window_readings=61))
     monkeypatch.setattr(sections, "BLOCK_CELLS", 100)
     assert stored_after(tmp_path / "parts", files) == expected
