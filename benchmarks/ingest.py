@@ -17,13 +17,14 @@ from statistics import median, quantiles
 
 from benchmarks.contenders.job import FIELDS, LIMIT, Logger
 from benchmarks.contenders.node_red import node_red
-from benchmarks.contenders.python import floor_script, paho_script, station_agent
+from benchmarks.contenders.python import floor_script, paho_script, station_agent, station_agent_with_everything
 from benchmarks.contenders.running import running
 from benchmarks.contenders.thingsboard import Gateway
 
 OURS, PEER = "station-agent", "Node-RED tuned"
 CONTENDERS = {
     OURS: station_agent,
+    "Everything on": station_agent_with_everything,
     PEER: partial(node_red, tuned=True),
     "Node-RED": node_red,
     "paho script": paho_script,
@@ -44,7 +45,7 @@ TARGETS = {
     "Memory peak, MB": "0.3x",
     "Reading to alert p50, ms": "",
     "Reading to alert p99, ms": "0.1x",
-    "Bytes written a reading at 4 messages/s": "0.3x",
+    "Bytes written a reading at 4 messages/s": "0.2x",
     "Disk bytes a reading": "28",
     "Start to first alert, s": "",
     "Idle wake-ups a second": "2",

@@ -1,9 +1,28 @@
 """station-agent, and two scripts that mark how little Python can do the job with."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 from benchmarks.contenders.job import ALERT_TOPIC, FIELDS, LIMIT, TOPIC, Logger
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+from support import sondes
+from support.office import trusted
+from support.programs import command_line
+from support.waiting import free_port
+
+_EVERYTHING = """
+[grading.quality]
+standard = "gb3838"
+water_body = "river"
+[events.water]
+model = "water"
+[alerts]
+bad_water = { grade = "quality", worse_than = "III" }
+strange_water = { events = "water" }
+flood_wave = { channel = "level", rises = 5, within = "1h" }
+"""
 
 
 def station_agent(folder, broker, uplink):
@@ -21,6 +40,17 @@ def station_agent(folder, broker, uplink):
     )
     command = [Path(sys.executable).with_name("station-agent"), "run", "-c", folder / "station.toml"]
     return Logger(command, folder / "data" / "station.db", "raw_readings", "time", ordered_by="time")
+
+
+def station_agent_with_everything(folder, broker, uplink):
+    """Also with a grade, an event detector, three more rules, the page and remote commands. No peer does that work."""
+    agent, config = station_agent(folder, broker, uplink), folder / "station.toml"
+    text = config.read_text().replace("[alerts.low_level]", f"{_EVERYTHING}[alerts.low_level]")
+    config.write_text(f'{text}[web]\nlisten = "127.0.0.1:{free_port()}"\n{trusted(folder)[1]}')
+    sondes.write(folder / "sonde.csv", sondes.rows(21), ("ec", "ph", "do"))
+    for line in ("station-train events sonde.csv --out water.bundle", "station-agent models install water.bundle"):
+        subprocess.run(command_line(*line.split()), cwd=folder, check=True, capture_output=True)
+    return agent
 
 
 def paho_script(folder, broker, uplink):
