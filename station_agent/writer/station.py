@@ -147,12 +147,12 @@ class Station:
 
     def count_on_from(self, counts: Mapping[str, Any]) -> None:
         """Take over imported counters' totals, where they are newer than the live ones."""
-        totals = self._pipeline.deriver.state
+        totals = self._pipeline.derived.deriver.state
         for name, count in counts.items():
             if name not in totals or count["last"]["time_ms"] > totals[name]["last"]["time_ms"]:
                 totals[name] = count
         self.store.put(TOTALS, totals)
-        self._pipeline.deriver = build_deriver(self.config, self._soft_sensors, self.store, self.channels)
+        self._pipeline.derived.deriver = build_deriver(self.config, self._soft_sensors, self.store, self.channels)
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = True) -> None:
         """Store a message in the open transaction. It is sent after the commit."""
@@ -182,7 +182,7 @@ class Station:
         for grade in self.grades.values():
             grade.publish_if_changed()
         self._memory.save()
-        if (totals := self._pipeline.deriver.state) != self._saved_totals:
+        if (totals := self._pipeline.derived.deriver.state) != self._saved_totals:
             self._saved_totals = totals
             self.store.put(TOTALS, totals)
         self.store.commit()
