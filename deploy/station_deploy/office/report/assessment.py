@@ -6,6 +6,7 @@ The limits and the single-factor rule are the station's own. How readings become
 
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_HALF_EVEN, Decimal
+from math import inf
 
 import numpy as np
 from msgspec import structs
@@ -17,7 +18,7 @@ from station_agent.grading.standards import Indicator, Standard
 from station_agent.records import ABOVE, BELOW, ESTIMATED, NOT_DETECTED, QUALIFIER_BITS, SPIKE, WHOLE_DAY
 from station_agent.times import DAY_MS
 from station_deploy.office.report.figures import Assessment, Graded, IndicatorMonth
-from station_deploy.office.report.readings import Floats, Ints, Mask, Readings
+from station_deploy.office.report.readings import DailyExtremes, Floats, Ints, Mask, Readings, Series
 from station_deploy.office.report.settings import GB3838_DECIMALS, Rules
 
 _SHARE_OF_THE_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0}
@@ -56,9 +57,8 @@ def unmeasured(indicator: Indicator, target: int) -> IndicatorMonth:
 class _Results:
     """A channel's readings as results of an indicator, in the standard's unit."""
 
-    def __init__(self, standard: Standard, feed: Feed, readings: Readings, rules: Rules) -> None:
-        self._indicator, self._readings, self._rules = feed.indicator, readings, rules
-        self._decimals = decimals_of(standard.name, rules).get(feed.indicator.key)
+    def __init__(self, feed: Feed, readings: Readings) -> None:
+        self._indicator = feed.indicator
         self.qualifiers = readings.status & QUALIFIER_BITS
         self.stated: Floats = rule.without_drift(
             feed.indicator, _six_digits(readings.values * feed.factor + feed.offset)
@@ -69,7 +69,6 @@ class _Results:
         # As in the station's days: no spikes, and a table's row only on a day that no sensor measured.
         rows, steady = readings.marked(WHOLE_DAY), self.valid & ~readings.marked(SPIKE)
         self.used: Mask = steady & ~(rows & (readings.by_day(steady & ~rows) > 0)[readings.day])
-        self._weights = np.where(rows, max(1, DAY_MS / (readings.interval_ms or DAY_MS)), 1.0)[self.used]
 
     def counted(self, share_of_the_limit: float) -> Floats:
         """Only a pollutant's "<x" is a non-detect. Oxygen's or a pH's counts as x."""
@@ -77,19 +76,11 @@ class _Results:
         share = share_of_the_limit if len(sides) == 1 and sides[0].sign > 0 else 1.0
         return np.where(self.qualifiers == BELOW, self.stated * share, self.stated)
 
-    def means(self, values: Floats) -> tuple[float, Floats]:
-        """Of the month and of each day; NaN where there is no reading."""
-        of_ions = self._indicator.key == "ph" and self._rules.ph_mean == "hydrogen"
-        used = 10 ** -values[self.used] if of_ions else values[self.used]
-        sums = self._readings.by_day(self.used, used * self._weights)
-        counts = self._readings.by_day(self.used, self._weights)
-        with np.errstate(invalid="ignore"):
-            means = np.append(sums, sums.sum()) / np.append(counts, counts.sum())
-        means = -np.log10(means) if of_ions else means
-        return float(means[-1]), means[:-1]
-
-    def as_graded(self, mean: float) -> float:
-        return rounded(mean, self._decimals, self._rules.digits) if self._rules.rounded else float(f"{mean:.12g}")
+    def has_open_result(self) -> bool:
+        """Whether one is past the instrument's range, such as ">2", and so may be any amount worse."""
+        sides = self._indicator.sides
+        open_ends = (BELOW, ABOVE) if len(sides) > 1 else (ABOVE if sides[0].sign > 0 else BELOW,)
+        return any((self.qualifiers[self.used] == each).any() for each in open_ends)
 
     def positions(self) -> Floats:
         """Of each reading, at the best value that it allows, as the station's own grade takes it."""
@@ -101,59 +92,87 @@ class _Results:
         return rule.position(self._indicator, different)[places]
 
 
-def assess_indicator(
-    standard: Standard, feed: Feed, readings: Readings, target: int, rules: Rules, *, in_detail: bool = True
-) -> IndicatorMonth:
-    """Without `in_detail`, only the month's value and class."""
-    indicator, results = feed.indicator, _Results(standard, feed, readings, rules)
-    valid_days = readings.valid_days(results.valid, rules) & (readings.by_day(results.used) > 0)
-    found = structs.replace(
-        unmeasured(indicator, target),
-        channel=feed.channel,
-        valid=int(results.valid.sum()),
-        days=int(valid_days.sum()),
-        days_needed=readings.days_needed(rules),
-        modelled=bool((results.valid & readings.marked(ESTIMATED)).any()),
-    )
-    mean, daily_means = results.means(results.counted(_SHARE_OF_THE_LIMIT[rules.non_detect]))
-    if found.days >= found.days_needed:
-        found.value = results.as_graded(mean)
-        found.water_class, found.class_unrounded = _class_of(indicator, found.value), _class_of(indicator, mean)
-        found.multiple = multiple(indicator, found.value, target)
-        found.class_at_worst = max(found.water_class, _class_at_worst(standard, indicator, results))
-    if in_detail:
-        means = zip(daily_means.tolist(), valid_days, strict=True)
-        found.daily_mean = [each if valid else None for each, valid in means]
-        found.daily = [None if each is None else results.as_graded(each) for each in found.daily_mean]
-        daily_classes = classes_at(rule.position(indicator, np.array(found.daily, np.float64)))
-        found.daily_class = [each or None for each in daily_classes.tolist()]
-        found.daily_low, found.daily_high = readings.daily_extremes(results.valid, results.stated)
-        _add_exceedances(found, readings, results, target)
-    return found
+class IndicatorTally:
+    """Adds up an indicator's month. Without `in_detail`, it gives only the month's value and class."""
 
+    def __init__(
+        self, standard: Standard, feed: Feed, series: Series, target: int, rules: Rules, *, in_detail: bool
+    ) -> None:
+        self._standard, self._feed, self._series, self._target, self._rules = standard, feed, series, target, rules
+        self._in_detail = in_detail
+        self._of_ions = feed.indicator.key == "ph" and rules.ph_mean == "hydrogen"
+        self._decimals = decimals_of(standard.name, rules).get(feed.indicator.key)
+        self._found = structs.replace(unmeasured(feed.indicator, target), channel=feed.channel)
+        self._filled, self._weights, self._sums, self._sums_at_limits = np.zeros((4, series.day_count))
+        self._extremes = DailyExtremes(series)
+        self._is_open = False
+        self._worst_position = -inf
 
-def _class_at_worst(standard: Standard, indicator: Indicator, results: _Results) -> int:
-    """A result past the instrument's range, such as ">2", may be any amount worse."""
-    for qualifier in (BELOW, ABOVE):
-        is_open = qualifier == (ABOVE if indicator.sides[0].sign > 0 else BELOW) or len(indicator.sides) > 1
-        if is_open and (results.qualifiers[results.used] == qualifier).any():
-            return standard.worst_class
-    at_limits = results.as_graded(results.means(results.stated)[0])
-    return int(rule.class_at(rule.position_range(indicator, at_limits, 0, standard.worst_class)[1]))
+    def add(self, readings: Readings) -> None:
+        found, results = self._found, _Results(self._feed, readings)
+        found.valid += int(results.valid.sum())
+        found.modelled |= bool((results.valid & readings.marked(ESTIMATED)).any())
+        self._is_open |= results.has_open_result()
+        self._filled += readings.filled(results.valid)
+        used, readings_a_day = results.used, max(1, DAY_MS / (self._series.interval_ms or DAY_MS))
+        weights = np.where(readings.marked(WHOLE_DAY), readings_a_day, 1.0)[used]
+        self._weights += readings.by_day(used, weights)
+        counted = results.counted(_SHARE_OF_THE_LIMIT[self._rules.non_detect])
+        for sums, values in ((self._sums, counted[used]), (self._sums_at_limits, results.stated[used])):
+            sums += readings.by_day(used, (10**-values if self._of_ions else values) * weights)
+        if self._in_detail:
+            self._extremes.add(readings.day[results.valid], results.stated[results.valid])
+            self._add_exceedances(readings, results)
 
+    def result(self) -> IndicatorMonth:
+        found, indicator = self._found, self._feed.indicator
+        valid_days = self._series.valid_days(self._filled, self._rules) & (self._weights > 0)
+        found.days, found.days_needed = int(valid_days.sum()), self._series.days_needed(self._rules)
+        mean, daily_means = self._means(self._sums)
+        if found.days >= found.days_needed:
+            found.value = self._as_graded(mean)
+            found.water_class, found.class_unrounded = _class_of(indicator, found.value), _class_of(indicator, mean)
+            found.multiple = multiple(indicator, found.value, self._target)
+            found.class_at_worst = max(found.water_class, self._class_at_worst())
+        if self._in_detail:
+            means = zip(daily_means.tolist(), valid_days, strict=True)
+            found.daily_mean = [each if valid else None for each, valid in means]
+            found.daily = [None if each is None else self._as_graded(each) for each in found.daily_mean]
+            daily_classes = classes_at(rule.position(indicator, np.array(found.daily, np.float64)))
+            found.daily_class = [each or None for each in daily_classes.tolist()]
+            found.daily_low, found.daily_high = self._extremes.lows, self._extremes.highs
+        return found
 
-def _add_exceedances(found: IndicatorMonth, readings: Readings, results: _Results, target: int) -> None:
-    """Single readings, unrounded and with the spikes, because a month's mean hides a spill."""
-    positions = results.positions()
-    classes: Ints = classes_at(positions)
-    over = classes > target
-    found.readings_over = int((over & results.valid).sum())
-    found.days_over = int(np.count_nonzero(readings.by_day(over & results.valid)))
-    found.unusable_over = int((over & ~readings.valid).sum())
-    if results.valid.any():
-        at = int(np.where(results.valid, positions, -1).argmax())
-        found.worst, found.worst_class = float(results.stated[at]), int(classes[at])
-        found.worst_ms = int(readings.times[at])
+    def _add_exceedances(self, readings: Readings, results: _Results) -> None:
+        """Single readings, unrounded and with the spikes, because a month's mean hides a spill."""
+        found, positions = self._found, results.positions()
+        classes: Ints = classes_at(positions)
+        over = classes > self._target
+        found.readings_over += int((over & results.valid).sum())
+        found.days_over += int(np.count_nonzero(readings.by_day(over & results.valid)))
+        found.unusable_over += int((over & ~readings.valid).sum())
+        if results.valid.any():
+            at = int(np.where(results.valid, positions, -1).argmax())
+            if positions[at] > self._worst_position:
+                self._worst_position, found.worst_ms = positions[at], int(readings.times[at])
+                found.worst, found.worst_class = float(results.stated[at]), int(classes[at])
+
+    def _means(self, sums: Floats) -> tuple[float, Floats]:
+        """Of the month and of each day; NaN where there is no reading."""
+        with np.errstate(invalid="ignore"):
+            means = np.append(sums, sums.sum()) / np.append(self._weights, self._weights.sum())
+        means = -np.log10(means) if self._of_ions else means
+        return float(means[-1]), means[:-1]
+
+    def _as_graded(self, mean: float) -> float:
+        return rounded(mean, self._decimals, self._rules.digits) if self._rules.rounded else float(f"{mean:.12g}")
+
+    def _class_at_worst(self) -> int:
+        worst_class = self._standard.worst_class
+        if self._is_open:
+            return worst_class
+        at_limits = self._as_graded(self._means(self._sums_at_limits)[0])
+        return int(rule.class_at(rule.position_range(self._feed.indicator, at_limits, 0, worst_class)[1]))
 
 
 def multiple(indicator: Indicator, value: float, water_class: int) -> float | None:

@@ -2,9 +2,11 @@
 
 import hashlib
 import sqlite3
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date, tzinfo
 from math import fsum
+from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
@@ -30,13 +32,21 @@ from station_agent.store.schema import USABLE_SQL
 from station_agent.store.totals import cut_ms
 from station_deploy.office.report.figures import ChannelMonth
 from station_deploy.office.report.months import Month
-from station_deploy.office.report.readings import Readings, Rows, around, is_large, is_valid, rows_of
+from station_deploy.office.report.readings import (
+    DailyExtremes,
+    Readings,
+    Rows,
+    Series,
+    around,
+    is_large,
+    is_valid,
+    rows_of,
+)
 from station_deploy.office.report.settings import Rules
 
 Days = dict[date, float]
 
-MOST_POINTS = 300_000  # that are held as Python objects
-_LARGE_STRETCH_DAYS = 4
+_LARGE_STRETCH_DAYS = 2  # read at a time, with their margins, where there are many readings
 
 
 def days_in_store(
@@ -44,16 +54,18 @@ def days_in_store(
 ) -> dict[str, Days]:
     """A month's daily values, by the station's own rule: from the roll-ups if there are any, which is quicker."""
     period = month.bounds(zone)
-    if ROLLED_UP.read(db).until_ms < period[1] and not is_large(db, period):
-        return {
-            each.name: _days_in_rows(each, rows, month, zone) for each, rows in rows_of(db, channels, around(period))
-        }
+    large = is_large(db, around(period))
+    if ROLLED_UP.read(db).until_ms < period[1] and not large:
+        found = zip(channels, rows_of(db, channels, around(period)), strict=True)
+        return {each.name: _days_in_rows(each, rows, month, zone) for each, rows in found}
     days: dict[str, Days] = {each.name: {} for each in channels}
-    stretch = _LARGE_STRETCH_DAYS if ROLLED_UP.read(db).until_ms < period[1] else len(month.days)
-    for first in range(0, len(month.days), stretch):
-        part = month.days[first : first + stretch]
-        for name, found in DailyReader(db, part[0], len(part), zone, "00:00").values(channels).items():
-            days[name] |= found
+    dates = month.days
+    stretch, groups = (_LARGE_STRETCH_DAYS, [[each] for each in channels]) if large else (len(dates), [list(channels)])
+    for first in range(0, len(dates), stretch):
+        reader = DailyReader(db, dates[first], len(dates[first : first + stretch]), zone, "00:00")
+        for group in groups:
+            for name, values in reader.values(group).items():
+                days[name] |= values
     return days
 
 
@@ -65,68 +77,107 @@ def _days_in_rows(channel: StoredChannel, rows: Rows, month: Month, zone: tzinfo
     return {day: value for day, value in days.items() if Month.of(day) == month}
 
 
-def summarise(db: sqlite3.Connection, config: Config, readings: Readings, month: Month, rules: Rules) -> ChannelMonth:
-    channel, valid = readings.channel, readings.valid
-    if len(readings.around) > MOST_POINTS:
-        days = days_in_store(db, [channel], month, config.zone)[channel.name]
-    else:
-        days = _days_in_rows(channel, readings.around, month, config.zone)
-    received = readings.status & FLAG_BITS != MISSING
-    numbered = valid & ~np.isnan(readings.values)
-    times, values = readings.times[numbered], readings.values[numbered]
-    rejected = received & readings.marked(REJECTED)
-    serviced = received & readings.marked(MAINTENANCE) & ~rejected
-    daily = [days.get(day) for day in month.days]
-    lows, highs = readings.daily_extremes(numbered, readings.values)
-    if channel.aggregate == "sum":
-        value = _total(db, readings, daily, config.zone)
-        enough = len(days) >= min(len(daily), readings.due or len(daily))
-    else:
-        in_order = [each for each in daily if each is not None]
-        value = None if not days else in_order[-1] if channel.aggregate == "last" else fmean(in_order)
-        enough = int(readings.valid_days(valid, rules).sum()) >= readings.days_needed(rules)
-    return ChannelMonth(
-        name=channel.name,
-        label=config.label(channel.name),
-        unit=channel.unit,
-        aggregate=channel.aggregate,
-        interval_ms=readings.interval_ms,
-        interval_is=readings.interval_is,
-        due=readings.due,
-        received=int(received.sum()),
-        valid=int(valid.sum()),
-        due_received=readings.of_due(received),
-        due_valid=readings.of_due(valid),
-        failed=int((received & ~valid & ~rejected & ~serviced).sum()),
-        maintenance=int(serviced.sum()),
-        rejected=int(rejected.sum()),
-        spikes=int((valid & readings.marked(SPIKE)).sum()),
-        non_detects=int((valid & np.isin(readings.status & QUALIFIER_BITS, (BELOW, NOT_DETECTED))).sum()),
-        low=float(values.min()) if len(values) else None,
-        mean=fsum(values) / len(values) if len(values) else None,
-        high=float(values.max()) if len(values) else None,
-        low_ms=int(times[values.argmin()]) if len(values) else None,
-        high_ms=int(times[values.argmax()]) if len(values) else None,
-        value=value,
-        enough=enough,
-        daily=daily,
-        daily_valid=[int(count) for count in readings.by_day(valid)],
-        daily_low=lows,
-        daily_high=highs,
-        alert_limits=_alert_limits(config, channel.name),
-        digest=_digest(readings),
-    )
+class Tally:
+    """Adds up a channel's month."""
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+        self._around: Rows | None = None
+        self._counts = Counter[str]()
+        self._filled_received, self._filled_valid, self._daily_valid = np.zeros((3, series.day_count))
+        self._extremes = DailyExtremes(series)
+        self._daily_sums: list[float] = []
+        self._lows: list[tuple[float, int]] = []  # of each part, with the time
+        self._highs: list[tuple[float, int]] = []
+        self._digest = hashlib.sha256()
+
+    def add(self, readings: Readings) -> None:
+        valid, received = readings.valid, readings.status & FLAG_BITS != MISSING
+        numbered = valid & ~np.isnan(readings.values)
+        rejected = received & readings.marked(REJECTED)
+        serviced = received & readings.marked(MAINTENANCE) & ~rejected
+        qualifiers = readings.status & QUALIFIER_BITS
+        kinds = {
+            "received": received,
+            "valid": valid,
+            "numbered": numbered,
+            "failed": received & ~valid & ~rejected & ~serviced,
+            "maintenance": serviced,
+            "rejected": rejected,
+            "spikes": valid & readings.marked(SPIKE),
+            "non_detects": valid & ((qualifiers == BELOW) | (qualifiers == NOT_DETECTED)),
+        }
+        self._counts.update({kind: int(np.count_nonzero(chosen)) for kind, chosen in kinds.items()})
+        self._around = readings.around
+        self._filled_received += readings.filled(received)
+        self._filled_valid += readings.filled(valid)
+        self._daily_valid += readings.by_day(valid)
+        self._digest.update(_canonical(readings))
+        times, days, values = readings.times[numbered], readings.day[numbered], readings.values[numbered]
+        if len(values):
+            self._extremes.add(days, values)
+            self._daily_sums += [fsum(day.tolist()) for day in np.split(values, np.flatnonzero(np.diff(days)) + 1)]
+            self._lows.append((float(values.min()), int(times[values.argmin()])))
+            self._highs.append((float(values.max()), int(times[values.argmax()])))
+
+    def result(self, db: sqlite3.Connection, config: Config, month: Month, rules: Rules) -> ChannelMonth:
+        series, channel, counts = self._series, self._series.channel, self._counts
+        if self._around is None:
+            days = days_in_store(db, [channel], month, config.zone)[channel.name]
+        else:
+            days = _days_in_rows(channel, self._around, month, config.zone)
+        daily = [days.get(day) for day in month.days]
+        if channel.aggregate == "sum":
+            value = _total(db, series, daily, config.zone)
+            enough = len(days) >= min(len(daily), series.due or len(daily))
+        else:
+            in_order = [each for each in daily if each is not None]
+            value = None if not days else in_order[-1] if channel.aggregate == "last" else fmean(in_order)
+            enough = int(series.valid_days(self._filled_valid, rules).sum()) >= series.days_needed(rules)
+        low, low_ms = min(self._lows, key=itemgetter(0)) if self._lows else (None, None)
+        high, high_ms = max(self._highs, key=itemgetter(0)) if self._highs else (None, None)
+        return ChannelMonth(
+            name=channel.name,
+            label=config.label(channel.name),
+            unit=channel.unit,
+            aggregate=channel.aggregate,
+            interval_ms=series.interval_ms,
+            interval_is=series.interval_is,
+            due=series.due,
+            received=counts["received"],
+            valid=counts["valid"],
+            due_received=series.of_due(self._filled_received),
+            due_valid=series.of_due(self._filled_valid),
+            failed=counts["failed"],
+            maintenance=counts["maintenance"],
+            rejected=counts["rejected"],
+            spikes=counts["spikes"],
+            non_detects=counts["non_detects"],
+            low=low,
+            mean=fsum(self._daily_sums) / counts["numbered"] if counts["numbered"] else None,
+            high=high,
+            low_ms=low_ms,
+            high_ms=high_ms,
+            value=value,
+            enough=enough,
+            daily=daily,
+            daily_valid=[int(count) for count in self._daily_valid],
+            daily_low=self._extremes.lows,
+            daily_high=self._extremes.highs,
+            alert_limits=_alert_limits(config, channel.name),
+            digest=self._digest.hexdigest()[:16],
+        )
 
 
-def _total(db: sqlite3.Connection, readings: Readings, daily: list[float | None], zone: tzinfo) -> float | None:
+def _total(db: sqlite3.Connection, series: Series, daily: list[float | None], zone: tzinfo) -> float | None:
     """The days' totals, and what was measured on the days with too little for one: a storm may have caused the gap."""
-    record = ChannelRecord(db, readings.channel.id)
+    record = ChannelRecord(db, series.channel.id)
     sql = f"""SELECT value FROM corrected WHERE time >= ? AND time < ? AND +channel = ? AND value IS NOT NULL
         AND {USABLE_SQL} AND NOT status & {SPIKE | WHOLE_DAY}"""
     amounts = [total for total in daily if total is not None]
     for day in (day for day, total in enumerate(daily) if total is None):
-        cuts_ms = [cut_ms(record, edge_ms, zone) for edge_ms in readings.edges_ms[day : day + 2]]
-        amounts += [value for (value,) in db.execute(sql, (*cuts_ms, readings.channel.id))]
+        cuts_ms = [cut_ms(record, edge_ms, zone) for edge_ms in series.edges_ms[day : day + 2]]
+        amounts += [value for (value,) in db.execute(sql, (*cuts_ms, series.channel.id))]
     return day_value(fsum(amounts), 1, "sum") if amounts else None
 
 
@@ -135,9 +186,7 @@ def _alert_limits(config: Config, name: str) -> list[float]:
     return sorted({limit for rule in rules for limit in (rule.below, rule.above) if limit is not None})
 
 
-def _digest(readings: Readings) -> str:
-    digest = hashlib.sha256()
-    values = np.nan_to_num(readings.values, nan=np.inf) + 0.0
-    for column in (readings.times.astype("<i8"), values.astype("<f8"), readings.status.astype("<i4")):
-        digest.update(column.tobytes())
-    return digest.hexdigest()[:16]
+def _canonical(readings: Readings) -> bytes:
+    """The same bytes for the same readings, on any machine."""
+    values = np.where(np.isnan(readings.values), np.inf, readings.values) + 0.0
+    return np.column_stack((readings.times, values, readings.status)).astype("<f8").tobytes()

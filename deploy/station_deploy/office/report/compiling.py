@@ -35,10 +35,11 @@ def compile_month(copy: Copy, month: Month, settings: ReportSettings, approved: 
         grades = Grades(copy, stored, settings)
         summaries: list[ChannelMonth] = []
         outages: list[Outage] = []
-        for each in readings.read(db, config, stored, month):
-            summaries.append(channels.summarise(db, config, each, month, rules))
-            outages += happenings.outages(each, known)
-            grades.take(each, in_detail=True)
+        for series, parts in readings.read(db, config, stored, month):
+            tally, gaps = channels.Tally(series), happenings.Outages(series, known)
+            readings.add_up(parts, tally, gaps, *grades.tallies(series, in_detail=True))
+            summaries.append(tally.result(db, config, month, rules))
+            outages += gaps.result()
         assessments = [
             assessment.assess(name, config.bindings[name].standard, indicators, grades.targets[name], len(month.days))
             for name, indicators in grades.indicators().items()

@@ -27,32 +27,42 @@ class Grades:
         dropped = [each for each in stored if each.name not in copy.config.channels]
         self._feeds = [(name, feed) for name, binding in self._bindings.items() for feed in _feeds(binding, dropped)]
         self.channels = [each for each in stored if any(feed.channel == each.name for _, feed in self._feeds)]
-        self._found: dict[tuple[str, str], IndicatorMonth] = {}
+        self._tallies: list[tuple[str, assessment.IndicatorTally]] = []
         self._absent: set[str] = set()
 
-    def take(self, channel: readings.Readings, *, in_detail: bool) -> None:
-        if channel.interval_is == "absent":
-            self._absent.add(channel.channel.name)
-        for name, feed in self._feeds:
-            if feed.channel == channel.channel.name:
-                found = assessment.assess_indicator(
-                    self._bindings[name].standard, feed, channel, self.targets[name], self._rules, in_detail=in_detail
-                )
-                # Of a probe and the one that replaced it, the one that measured more of the month.
-                rival = self._found.get((name, found.key))
-                if rival is None or rival.channel in self._absent or found.valid > rival.valid:
-                    self._found[name, found.key] = found
+    def tallies(self, series: readings.Series, *, in_detail: bool) -> list[assessment.IndicatorTally]:
+        """Each of these must be given all the channel's readings."""
+        if series.interval_is == "absent":
+            self._absent.add(series.channel.name)
+        new = [
+            (
+                name,
+                assessment.IndicatorTally(
+                    self._bindings[name].standard, feed, series, self.targets[name], self._rules, in_detail=in_detail
+                ),
+            )
+            for name, feed in self._feeds
+            if feed.channel == series.channel.name
+        ]
+        self._tallies += new
+        return [tally for _, tally in new]
 
     def indicators(self) -> dict[str, list[IndicatorMonth]]:
         return {name: list(self._of(name)) for name in self._bindings}
 
     def _of(self, name: str) -> Iterator[IndicatorMonth]:
+        found: dict[str, IndicatorMonth] = {}
+        for each in (tally.result() for grade, tally in self._tallies if grade == name):
+            # Of a probe and the one that replaced it, the one that measured more of the month.
+            rival = found.get(each.key)
+            if rival is None or rival.channel in self._absent or each.valid > rival.valid:
+                found[each.key] = each
         feeds = [feed for grade, feed in self._feeds if grade == name]
         in_service = [feed for feed in feeds if feed.channel not in self._absent] or feeds
         wanted = {*self._rules.required, *(feed.indicator.key for feed in in_service)}
         for key, indicator in self._bindings[name].standard.indicators.items():
             if key in wanted and indicator.sides:
-                yield self._found.get((name, key)) or assessment.unmeasured(indicator, self.targets[name])
+                yield found.get(key) or assessment.unmeasured(indicator, self.targets[name])
 
 
 def grades_of(
@@ -68,8 +78,8 @@ def grades_of(
     if kept.keys() == bindings.keys():
         return kept
     grades = Grades(copy, list(queries.channels(db).values()), settings)
-    for each in readings.read(db, copy.config, grades.channels, month, for_days=False):
-        grades.take(each, in_detail=False)
+    for series, parts in readings.read(db, copy.config, grades.channels, month, for_days=False):
+        readings.add_up(parts, *grades.tallies(series, in_detail=False))
     return {
         name: assessment.grade_of(bindings[name].standard, indicators, grades.targets[name])
         for name, indicators in grades.indicators().items()

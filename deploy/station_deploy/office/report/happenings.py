@@ -16,7 +16,7 @@ from station_agent.store.channel_record import Range
 from station_agent.store.queries import StoredChannel
 from station_agent.times import DAY_MS, HOUR_MS, to_ms
 from station_deploy.office.report.figures import AlertEpisode, Edit, Outage
-from station_deploy.office.report.readings import Readings
+from station_deploy.office.report.readings import Ints, Readings, Series
 
 SHORTEST_OUTAGE_MS = HOUR_MS
 
@@ -52,19 +52,36 @@ def _instant(text: str) -> int:
     return to_ms(datetime.fromisoformat(text))
 
 
-def outages(readings: Readings, known: Range) -> Iterator[Outage]:
-    """Each from the last valid reading to the next, within the part of the month that the copy knows."""
-    if not readings.interval_ms or known[0] >= known[1]:
-        return
-    valid = readings.valid & (readings.times >= known[0]) & (readings.times < known[1])
-    times = readings.times[valid]
-    starts = np.maximum.accumulate(np.append(known[0], times + readings.marked(WHOLE_DAY)[valid] * DAY_MS))
-    stops = np.append(times, known[1])
-    received = readings.times[(readings.status & FLAG_BITS != MISSING) & ~valid]
-    for at in np.flatnonzero(stops - starts > max(SHORTEST_OUTAGE_MS, STALE_AFTER * readings.interval_ms)):
-        start_ms, stop_ms = int(starts[at]), int(stops[at])
-        first, last = np.searchsorted(received, (start_ms, stop_ms))
-        yield Outage(channels=(readings.channel.name,), start_ms=start_ms, stop_ms=stop_ms, silent=bool(first == last))
+class Outages:
+    """Each lasts from the last valid reading to the next, within the part of the month that the copy knows."""
+
+    def __init__(self, series: Series, known: Range) -> None:
+        self._series, self._known = series, known
+        self._since_ms = known[0]
+        self._received: Ints = np.empty(0, np.int64)  # the times of the latest readings that are not valid
+        self._found: list[Outage] = []
+
+    def add(self, readings: Readings) -> None:
+        known = (readings.times >= self._known[0]) & (readings.times < self._known[1])
+        valid = known & readings.valid
+        received = known & ~valid & (readings.status & FLAG_BITS != MISSING)
+        self._received = np.append(self._received[-1:], readings.times[received])
+        times = readings.times[valid]
+        starts = np.maximum.accumulate(np.append(self._since_ms, times + readings.marked(WHOLE_DAY)[valid] * DAY_MS))
+        self._found += self._between(starts[:-1], times)
+        self._since_ms = int(starts[-1])
+
+    def result(self) -> list[Outage]:
+        return [*self._found, *self._between(np.array([self._since_ms]), np.array([self._known[1]]))]
+
+    def _between(self, starts: Ints, stops: Ints) -> Iterator[Outage]:
+        if not (interval_ms := self._series.interval_ms):
+            return
+        names = (self._series.channel.name,)
+        for at in np.flatnonzero(stops - starts > max(SHORTEST_OUTAGE_MS, STALE_AFTER * interval_ms)):
+            start_ms, stop_ms = int(starts[at]), int(stops[at])
+            first, last = np.searchsorted(self._received, (start_ms, stop_ms))
+            yield Outage(channels=names, start_ms=start_ms, stop_ms=stop_ms, silent=bool(first == last))
 
 
 def edits(db: sqlite3.Connection, channels: Iterable[StoredChannel], period: Range) -> list[Edit]:

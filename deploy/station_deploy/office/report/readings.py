@@ -1,11 +1,15 @@
-"""One channel's readings of a month as arrays, and how much of the month they cover."""
+"""One channel's readings of a month as arrays, and how much of the month they cover.
+
+A fast channel comes a day at a time, so whatever is worked out from readings is added up part by part.
+"""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from math import ceil
 from statistics import median_low
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,117 +32,140 @@ Mask = NDArray[np.bool_]
 Rows = NDArray[np.void]
 
 _ROW = np.dtype([("time", "i8"), ("channel", "i4"), ("value", "f8"), ("status", "i4")])
-ROWS_AT_ONCE = 600_000
+ROWS_AT_ONCE = 200_000
 _MARGIN_MS = MARGIN_DAYS * DAY_MS + HOUR_MS
 _FEW = 50  # with fewer readings than this, a month alone does not show their interval
+_SAMPLE_A_DAY = 2000  # readings, from which a day's interval is judged
 _LOOK_BACK_MS = 400 * DAY_MS
 _COMMISSIONING_MS = 7 * DAY_MS
 _EARLY = 0.75  # a reading that follows the last within this share of the interval is an extra one
 
 
-class Readings:
-    """Corrected values, NaN where there is none."""
+class Series:
+    """A channel's month, and what was due in it."""
 
-    def __init__(
-        self,
-        channel: StoredChannel,
-        rows: Rows,
-        around: Rows,
-        edges_ms: list[int],
-        interval: tuple[int | None, IntervalIs],
-    ) -> None:
-        self.channel, self.around, self.edges_ms = channel, around, edges_ms
+    def __init__(self, channel: StoredChannel, edges_ms: list[int], interval: tuple[int | None, IntervalIs]) -> None:
+        self.channel, self.edges_ms, self.day_count = channel, edges_ms, len(edges_ms) - 1
         self.interval_ms, self.interval_is = interval
+        self.due = max(1, round((edges_ms[-1] - edges_ms[0]) / self.interval_ms)) if self.interval_ms else None
+
+    def of_due(self, filled: Floats) -> int | None:
+        """How many of the readings that were due are there, given `Readings.filled`."""
+        return None if self.due is None else min(self.due, round(float(filled.sum())))
+
+    def valid_days(self, filled: Floats, rules: Rules) -> Mask:
+        """The days that have enough of the readings that were due, given `Readings.filled`."""
+        if not self.interval_ms or self.interval_ms >= DAY_MS:
+            return filled > 0
+        return np.asarray(filled >= rules.day_percent / 100 * np.diff(self.edges_ms) / self.interval_ms - 1e-9)
+
+    def days_needed(self, rules: Rules) -> int:
+        """A channel that is read weekly has only so many days to give."""
+        return ceil(rules.month_percent / 100 * min(self.day_count, self.due or self.day_count) - 1e-9)
+
+
+class Readings:
+    """Some whole days of a series. Values are corrected, and NaN where there is none."""
+
+    def __init__(self, series: Series, rows: Rows, around: Rows | None = None) -> None:
+        self._series = series
+        self.around = around  # if this is the whole month: its rows, with those on which its daily values depend
         self.times: Ints = np.ascontiguousarray(rows["time"])
         self.values: Floats = rows["value"]
         self.status: Ints = rows["status"]
         self.valid = is_valid(self.status)
-        self.day_count = len(edges_ms) - 1
-        self.day: Ints = np.searchsorted(edges_ms, self.times, "right") - 1  # of the month, from 0
+        self.day: Ints = np.searchsorted(series.edges_ms, self.times, "right") - 1  # of the month, from 0
 
     def marked(self, bit: int) -> Mask:
         return np.asarray(self.status & bit != 0)
 
     def by_day(self, chosen: Mask, weights: Floats | None = None) -> Floats:
         """How many of the chosen readings each day has, or the sum of their weights."""
-        return np.bincount(self.day[chosen], weights, self.day_count).astype(np.float64)
+        return np.bincount(self.day[chosen], weights, self._series.day_count).astype(np.float64)
 
-    def daily_extremes(self, chosen: Mask, values: Floats) -> tuple[list[float | None], list[float | None]]:
-        days, firsts = np.unique(self.day[chosen], return_index=True)
-
-        def each_day(pick: np.ufunc) -> list[float | None]:
-            found = dict(zip(days.tolist(), pick.reduceat(values[chosen], firsts).tolist(), strict=True))
-            return [found.get(day) for day in range(self.day_count)]
-
-        return each_day(np.minimum), each_day(np.maximum)
-
-    @cached_property
-    def due(self) -> int | None:
-        if not self.interval_ms:
-            return None
-        return max(1, round((self.edges_ms[-1] - self.edges_ms[0]) / self.interval_ms))
-
-    def of_due(self, chosen: Mask) -> int | None:
-        """How many of the readings that were due these make."""
-        return None if self.due is None else min(self.due, round(float(self._filled(chosen).sum())))
-
-    def valid_days(self, chosen: Mask, rules: Rules) -> Mask:
-        """The days on which these are enough of the readings that were due."""
-        if not self.interval_ms or self.interval_ms >= DAY_MS:
-            return self.by_day(chosen) > 0
-        needed = rules.day_percent / 100 * np.diff(self.edges_ms) / self.interval_ms
-        return np.asarray(self._filled(chosen) >= needed - 1e-9)
-
-    def days_needed(self, rules: Rules) -> int:
-        """A channel that is read weekly has only so many days to give."""
-        return ceil(rules.month_percent / 100 * min(self.day_count, self.due or self.day_count) - 1e-9)
-
-    def _filled(self, chosen: Mask) -> Floats:
+    def filled(self, chosen: Mask) -> Floats:
         """Of each day's due readings. An extra reading counts for its share of the interval, and a table's row for
         its day. Counting slots of the clock instead would lose readings that waver about a slot's edge."""
-        assert self.interval_ms
-        shares = np.diff(self.times[chosen], prepend=self.edges_ms[0] - self.interval_ms) / self.interval_ms
+        edges_ms, interval_ms = self._series.edges_ms, self._series.interval_ms
+        if not interval_ms:
+            return self.by_day(chosen)
+        shares = np.diff(self.times[chosen], prepend=edges_ms[0] - interval_ms) / interval_ms
         shares[shares >= _EARLY] = 1
-        most = np.maximum(1, np.ceil(np.diff(self.edges_ms) / self.interval_ms))
-        if self.interval_ms <= DAY_MS:
+        most = np.maximum(1, np.ceil(np.diff(edges_ms) / interval_ms))
+        if interval_ms <= DAY_MS:
             shares[np.diff(self.day[chosen], prepend=-1) > 0] = 1  # a day's first is never an extra one
             shares[self.marked(WHOLE_DAY)[chosen]] = most.max()
         return np.asarray(np.minimum(self.by_day(chosen, shares), most))
 
 
+class Adding(Protocol):
+    def add(self, readings: Readings) -> None: ...
+
+
+class DailyExtremes:
+    def __init__(self, series: Series) -> None:
+        self.lows: list[float | None] = [None] * series.day_count
+        self.highs: list[float | None] = [None] * series.day_count
+
+    def add(self, days: Ints, values: Floats) -> None:
+        firsts = np.flatnonzero(np.diff(days, prepend=-1))
+        lows, highs = (pick.reduceat(values, firsts).tolist() for pick in (np.minimum, np.maximum))
+        for day, low, high in zip(days[firsts].tolist(), lows, highs, strict=True):
+            self.lows[day], self.highs[day] = low, high
+
+
 def read(
     db: sqlite3.Connection, config: Config, channels: Sequence[StoredChannel], month: Month, *, for_days: bool = True
-) -> Iterator[Readings]:
-    """`for_days`: with the readings `around` the month too, on which the station's daily values depend."""
+) -> Iterator[tuple[Series, Iterable[Readings]]]:
+    """Each channel's month, and its parts in time order. `for_days`: with `Readings.around`, where that fits.
+
+    The channels are read together, in one pass, or one by one where that would fill the memory.
+    """
     edges_ms = month.edges_ms(config.zone)
     period = edges_ms[0], edges_ms[-1]
-    for channel, rows in rows_of(db, channels, around(period) if for_days else period):
-        first, end = np.searchsorted(rows["time"], period)
-        interval = _interval(db, config, channel, rows[first:end], edges_ms)
-        yield Readings(channel, rows[first:end], rows, edges_ms, interval)
+    wanted = around(period) if for_days else period
+
+    def series_of(channel: StoredChannel, rows: Rows) -> Series:
+        return Series(channel, edges_ms, _interval(db, config, channel, rows, edges_ms))
+
+    def day_by_day(channel: StoredChannel, most: int = -1) -> Iterator[Rows]:
+        return (rows_of(db, [channel], day, most)[0] for day in pairwise(edges_ms))
+
+    large = is_large(db, wanted)
+    for group in [[each] for each in channels] if large else [list(channels)]:
+        for channel, rows in zip(group, rows_of(db, group, wanted, ROWS_AT_ONCE if large else -1), strict=True):
+            if large and len(rows) == ROWS_AT_ONCE:
+                series = series_of(channel, np.concatenate(list(day_by_day(channel, _SAMPLE_A_DAY))))
+                yield series, map(partial(Readings, series), day_by_day(channel))
+            else:
+                own = rows[slice(*np.searchsorted(rows["time"], period))]
+                series = series_of(channel, own)
+                yield series, [Readings(series, own, rows if for_days else None)]
+
+
+def add_up(parts: Iterable[Readings], *tallies: Adding) -> None:
+    for part in parts:
+        for tally in tallies:
+            tally.add(part)
 
 
 def around(period: Range) -> Range:
     return period[0] - _MARGIN_MS, period[1] + _MARGIN_MS
 
 
-def rows_of(
-    db: sqlite3.Connection, channels: Sequence[StoredChannel], period: Range
-) -> Iterator[tuple[StoredChannel, Rows]]:
-    """The channels are read together, in one pass, or one by one where that would fill the memory."""
-    groups = [[each] for each in channels] if len(channels) > 1 and is_large(db, period) else [list(channels)]
-    for group in filter(None, groups):
-        ids = [each.id for each in group]
-        sql = f"""SELECT time, channel, value, status FROM {_source(db, period)}
-            WHERE time >= ? AND time < ? AND {changes.channel_filter(ids)} ORDER BY time"""
-        rows = np.fromiter(db.execute(sql, period), _ROW)
-        suspect_ms = rows["time"][rows["status"] & (FLAG_BITS | SPIKE) == SUSPECT]
-        spikes = unmarked_spikes(db, ids, int(suspect_ms[0]), int(suspect_ms[-1]) + 1) if len(suspect_ms) else []
-        for channel in group:
-            own = rows if len(group) == 1 else rows[rows["channel"] == channel.id]
-            spikes_ms = [time_ms for time_ms, number in spikes if number == channel.id]
-            own["status"][np.searchsorted(own["time"], spikes_ms)] |= SPIKE
-            yield channel, own
+def rows_of(db: sqlite3.Connection, channels: Sequence[StoredChannel], period: Range, most: int = -1) -> list[Rows]:
+    """Of each channel, among the `most` first of them all."""
+    if not (ids := [each.id for each in channels]):
+        return []
+    sql = f"""SELECT time, channel, value, status FROM {_source(db, period)}
+        WHERE time >= ? AND time < ? AND {changes.channel_filter(ids)} ORDER BY time LIMIT ?"""
+    rows = np.fromiter(db.execute(sql, (*period, most)), _ROW)
+    suspect_ms = rows["time"][rows["status"] & (FLAG_BITS | SPIKE) == SUSPECT]
+    spikes = unmarked_spikes(db, ids, int(suspect_ms[0]), int(suspect_ms[-1]) + 1) if len(suspect_ms) else []
+    found = [rows] if len(ids) == 1 else [rows.compress(rows["channel"] == number) for number in ids]
+    for number, own in zip(ids, found, strict=True):
+        own["status"][np.searchsorted(own["time"], [time_ms for time_ms, of in spikes if of == number])] |= SPIKE
+    return found
 
 
 def is_large(db: sqlite3.Connection, period: Range) -> bool:
@@ -199,7 +226,7 @@ def _usual_interval(times_ms: Ints, edges_ms: list[int]) -> int:
         return middle_ms  # it kept this pace for most of the month
     days = [day for day in np.split(gaps_ms, np.searchsorted(times_ms[1:], edges_ms[1:-1])) if len(day)]
     # A day's only reading tells of the outage before it, and not of the pace.
-    return median_low(usual_step_ms(day[:2000].tolist()) for day in days if len(day) > 1)
+    return median_low(usual_step_ms(day[:_SAMPLE_A_DAY].tolist()) for day in days if len(day) > 1)
 
 
 def _round_interval(step_ms: int) -> int:

@@ -1,6 +1,7 @@
 """Counts, daily and monthly values, outages and records."""
 
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -14,7 +15,7 @@ from station_agent.store.daily import read_daily
 from station_agent.store.state import SPIKES_MARKED_FROM_MS
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS
 from station_deploy.office.folder import Folder
-from station_deploy.office.report import channels, readings, words
+from station_deploy.office.report import readings, words
 from station_deploy.office.report.months import Month
 from support.office_folder import RIVER, WELL, log_episode, write_copy, writing
 from support.reports import MAY, at, correct, figures, named, put, reject, rendered, sheets, site
@@ -28,7 +29,7 @@ ONE = '[channels]\nx = {unit = "V"}'
     ("zone", "month", "due"),
     [("Asia/Shanghai", MAY, 744), ("Europe/Berlin", Month(2026, 3), 743), ("Asia/Kathmandu", MAY, 744)],
 )
-def test_the_summary_agrees_with_pandas_on_untidy_readings(tmp_path, zone, month, due):
+def test_the_summary_agrees_with_pandas_on_untidy_readings(tmp_path, monkeypatch, zone, month, due):
     copy = write_copy(tmp_path, "site", RIVER, days=36, every_ms=HOUR_MS, until_ms=at(f"{month.plus(1)}-03"), zone=zone)
     rng = np.random.default_rng(1)
     with writing(copy) as store:
@@ -62,12 +63,29 @@ def test_the_summary_agrees_with_pandas_on_untidy_readings(tmp_path, zone, month
     stations_own = read_daily(copy, ["nh3n"], "00:00")[0]["nh3n"]
     assert days == {day: stations_own[day] for day in month.days}
 
+    if zone == "Europe/Berlin":
+        whole = figures(tmp_path, month=month)
+        monkeypatch.setattr(readings, "ROWS_AT_ONCE", 100)  # as if every channel were a fast one
+        assert figures(tmp_path, month=month) == whole
+
+
+def test_a_fast_channels_month_is_never_all_in_memory(tmp_path, monkeypatch):
+    site(tmp_path, tables=ONE, every_ms=MINUTE_MS)
+    monkeypatch.setattr(readings, "ROWS_AT_ONCE", 2000)
+    monkeypatch.setattr(readings, "_SAMPLE_A_DAY", 100)
+    figures(tmp_path)  # so that imports do not count
+    tracemalloc.start()
+    try:
+        assert figures(tmp_path).channels[0].valid == 31 * 1440
+        assert tracemalloc.get_traced_memory()[1] < 31 * 1440 * 24  # which the month's rows alone would take
+    finally:
+        tracemalloc.stop()
+
 
 def test_a_fast_station_is_read_in_parts_with_the_same_result(tmp_path, monkeypatch):
     write_copy(tmp_path, "site", WELL, days=33, every_ms=HOUR_MS, until_ms=at("2026-06-02"))
     whole = figures(tmp_path)
     monkeypatch.setattr(readings, "ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(channels, "MOST_POINTS", 100)
     assert figures(tmp_path) == whole
     forget_roll_ups(tmp_path / "site.db")
     assert figures(tmp_path) == whole
