@@ -158,16 +158,16 @@ def _indicator_facts(each: IndicatorMonth) -> Facts:
 
 def _levels(figures: StationMonth) -> dict[Text, Level]:
     measured = [each for each in figures.levels if each.days]
-    return {Text(f"level {each.channel}", f"水位 {each.channel}"): each for each in measured}
+    return {words.plain(each.channel): each for each in measured}
 
 
 def _level_facts(each: Level) -> Facts:
     return {
-        Text("way up", "方向"): each.way_up,
-        Text("mean of days", "月均值"): each.mean,
-        Text("last month", "上月"): each.last_month,
-        Text("last year", "去年同期"): each.last_year,
-        Text("percentile", "百分位"): each.standing.percentile if each.standing else None,
+        Text("way up", "水位方向"): each.way_up,
+        Text("mean of days", "日值的月平均"): each.mean,
+        Text("last month's mean", "上月均值"): each.last_month,
+        Text("last year's mean", "去年同期均值"): each.last_year,
+        Text("percentile among earlier years", "历年同期百分位"): each.standing.percentile if each.standing else None,
     }
 
 
