@@ -22,6 +22,7 @@ from station_deploy.command_client import CommandClient, Errand, Result, outcome
 from station_deploy.connection import Office, station_and_topic
 from station_deploy.copying.store import NoRoom, check_room
 from station_deploy.keys import Signer
+from station_deploy.office.duty import Pulse
 from station_deploy.office.folder import Folder
 from station_deploy.office.hearing import Hearing, is_result
 from station_deploy.office.network import Network
@@ -48,6 +49,7 @@ class Commanding:
         pulls: Pulls,
         stop: threading.Event,
     ) -> None:
+        self.pulse = Pulse()
         self._broker = broker
         self._signer = signer
         self._folder = folder
@@ -64,6 +66,7 @@ class Commanding:
     def run(self) -> None:
         """Until the service stops. It raises what no new connection is likely to mend."""
         while not self._stop.is_set():
+            self.pulse.beat()
             office = Office(self._broker)
             office.overhear = self._overhear
             try:
@@ -79,6 +82,7 @@ class Commanding:
 
     def _serve(self, office: Office) -> None:
         while not (office.link.connected or self._stop.is_set()):
+            self.pulse.beat()
             office.turn()
         if self._stop.is_set():
             return
@@ -88,6 +92,7 @@ class Commanding:
         office.listen(None, *_RESULTS)
         look_s, has_read_results = 0.0, False
         while not self._stop.is_set():
+            self.pulse.beat()
             office.turn()
             arrivals, self._unread = self._unread, Arrivals()
             client.hear(arrivals)

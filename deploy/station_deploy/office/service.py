@@ -28,7 +28,7 @@ from station_deploy.keys import Signer
 from station_deploy.notices import Notice
 from station_deploy.office.commanding import Commanding
 from station_deploy.office.duties import DUTIES
-from station_deploy.office.duty import Duty, Work
+from station_deploy.office.duty import Duty, Pulse, Work
 from station_deploy.office.folder import Folder
 from station_deploy.office.hearing import Hearing, is_result
 from station_deploy.office.network import Network
@@ -79,8 +79,10 @@ class Service:
             )
             threads = []
             try:
-                works = self._prepare_duties() | {"commands": commanding.run}
-                threads = [keep_running(name, work, self.network, self._stop) for name, work in works.items()]
+                works = self._prepare_duties() | {"commands": (commanding.run, commanding.pulse)}
+                threads = [
+                    keep_running(name, work, pulse, self.network, self._stop) for name, (work, pulse) in works.items()
+                ]
                 watch.keep_watch(self._broker, journal, self._targets, settings, stopped, companion)
             finally:
                 self._stop.set()
@@ -116,12 +118,12 @@ class Service:
             for topic in filter(is_result, messages):
                 self.network.hear(station, topic, messages[topic])
 
-    def _prepare_duties(self) -> dict[str, Work]:
+    def _prepare_duties(self) -> dict[str, tuple[Work, Pulse]]:
         works = {}
         for name, target in DUTIES.items():
             self._duties.append(duty := Duty(name, self.folder, self.network, self._stop, self._options.listen))
             if work := resolve_name(target)(duty):
-                works[name] = work
+                works[name] = work, duty.pulse
         return works
 
     def _changed(self, station: str) -> None:
