@@ -75,6 +75,13 @@ def stations(folder: Folder, month: Month) -> list[str]:
     return sorted(path.stem for path in paths if STATION_ID.fullmatch(path.stem))
 
 
+def stamp(folder: Folder, month: Month) -> str:
+    """It differs after any step of any station's month, and is cheap."""
+    found = [(station, _path(folder, station, month).stat()) for station in stations(folder, month)]
+    marks = [(station, status.st_mtime_ns, status.st_size) for station, status in found]
+    return hashlib.sha256(msgspec.json.encode(marks)).hexdigest()[:16]
+
+
 def read(folder: Folder, station: str, month: Month) -> Approval:
     """Raises StationError for a damaged record, which must not pass for a month that nobody approved."""
     path = _path(folder, station, month)

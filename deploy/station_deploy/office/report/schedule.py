@@ -1,26 +1,28 @@
-"""The service's duty that writes each month's reports into FOLDER/reports/, once.
+"""The service's duty that writes each month's reports into FOLDER/reports/.
 
 The report of a station that is behind, and then the network's, is named `provisional`. The final one replaces it when
-the station has caught up, or when [report] `wait` has passed. A final report is never written again.
+the station has caught up, or when [report] `wait` has passed. After that only a step of approval renews the month.
 """
 
 import logging
 from collections.abc import Callable, Iterable
-from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from station_agent.durable import write_durably
 from station_agent.errors import StationError
 from station_agent.languages import Text, zh
 from station_agent.store import queries
 from station_agent.times import HOUR_MS, MINUTE_MS, SECOND_MS, from_ms, monotonic_ms, now_ms
+from station_deploy.office import approvals
 from station_deploy.office.duty import Duty, Work
 from station_deploy.office.folder import Folder
 from station_deploy.office.network import StationView
+from station_deploy.office.report.compiling import reach_ms
+from station_deploy.office.report.filing import Filed, file_reports
 from station_deploy.office.report.months import Month
 from station_deploy.office.settings import OfficeSettings
 
@@ -41,7 +43,6 @@ class _Open(Struct):
     since_ms: int
     written_ms: int
     behind: list[str]
-    final: list[str]  # the stations that have their final report
 
 
 class _Progress(Struct):
@@ -49,6 +50,7 @@ class _Progress(Struct):
     first: str = ""  # the month before the service first ran
     final: list[str] = []
     open: dict[str, _Open] = {}
+    filed: dict[str, Filed] = {}  # by month, open or final
 
 
 def written(folder: Folder) -> list[Path]:
@@ -57,22 +59,26 @@ def written(folder: Folder) -> list[Path]:
 
 
 def start(duty: Duty) -> Work | None:
+    def stopping() -> bool:
+        duty.pulse.beat()
+        return duty.stop.is_set()
+
     def work() -> None:
         network, started_ms, started_at_ms = duty.network, monotonic_ms(), now_ms()
-        while not (duty.stop.wait(0.2) or network.has_surveyed or monotonic_ms() - started_ms > _SURVEY_MS):
+        while not (duty.pause(0.2) or network.has_surveyed or monotonic_ms() - started_ms > _SURVEY_MS):
             pass
         while not duty.stop.is_set():
             is_early = monotonic_ms() - started_ms < _FIRST_PULLS_MS
             patient = is_early and any(_awaits_pull(view, started_at_ms) for view in network.stations())
             pause_s = _EARLY_LOOK_S if patient else _LOOK_EVERY_S
             try:
-                write_due(duty.folder, duty.settings, network.ids(), patient=patient, stopping=duty.stop.is_set)
+                write_due(duty.folder, duty.settings, network.ids(), patient=patient, stopping=stopping)
                 duty.problem("writing", None)
             except (OSError, StationError) as error:
                 said = Text(f"The monthly report cannot be written: {error}", f"无法写入月报：{zh(error)}")
                 duty.problem("writing", said)
                 pause_s = RETRY_S
-            duty.stop.wait(pause_s)
+            duty.pause(pause_s)
 
     return work if duty.settings.report.monthly else None
 
@@ -110,9 +116,23 @@ def write_due(
     stations = sorted({*folder.stations(), *heard})
     # This month too: east of Greenwich it ends before UTC's does.
     for month in (this_month.plus(-back) for back in range(_MOST_MONTHS, -1, -1)):
-        is_due = month >= first and str(month) not in progress.final and bool(stations) and not stopping()
-        if is_due and _write_month(folder, settings, month, stations, progress, patient, stopping):
+        if stopping():
+            return
+        if (
+            month >= first
+            and str(month) not in progress.final
+            and stations
+            and _write_month(folder, settings, month, stations, progress, patient, stopping)
+        ):
             save()
+        filed = progress.filed.get(str(month))
+        if filed and filed.approvals != approvals.stamp(folder, month):
+            behind = progress.open[str(month)].behind if str(month) in progress.open else []
+            try:
+                if file_reports(folder, settings, month, (), behind, filed, stopping):
+                    log.info("Wrote the reports of %s again, because its approval has changed.", month)
+            finally:
+                save()  # or the files written so far would pass for edited ones
 
 
 def _write_month(
@@ -137,24 +157,22 @@ def _write_month(
     final = not behind or now - (before.since_ms if before else now) >= settings.report.wait.ms
     if before and not final and (behind == before.behind or now - before.written_ms < HOUR_MS):
         return False
-    done = before.final if before else []
     if set(states.values()) != {"later"}:
-        if not _write(folder, settings, month, stations, [] if final else behind, done, stopping):
+        filed = progress.filed.get(str(month), Filed())
+        if not file_reports(folder, settings, month, stations, [] if final else behind, filed, stopping):
             return False
+        progress.filed[str(month)] = filed
         log.info("Wrote the %s reports of %s.", "final" if final else "provisional", month)
     if final:
         progress.final.append(str(month))
         progress.open.pop(str(month), None)
     else:
-        done = sorted({*done, *(station for station in stations if station not in behind)})
-        progress.open[str(month)] = _Open(before.since_ms if before else now, now, behind, done)
+        progress.open[str(month)] = _Open(before.since_ms if before else now, now, behind)
     return True
 
 
 def _state(folder: Folder, station: str, month: Month) -> Literal["running", "unread", "behind", "later", "ready"]:
     """`running`: the month is not over there. `later`: the station's record begins after it."""
-    from station_deploy.office.report.compiling import reach_ms
-
     try:
         copy = folder.copy(station)
         stop_ms = month.bounds(copy.config.zone)[1]
@@ -166,36 +184,3 @@ def _state(folder: Folder, station: str, month: Month) -> Literal["running", "un
             return "later" if queries.newest_ms(db, stop_ms - 1) is None else "ready"
     except StationError:
         return "unread"
-
-
-def _write(
-    folder: Folder,
-    settings: OfficeSettings,
-    month: Month,
-    stations: list[str],
-    behind: list[str],
-    done: list[str],
-    stopping: Callable[[], bool],
-) -> bool:
-    """False if the service stopped first."""
-    from station_deploy.office.report.network import Report, gather
-    from station_deploy.office.report.output import FORMS, as_bytes
-
-    def keep(report: Report, stem: Path, provisional: bool) -> None:
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        for form in FORMS:
-            last, first = (stem.with_name(f"{stem.name}{kind}.{form}") for kind in ("", ".provisional"))
-            if not last.exists():
-                write_durably(first if provisional else last, as_bytes(report, form))
-            if last.exists():
-                first.unlink(missing_ok=True)
-
-    report = gather(folder, settings, month, takewhile(lambda _: not stopping(), stations))
-    stem = folder.path / "reports" / str(month)
-    for review in takewhile(lambda _: not stopping(), report.reviews):
-        if review.station not in done:
-            keep(structs.replace(report, reviews=[review]), stem / review.station, review.station in behind)
-    if stopping():
-        return False
-    keep(report, stem, bool(behind))
-    return True

@@ -1,15 +1,17 @@
 """Each month's reports, written by the service."""
 
+import os
 import threading
 
 import pytest
 
 from station_agent.times import DAY_MS
+from station_deploy.office import approvals
 from station_deploy.office.duty import Duty
 from station_deploy.office.folder import Folder
 from station_deploy.office.report import compiling, schedule
 from support.office_folder import network_of
-from support.reports import at, sheets, site
+from support.reports import MAY, at, correct, sheets, site
 from support.waiting import wait_until
 
 ONE = '[channels]\nx = {unit = "V"}'
@@ -50,6 +52,56 @@ def test_each_month_is_written_once_and_downtime_is_caught_up(tmp_path, service)
     assert service("2026-08-10", patient=True)[::2] == ["2026-05", "2026-06", "2026-07"]
     assert (tmp_path / "reports/2026-05.xlsx").stat().st_mtime_ns == first
     assert [path.name for path in schedule.written(Folder(tmp_path))][:2] == ["2026-07.xlsx", "2026-07.html"]
+
+
+def step(path, name, state="approved"):
+    folder = Folder(path)
+    approvals.set_state(folder, folder.settings, name, MAY, state, "Duty officer")
+
+
+def summary(path, name):
+    rows = sheets((path / f"reports/{name}.xlsx").read_bytes())["Summary"]
+    return [(row["station"], row["max"], row["approval"]) for row in rows]
+
+
+def test_a_step_of_approval_renews_the_files(tmp_path, service):
+    for name in "abc":
+        station(tmp_path, name, "2026-06-02")
+    files, working = service("2026-06-02"), "not approved (working)"
+    untouched = (tmp_path / "reports/2026-05/c.html").stat().st_mtime_ns
+    for name in "ab":
+        correct(tmp_path / f"{name}.db", "x", "2026-05-01", None, 1)
+    step(tmp_path, "a")
+    correct(tmp_path / "a.db", "x", "2026-05-01", None, 5)
+    station(tmp_path, "new", "2026-06-06", days=2)
+    assert service("2026-06-06") == files
+    rows = [("a", 2, "approved; changed since"), ("b", 2, working), ("c", 1, working)]
+    assert summary(tmp_path, "2026-05") == rows == [summary(tmp_path, f"2026-05/{name}")[0] for name in "abc"]
+    assert "Approved by Duty officer" in (tmp_path / "reports/2026-05/a.html").read_text()
+    assert (tmp_path / "reports/2026-05/c.html").stat().st_mtime_ns == untouched
+
+    written = (tmp_path / "reports/2026-05.html").stat().st_mtime_ns
+    service("2026-06-07")
+    assert (tmp_path / "reports/2026-05.html").stat().st_mtime_ns == written
+    step(tmp_path, "a", "working")
+    service("2026-06-07")
+    assert summary(tmp_path, "2026-05/a") == summary(tmp_path, "2026-05")[:1] == [("a", 7, working)]
+
+
+def test_renewing_loses_no_edited_file_and_no_retired_station(tmp_path, service):
+    for name in "ab":
+        station(tmp_path, name, "2026-06-02")
+    service("2026-06-02")
+    (edited := tmp_path / "reports/2026-05.xlsx").write_text("with my notes")
+    os.utime(edited, (edited.stat().st_mtime + 60,) * 2)
+    (tmp_path / "b.db").unlink()
+    step(tmp_path, "a")
+    folder = Folder(tmp_path)
+    schedule.write_due(folder, folder.settings)
+    assert [path.read_text() for path in tmp_path.glob("reports/edited/*")] == ["with my notes"]
+    assert summary(tmp_path, "2026-05/b")[0][:2] == ("b", 1)
+    a, b = sheets(edited.read_bytes())["Stations"]
+    assert (a["approval"], "no copy of a station 'b'" in b["remarks"]) == ("approved", True)
 
 
 def test_a_month_waits_for_the_last_zone(tmp_path, service):
