@@ -6,10 +6,12 @@ Everything here is a median over days, so one strange day teaches nothing, and n
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from math import isclose
 from operator import sub
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from station_agent.times import BEGINNING_MS, DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -24,6 +26,8 @@ _FEWEST_PEAKS = 5  # days; the model's cautious scale stands in for those that a
 _QUICK_SHARE = 0.8  # of the usual peak, which lets a sudden change count for a little more than a slow one
 _OWN_HOURS_SHARE = 0.3  # of a slow scale's logarithm that comes from its own time of day; the rest is the whole day's
 _CALM_DAY, _MOST_OVER_CALM = 1 / 7, 3  # no scale is over 3 times the peak of a day that a seventh of days stay under
+_MOST_OVER_STEP = 3  # the floor of the scales is at most this many times a usual step
+_ROUNDING = 1e-6  # a relative change this small is a 32-bit register's, not the water's
 
 Curve = Annotated[list[float], Meta(min_length=KNOTS, max_length=KNOTS)]
 ByBlock = Annotated[list[float], Meta(min_length=BLOCKS_A_DAY, max_length=BLOCKS_A_DAY)]
@@ -37,7 +41,7 @@ def _unseen_day() -> list[float]:
 class Day(Struct, frozen=True, array_like=True, gc=False):
     number: int
     interval_ms: int  # between its readings
-    curve: Curve | None  # its values less their mean and trend; None if it had long gaps
+    curve: Curve | None  # its values less their mean and trend; None if it had long gaps, or is too old for the shape
     quick: float  # the peak of its quick misses
     slow: ByBlock  # and of the slow ones, in each block and its two neighbours
 
@@ -91,7 +95,11 @@ def end_day(past: Past, next_day: int) -> None:
         interval_ms = int(middle(past.intervals_ms))
         curve = _curve(past, interval_ms)
         days = [*days, Day(past.day, interval_ms, curve, past.quick_peak, _widened(past.slow_peaks))]
-    past.days = [day for day in days if day.number >= next_day - SCALE_DAYS]
+    past.days = [
+        structs.replace(day, curve=None) if day.curve and day.number < next_day - SHAPE_DAYS else day
+        for day in days
+        if day.number >= next_day - SCALE_DAYS
+    ]
     past.day, past.intervals_ms = next_day, []
     past.quick_peak, past.slow_peaks = 0.0, _unseen_day()
 
@@ -100,7 +108,7 @@ def usual(past: Past, cautious: tuple[float, float], least: float, interval_ms: 
     """`cautious` are the quick and slow scales for a channel without a past, and `least` is the floor of both."""
     curves = [day.curve for day in past.days if day.curve and day.number >= past.day - SHAPE_DAYS]
     shape = _middles(curves) if len(curves) >= _FEWEST_SHAPES else [0.0] * KNOTS
-    missing = _FEWEST_PEAKS - len(past.days)
+    missing, least = _FEWEST_PEAKS - len(past.days), _resolution(past, least)
     return Usual(
         [*shape, shape[0]],
         max(least, _quick_scale([day.quick for day in past.days] + [cautious[0]] * missing)),
@@ -114,6 +122,15 @@ def reshape(past: Past, old: Usual, new: Usual) -> None:
     past.levels = list(map(sub, past.values, new.shape_at(past.times)))
     changes = map(sub, new.shape_at(past.tail_times), old.shape_at(past.tail_times))
     past.tail_levels = list(map(sub, past.tail_levels, changes))
+
+
+def _resolution(past: Past, trained: float) -> float:
+    """The model's floor for the scales, unless the last day's readings have moved in far finer steps.
+
+    A model that was trained on µS/cm, from a table without units, would otherwise see nothing in mS/cm.
+    """
+    steps = [abs(new - old) for old, new in pairwise(past.values) if not isclose(old, new, rel_tol=_ROUNDING)]
+    return min(trained, _MOST_OVER_STEP * middle(steps)) if steps else trained
 
 
 def _middles(rows: Sequence[Sequence[float]]) -> list[float]:

@@ -167,3 +167,13 @@ def test_the_band_holds_normal_readings_and_not_a_spill():
     values = readings.between(times[0], times[-1] + 1).values
     inside = [low <= value <= high for low, value, high in zip(lows, values, highs, strict=True)]
     assert sum(inside[:96]) > 88 and not any(inside[96:])
+
+
+@pytest.mark.parametrize("factor", [0.001, 1000])
+def test_a_channel_in_another_unit_than_the_model_was_trained_on_is_still_judged(factor):
+    at_ms = BEGIN_MS + 17 * DAY_MS
+    table = add(rows(18), at_ms, 3, {"ec": 25})
+    rescaled = {time_ms: row | {"ec": row["ec"] * factor} for time_ms, row in table.items()}
+    [episode] = [each for each in episodes(rescaled) if each.first_ms > BEGIN_MS + 10 * DAY_MS]
+    assert episode.first_ms == at_ms
+    assert moved(episode) == pytest.approx({"ec": 25 * factor}, rel=0.2)
