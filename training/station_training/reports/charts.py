@@ -18,7 +18,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogFormatterMathtext
+from matplotlib.ticker import FuncFormatter, LogFormatterMathtext, ScalarFormatter
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -43,6 +43,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#8795a1",
     "axes.labelcolor": _INK,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # finding its height takes a sixth of a chart's time
     "axes.titlesize": 10.5,
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -142,6 +143,8 @@ def _svg(canvas: Canvas) -> str:
     for axes in canvas.figure.axes:
         if canvas.phone and isinstance(axes.xaxis.get_major_locator(), AutoDateLocator):
             few_dates(axes)
+        if axes.get_title("left") and isinstance(axes.yaxis.get_major_formatter(), ScalarFormatter):
+            axes.ticklabel_format(axis="y", style="plain")  # a factor such as 1e6 would stand where the title does
         axes.set_ylabel(wrapped(axes.get_ylabel()))
         axes.set_xlabel(wrapped(axes.get_xlabel(), 36 if canvas.phone else 70))
         for axis in (axes.xaxis, axes.yaxis):
