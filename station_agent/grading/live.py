@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, tzinfo
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,14 +91,16 @@ class Classifier:
     def __init__(self, standard: Standard, feed: Feed) -> None:
         self._feed = feed
         self._worst_class = standard.worst_class
-        # Between two values of one class on one side of the ideal, all are of that class.
-        self._known: tuple[tuple[int, int], bool] = (0, 0), False
-        self._lowest, self._highest = inf, -inf
+        # Between two values of one class on one side of the ideal, all are of that class. So for each class and side
+        # this holds the lowest and highest value seen, and the answer. Water on a limit keeps changing between two.
+        self._spans: dict[tuple[tuple[int, int], bool], tuple[float, float, tuple[int, int]]] = {}
 
     def classes(self, value: float, qualifier: int) -> tuple[int, int]:
         """The class and the class at worst of a value in the channel's unit; 0 for one that cannot be graded."""
-        if self._lowest <= value <= self._highest and not qualifier:
-            return self._known[0]
+        if not qualifier:
+            for lowest, highest, classes in self._spans.values():
+                if lowest <= value <= highest:
+                    return classes
         indicator, converted = (
             self._feed.indicator,
             0.0 if qualifier == NOT_DETECTED else self._feed.in_standard_unit(value),
@@ -109,9 +110,9 @@ class Classifier:
         best, worst = rule.position_range(indicator, converted, qualifier, self._worst_class)
         classes = int(rule.class_at(best)), int(rule.class_at(worst))
         if not qualifier:
-            if self._known != (known := (classes, converted > indicator.sides[0].ideal)):
-                self._known, self._lowest, self._highest = known, value, value
-            self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
+            kind = classes, converted > indicator.sides[0].ideal
+            lowest, highest, _ = self._spans.get(kind, (value, value, classes))
+            self._spans[kind] = min(lowest, value), max(highest, value), classes
         return classes
 
     def position(self, value: float) -> float:

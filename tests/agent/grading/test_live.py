@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station_agent.errors import InputError
-from station_agent.grading.live import GradingConfig, assess, bind
+from station_agent.grading.live import Classifier, GradingConfig, assess, bind
 from station_agent.grading.message import GradeMessage
 from station_agent.records import (
     BELOW,
@@ -164,3 +164,16 @@ def test_the_resident_process_grades_without_numpy(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout == "2 False\n"
+
+
+@given(
+    st.sampled_from(["ph", "do", "nh3n", "tp"]),
+    st.lists(st.tuples(st.integers(-20, 1500).map(lambda number: number / 100), st.sampled_from([0, 0, 0, BELOW]))),
+)
+def test_what_a_classifier_remembers_changes_no_answer(key, results):
+    config = GradingConfig(standard="gb3838", water_body="river")
+    binding = bind(config, {key: "pH" if key == "ph" else "mg/L"})
+    remembering = Classifier(binding.standard, *binding.feeds)
+    for value, qualifier in results:
+        fresh = Classifier(binding.standard, *binding.feeds)
+        assert remembering.classes(value, qualifier) == fresh.classes(value, qualifier)
