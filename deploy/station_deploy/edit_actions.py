@@ -59,6 +59,6 @@ def undo(
 ) -> Undo:
     if number < 0:
         raise InputError(
-            f"The station lost this {kind} in a restore. Only the office's copy has it, and it stays there."
+            f"The station lost this {kind} in a restore. To take it back in the office's copy, give --folder."
         )
     return Undo(**signed.fields(), kind=kind, id=number, channel=channel, made_ms=made_ms)

@@ -19,6 +19,7 @@ from station_agent.models.manifest import check_name
 from station_agent.remote.protocol import Pull
 from station_agent.remote.pull.messages import ActiveBundle, History, Holdings, decode_reply
 from station_agent.terminal.app import note
+from station_agent.terminal.tables import printable
 from station_agent.times import now_ms
 from station_agent.weather import bulletin
 from station_deploy.command_client import Errand, Order, Steps
@@ -47,7 +48,7 @@ class Observer:
 
     def applied(self, station: str, history: History, applied: Applied, so_far: str) -> None:
         if applied.restored:
-            note(f"{station}: {applied.restored}")
+            note(printable(f"{station}: {applied.restored}"))
         if not history.complete:
             note(f"{station}: {so_far} so far.")
 

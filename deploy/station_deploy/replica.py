@@ -6,12 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from station_agent.config.lineage import consequences
 from station_agent.errors import InputError
 from station_agent.remote.pull import records
 from station_agent.remote.pull.description import DESCRIPTION, config_of
 from station_agent.remote.pull.messages import PULLED, History, Holdings, PullProgress, Supplement
-from station_agent.store import changes, queries
+from station_agent.store import changes, edit_log, queries
 from station_agent.store.database import snapshot
+from station_agent.store.edit_log import Edit, Kind
 from station_agent.store.event_notes import NORMAL
 from station_agent.store.state import OWNER, SPIKES_MARKED_FROM_MS, TARGET_IS, Owner
 from station_agent.store.store import Store
@@ -22,6 +24,7 @@ from station_deploy.copying.store import bring_up_to_date, check_room, progress_
 from station_deploy.health import read_report
 
 _LONGEST_NAME = 500
+_MOST_NAMED = 10
 
 
 class Applied(Struct, frozen=True):
@@ -87,10 +90,36 @@ class Replica:
                 if name := read_report(present.get(topics.STATUS, b"")).name:
                     store.put(logs.NAME, name[:_LONGEST_NAME])
 
+    def undo_lost(self, kind: Kind, number: int, channel: str | None, by: str, note: str) -> str:
+        """Take back a correction or rejection that the station has lost, and say what was done."""
+        with writing(self.path, self._station) as store:
+            last_change = changes.last_change(store.db)
+            in_force = (each for each in edit_log.edits(store.db) if each.undone_ms is None and each.concerns(channel))
+            edit = next((each for each in in_force if (each.kind, each.id) == (kind, number) and number < 0), None)
+            if edit is None:
+                of_channel = f" of {channel}" if channel else ""
+                raise InputError(f"No {kind} {number}{of_channel} is in force in {self.path}. Check the list.")
+            notebook.undo_lost(store, edit, by, note)
+            derived = self._outdate_derived(store, edit) if kind == "correction" else ""
+            bring_up_to_date(store, last_change)
+        return f"Took back {kind} {number} of {edit.channel} in {self.path}.{derived}"
+
+    def _outdate_derived(self, store: Store, undone: Edit) -> str:
+        """Set aside what the station derived with this correction and then lost, and say so."""
+        try:
+            names = consequences(config_of(DESCRIPTION.read(store.db), self._station), undone.channel)[1]
+        except ValueError:
+            return " The station's settings are not known here. Reject what it derived from that channel by a curve."
+        ids = [each.id for name, each in queries.channels(store.db).items() if name in names]
+        count = readings.outdate_inherited(store, undone.start_ms, undone.stop_ms or END_OF_TIME_MS, ids)
+        said = f" {count:,} readings of {', '.join(names)} cannot be derived again. They are now flagged `outdated`."
+        return said if count else ""
+
     def _apply(self, store: Store, history: History, held: Holdings) -> Applied:
-        more, lost = history.supplement, None
+        more, lost, undone = history.supplement, None, set()
         if held.store_id not in ("", history.store_id) or (more and more.started_over):
             lost = earlier.inherit(store)
+            undone = {each.name for each in edit_log.edits(store.db) if each.undone_ms is not None}
         if not (more and more.same_tables):
             store.put(channels.NUMBERS, channels.adopt(store, history.channels))
             if history.normal != NORMAL.read(store.db):
@@ -109,7 +138,7 @@ class Replica:
             self._supplement(store, more, upgraded=held.store_id == history.store_id and held.mark is None)
         elif DESCRIPTION.find(store.db):  # it has gone back to version 0.1.0
             store.forget(DESCRIPTION)
-        return Applied(count, restored=_restored(store, earlier.set_aside(store, self.path)) if lost else None)
+        return Applied(count, restored=_restored(store, earlier.set_aside(store, self.path), undone) if lost else None)
 
     def _supplement(self, store: Store, more: Supplement, *, upgraded: bool) -> None:
         if more.description is not None:
@@ -127,7 +156,11 @@ def _place(holdings: Holdings) -> object:
     return holdings.store_id, holdings.cursor, holdings.notebook, holdings.mark or b""
 
 
-def _restored(store: Store, kept: Path) -> str:
+def _restored(store: Store, kept: Path, undone: set[edit_log.Name]) -> str:
+    """`undone` are the edits that had been taken back before the restore."""
+    back = [each for each in edit_log.edits(store.db) if each.undone_ms is None and each.name in undone]
+    named = ", ".join(f"{each.kind} {each.id} of {each.channel}" for each in back[:_MOST_NAMED])
+    others = f" and {len(back) - _MOST_NAMED} more" if len(back) > _MOST_NAMED else ""
     lost = notebook.lost_rows(store.db)
     edits = sum(
         not (row["follows"] or row.get("undone")) for table in ("corrections", "maintenance") for row in lost[table]
@@ -139,4 +172,5 @@ def _restored(store: Store, kept: Path) -> str:
     return (
         f"It has a new or restored database. The copy keeps what the station has lost. Its earlier state is in {kept}."
         + (again if edits else "")
+        + (f" What had been undone is in force again, in the copy too: {named}{others}. Undo it again." if back else "")
     )

@@ -62,7 +62,7 @@ def corrections(db: sqlite3.Connection) -> list[Correction]:
         FROM corrections k JOIN channels c ON c.id = k.channel ORDER BY k.id""",
         (END_OF_TIME_MS,),
     ):
-        if follows:
+        if follows in found:  # one whose leader is missing, as after a salvage, still applies, so it is listed
             found[follows].followers.append(name)
         else:
             found[number] = Correction(number, name, start_ms, stop_ms, shift, drift, note, undone is not None)
@@ -85,7 +85,7 @@ def add(store: Store, correction: Correction, slopes: Mapping[int, float]) -> No
 
 def copy_until(store: Store, number: int, stop_ms: int, note: str, new_number: int) -> None:
     """Record the part of a correction before this time as a correction of its own."""
-    sql = "SELECT channel, start, stop, shift, drift FROM corrections WHERE coalesce(follows, id) = ? ORDER BY id"
+    sql = "SELECT channel, start, stop, shift, drift FROM corrections WHERE ? IN (id, follows) ORDER BY id"
     rows = [
         (channel, start_ms, stop_ms, shift, drift * (stop_ms - start_ms) / (end_ms - start_ms))
         for channel, start_ms, end_ms, shift, drift in store.db.execute(sql, (number,))
@@ -100,7 +100,7 @@ def _insert(store: Store, number: int, rows: list[tuple[int, int, int, float, fl
 
 
 def undo(store: Store, number: int) -> None:
-    sql = "UPDATE corrections SET undone = ? WHERE coalesce(follows, id) = ? RETURNING start, stop, channel"
+    sql = "UPDATE corrections SET undone = ? WHERE ? IN (id, follows) RETURNING start, stop, channel"
     rows = store.write(sql, (now_ms(), number)).fetchall()
     store.note_change(rows[0][0], rows[0][1], [channel for _, _, channel in rows])
 

@@ -10,6 +10,7 @@ from station_agent.store.store import Store
 from station_agent.times import END_OF_TIME_MS, now_ms
 
 Kind = Literal["correction", "rejection", "dip"]
+Name = tuple[Kind, int, str, int]  # what tells an edit from all others: its kind, number, channel and start
 
 
 class Origin(Struct, frozen=True):
@@ -52,6 +53,10 @@ class Edit(Struct, kw_only=True, omit_defaults=True):
     undone_by: str = ""
     undone_note: str = ""
 
+    @property
+    def name(self) -> Name:
+        return self.kind, self.id, self.channel, self.start_ms
+
     def concerns(self, channel: str | None) -> bool:
         return channel in (None, self.channel, *self.followers)
 
@@ -88,9 +93,9 @@ def entries(db: sqlite3.Connection) -> list[LogEntry]:
 def edits(db: sqlite3.Connection) -> list[Edit]:
     """The corrections by number, then the rejections and the dips by time. Those that were undone are included."""
     log = entries(db)
-    found = {_name(edit): edit for edit in (*_corrections(db), *_rejections(db, log), *_dips(db))}
+    found = {edit.name: edit for edit in (*_corrections(db), *_rejections(db, log), *_dips(db))}
     for entry in log:
-        if not (edit := found.get(_name(entry))):
+        if not (edit := found.get((entry.kind, entry.number, entry.channel, entry.start_ms))):
             continue
         if entry.undoes:
             edit.undone_ms, edit.undone_by, edit.undone_note = entry.time_ms, entry.by, entry.note
@@ -99,10 +104,6 @@ def edits(db: sqlite3.Connection) -> list[Edit]:
         else:
             edit.by = edit.by or entry.by
     return list(found.values())
-
-
-def _name(thing: Edit | LogEntry) -> tuple[str, int, str, int]:
-    return thing.kind, thing.id if isinstance(thing, Edit) else thing.number, thing.channel, thing.start_ms
 
 
 def _corrections(db: sqlite3.Connection) -> list[Edit]:

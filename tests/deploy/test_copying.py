@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from station_agent.commands.backup import restore
-from station_agent.commands.corrections import Correct
+from station_agent.commands.corrections import Correct, UndoCorrection
 from station_agent.commands.rejections import Reject
-from station_agent.errors import StationError
+from station_agent.errors import InputError, StationError
 from station_agent.remote.pull import codec, records
 from station_agent.remote.pull.description import config_of, describe
 from station_agent.remote.pull.messages import Holdings, Notebook, Page, decode_reply, encode_reply
@@ -31,6 +31,7 @@ from station_deploy.office.folder import Folder
 from station_deploy.pull import fetch
 from station_deploy.replica import Replica
 from support.office_folder import alert_message
+from support.programs import run
 from support.station import LEVEL, LOW_LEVEL, SONDE, Writer, query, write_config
 
 T0 = (now_ms() // DAY_MS - 20) * DAY_MS
@@ -202,6 +203,86 @@ def test_what_a_station_loses_stays_in_the_copy_and_gives_way_when_it_is_back(si
     assert query(site.copy, "SELECT count(*) FROM inherited") == [(3,)]
     assert query(site.copy, "SELECT * FROM state WHERE key = ?", IDENTITY.key) == identity
     assert len(list(site.copy.with_name("earlier").iterdir())) == 1
+
+
+def test_an_earlier_try_that_a_restore_brings_back_does_not_replace_the_lost_edit(site):
+    def give(days):
+        site.writer.run(Reject(channel="nh3n", start_ms=T0, stop_ms=T0 + days * DAY_MS, note="ice"))
+        site.writer.run(Correct(channel="level", start_ms=T0, stop_ms=T0 + days * DAY_MS, drift=days))
+        return site.writer.run(Correct(channel="level", start_ms=T0, stop_ms=T0 + days * DAY_MS, offset=1))
+
+    site.take(range(5), level=30, nh3n=0.3)
+    site.writer.run(UndoCorrection(give(1).correction.id))
+    backup = site.back_up()
+    give(4)
+    site.pull()
+    before = query(site.copy, READINGS)
+    site.put_back(backup)
+    site.pull()
+    assert query(site.copy, READINGS) == before != site.writer.query(READINGS)
+    give(4)
+    site.pull()
+    assert query(site.copy, READINGS) == before and not Folder(site.copy.parent).copy("s1").lacks
+
+
+def test_an_undo_that_a_station_loses_is_told(site, capsys):
+    site.take(range(2), level=30)
+    for offset in (5, 0.5):
+        site.writer.run(Correct(channel="level", start_ms=T0, offset=offset))
+    backup = site.back_up()
+    site.writer.run(UndoCorrection(1))
+    site.pull()
+    site.put_back(backup)
+    site.pull()
+    assert "in force again, in the copy too: correction 1 of level. Undo" in capsys.readouterr().err
+
+
+def test_a_lost_edit_is_undone_in_the_copy_for_good(tmp_path):
+    flow = '[channels.flow]\nunit = "L/s"\nderive = {kind = "rating", stage = "level", coefficient = 1, exponent = 2}'
+    site = Site(tmp_path, LEVEL, flow)
+    site.take([0], level=30)
+    backup = site.back_up()
+    site.take([1], level=30)
+    site.writer.run(Correct(channel="level", start_ms=T0, offset=1))
+    site.writer.run(Reject(channel="level", start_ms=T0, stop_ms=T0 + DAY_MS, note="ice"))
+    site.pull()
+    site.put_back(backup)
+    site.pull()
+
+    def edits():
+        with snapshot(site.copy) as db:
+            return edit_log.edits(db)
+
+    for edit in edits():
+        with pytest.raises(InputError, match="of ph is in force"):
+            Replica(site.copy, "s1").undo_lost(edit.kind, edit.id, "ph", "chief", "")
+        command = {"correction": "correct", "rejection": "reject"}[edit.kind], "--undo", edit.id, "--by", "chief"
+        place = "--folder", site.copy.parent, "--station", "s1", "--broker", "mqtt://127.0.0.1:1", "--key", "unused"
+        assert f"Took back {edit.kind} {edit.id}" in run("station-deploy", *command, *place).stdout
+    site.writer.run(Correct(channel="level", start_ms=T0 + 5 * DAY_MS, offset=1))  # the notebook is sent again
+    site.pull()
+    site.writer.station.store.close()
+    assert query(site.copy, "SELECT channel, value, remarks FROM readings ORDER BY channel, time") == [
+        ("flow", 900, ""),
+        ("flow", 961, "outdated"),
+        ("level", 30, ""),
+        ("level", 30, ""),
+    ]
+    assert [(edit.undone_by, edit.note) for edit in edits() if edit.id < 0] == [("chief", ""), ("chief", "ice")]
+    assert not Folder(site.copy.parent).copy("s1").lacks
+
+
+def test_a_follower_without_its_correction_is_listed_and_a_lost_one_goes_with_it(site):
+    def pull(*rows, **fields):
+        site.pull(lambda history: structs.replace(history, notebook=Notebook(corrections=list(rows)), **fields))
+        with snapshot(site.copy) as db:
+            return [(edit.id, edit.followers) for edit in edit_log.edits(db)]
+
+    site.take([0], level=30)
+    follower = CORRECTION | {"id": 2, "channel": 2, "follows": 1}
+    assert pull(follower) == [(2, [])]
+    assert pull(CORRECTION, follower) == [(1, ["nh3n"])]
+    assert pull(CORRECTION, follower | {"shift": 2.0}, store_id="new") == [(1, ["nh3n"])]
 
 
 @pytest.mark.parametrize("by_command", [True, False])

@@ -100,6 +100,9 @@ def _run(kind: "Kind", typed: Typed, folder: Path | None, broker: Broker, dispat
     if (typed.undo is not None or kind == "dip") and len(dispatch.stations or ()) != 1:
         what = "A dip is taken at" if kind == "dip" else "An edit's number belongs to"
         raise InputError(f"{what} one station. Name it with --station ID.")
+    if folder and dispatch.stations and typed.undo is not None and typed.undo < 0:
+        _undo_lost(kind, typed.undo, typed, _copy_in(folder, dispatch.stations[0]), dispatch)
+        return
     typed_ms, times = now_ms(), [text for text in (typed.start, typed.until) if text]
     made_ms = None if typed.undo is None or not folder else _made_ms(kind, typed.undo, folder, dispatch)
 
@@ -136,6 +139,23 @@ def _action(kind: "Kind", typed: Typed, typed_ms: int, zone: tzinfo, made_ms: in
     if start_ms > typed_ms + SKEW_MS:
         raise InputError(f"--time {iso(start_ms, zone)} is in the future.")
     return edit_actions.dip(signed, typed.channel, start_ms, typed.value, typed.top, depth=typed.depth)
+
+
+def _undo_lost(kind: "Kind", number: int, typed: Typed, copy: Path, dispatch: Dispatch) -> None:
+    """A negative number is that of an edit that only the copy has, so the station is not asked."""
+    from station_deploy.replica import Replica
+
+    said = Replica(copy, copy.stem).undo_lost(kind, number, typed.channel, typed.by, typed.note)
+    if dispatch.as_json:
+        print_json([{"station": copy.stem, "subject": "", "state": "done", "message": said}])
+    else:
+        print(printable(said))
+
+
+def _copy_in(folder: Path, station: str) -> Path:
+    if not (path := folder / f"{station}.db").exists():
+        raise InputError(f"{path} is not there. `station-deploy pull --out {folder}` fetches it.")
+    return path
 
 
 def _made_ms(kind: "Kind", number: int, folder: Path, dispatch: Dispatch) -> int | None:
@@ -175,9 +195,7 @@ def _from_copies(folder: Path, dispatch: Dispatch) -> _Lists:
         raise InputError(f"Name a station with --station ID, or with --all every one that has a copy in {folder}.")
     lists = {}
     for station in stations:
-        if not (path := folder / f"{station}.db").exists():
-            raise InputError(f"{path} is not there. `station-deploy pull --out {folder}` fetches it.")
-        with snapshot(path) as db:
+        with snapshot(_copy_in(folder, station)) as db:
             lists[station] = edits(db), parse_zone(OWNER.read(db).timezone)
     return lists
 

@@ -5,7 +5,7 @@ A lost row has a negative id. It gives way as soon as the station has the same e
 
 import math
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +13,10 @@ from msgspec import structs
 
 from station_agent.remote.pull.messages import Notebook
 from station_agent.store import queries
+from station_agent.store.edit_log import Edit
 from station_agent.store.state import Entry
 from station_agent.store.store import Store
+from station_agent.times import END_OF_TIME_MS, now_ms
 from station_deploy.copying.channels import Numbers
 
 Row = dict[str, Any]
@@ -50,11 +52,40 @@ def replace_notebook(store: Store, notebook: Notebook, numbers: Numbers, lost: T
 
 def add_lost(store: Store, more: Tables) -> None:
     """Add the rows of an earlier copy, which are from `as_lost`."""
-    held, lost = read_tables(store.db), lost_rows(store.db)
-    own = {table: [row for row in rows if row not in lost[table]] for table, rows in held.items()}
-    lowest = min((row.get("id", 0) for rows in lost.values() for row in rows), default=0)
-    more = _shifted(_without(more, lost), lowest)
+    own, lost = _own_and_lost(store.db)
+    more = _shifted(_without(more, lost), min(_numbers(lost), default=0))
     _write(store, own, {table: lost[table] + more[table] for table in lost})
+
+
+def undo_lost(store: Store, edit: Edit, by: str, note: str) -> None:
+    """Take back a correction or rejection that only the copy has, and log it as the station would."""
+    own, lost = _own_and_lost(store.db)
+    if edit.kind == "correction":
+        for row in lost["corrections"]:
+            if edit.id in (row["id"], row["follows"]):
+                row["undone"] = now_ms()
+    else:
+        lost["maintenance"] = [row for row in lost["maintenance"] if edit.id not in (row["id"], row["follows"])]
+    entry = {
+        "id": -1,  # the log is read in the order of its ids, so the others make room
+        "time": now_ms(),
+        "kind": edit.kind,
+        "undoes": 1,
+        "number": edit.id,
+        "channel": queries.channels(store.db)[edit.channel].id,
+        "start": edit.start_ms,
+        "stop": END_OF_TIME_MS if edit.stop_ms is None else edit.stop_ms,
+        "note": note,
+        "author": by,
+        "key": "",
+    }
+    lost["edit_log"] = [*(row | {"id": row["id"] - 1} for row in lost["edit_log"]), entry]
+    _write(store, own, lost)
+
+
+def _own_and_lost(db: sqlite3.Connection) -> tuple[Tables, Tables]:
+    lost = lost_rows(db)
+    return {table: [row for row in rows if row not in lost[table]] for table, rows in read_tables(db).items()}, lost
 
 
 def lost_rows(db: sqlite3.Connection) -> Tables:
@@ -67,7 +98,7 @@ def lost_rows(db: sqlite3.Connection) -> Tables:
 
 def as_lost(tables: Tables, until_ms: int) -> Tables:
     """The rows with negative ids, and ending where the station lost them, since it no longer applies them."""
-    lost = _shifted(tables, -1 - max((row.get("id", 0) for rows in tables.values() for row in rows), default=0))
+    lost = _shifted(tables, -1 - max(_numbers(tables), default=0))
     for table in ("corrections", "maintenance"):
         lost[table] = [row for row in lost[table] if row["start"] < until_ms]
         for row in lost[table]:
@@ -87,6 +118,11 @@ def renumbered(tables: Tables, numbers: Numbers) -> Tables:
     }
 
 
+def _numbers(tables: Tables) -> list[int]:
+    """All that are in use. That of a rejection that was undone is left only in the log."""
+    return [row.get(key, 0) for rows in tables.values() for row in rows for key in ("id", "number")]
+
+
 def _shifted(tables: Tables, by: int) -> Tables:
     return {
         table: [row | {key: row[key] + by for key in ("id", "follows", "number") if row.get(key)} for row in rows]
@@ -95,11 +131,22 @@ def _shifted(tables: Tables, by: int) -> Tables:
 
 
 def _without(tables: Tables, others: Tables) -> Tables:
-    """The rows whose edit is not among the others."""
-    known = {table: set(map(_SAME_EDIT[table], rows)) for table, rows in others.items()}
-    return {
-        table: [row for row in rows if _SAME_EDIT[table](row) not in known[table]] for table, rows in tables.items()
-    }
+    """The rows that none of the others replaces. A correction that goes takes its followers with it."""
+    kept = {}
+    for table, rows in tables.items():
+        key_of, alike = _SAME_EDIT[table], defaultdict(list)
+        for other in others[table]:
+            alike[key_of(other)].append(other)
+        kept[table] = [row for row in rows if not any(_replaces(other, row) for other in alike[key_of(row)])]
+    leaders = {None, *(row["id"] for row in kept["corrections"])}
+    return kept | {"corrections": [row for row in kept["corrections"] if row["follows"] in leaders]}
+
+
+def _replaces(other: Row, row: Row) -> bool:
+    """Of two rows that are alike by `_SAME_EDIT`. The other may be an earlier try, which a restore has brought back."""
+    if "shift" in row:  # corrections add up, so two equal ones are never both applied, whatever the clock said
+        return bool(other["made"] >= row["made"] or (other["undone"] is None and other["drift"] == row["drift"]))
+    return row.get("rejected") is None or bool(other["stop"] >= row["stop"])
 
 
 def _write(store: Store, own: Tables, lost: Tables) -> None:

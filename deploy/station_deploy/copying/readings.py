@@ -98,5 +98,15 @@ def mark_outdated(store: Store, history: History, numbers: Numbers) -> None:
             )
 
 
+def outdate_inherited(store: Store, start_ms: int, stop_ms: int, channels: list[int]) -> int:
+    """Mark the derived readings that the station has lost, and so cannot derive again. Returns how many."""
+    store.write(INHERITED)
+    rows = f"""time >= ? AND time < ? AND {channel_filter(channels)} AND NOT status & {OUTDATED}
+        AND EXISTS (SELECT 1 FROM inherited o WHERE {_SAME_KEY})"""
+    count = note_changes(store, f"raw_readings r WHERE {rows}", (start_ms, stop_ms))
+    store.write(f"UPDATE raw_readings AS r SET status = status | {OUTDATED} WHERE {rows}", (start_ms, stop_ms))
+    return count
+
+
 def _insert(store: Store, table: str, rows: list[Row]) -> None:
     insert_flat(store.write_many, f"REPLACE INTO {table} VALUES", "(?,?,?,?)", list(chain.from_iterable(rows)))
