@@ -162,7 +162,7 @@ class Dispatcher:
                             f"该命令发往站点“{command.station}”，而本站是“{self._id}”。",
                         )
                     )
-                if right == "read" and not isinstance(command.action, Pull):
+                if right == "read" and (command.payload or not isinstance(command.action, Pull)):
                     raise InputError(
                         Text(
                             "Its key is in [remote] read_keys, and may only pull. Use a key in trusted_keys.",

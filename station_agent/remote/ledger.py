@@ -13,13 +13,15 @@ from msgspec import Struct
 from station_agent.durable import write_durably
 from station_agent.errors import InputError
 from station_agent.languages import Text
-from station_agent.remote.protocol import Command, Outcome
-from station_agent.times import HOUR_MS, iso, now_ms
+from station_agent.remote.protocol import Command, Outcome, Pull
+from station_agent.times import DAY_MS, HOUR_MS, iso, now_ms
 
 log = logging.getLogger(__name__)
 
 OUTCOMES_KEPT = 200
 _LEAD_MS = HOUR_MS  # how far the office's clock may be ahead
+# A restart forgets the pulls. None is ever left queued, so only a day's worth can then be replayed, not a month's.
+_PULL_LASTS_MS = DAY_MS
 _CHECK_CLOCK = Text(
     "Check the office computer's clock, and give the command again.", "请检查中心计算机的时钟，然后重新下发。"
 )
@@ -77,6 +79,8 @@ class Ledger:
                 f"It expired at {iso(command.expires_ms)}, and the station's unverified clock says {iso(clock_ms)}. "
                 "If that clock is ahead, give a longer --expires."
             )
+        if verified_now_ms and isinstance(command.action, Pull) and command.issued_ms < known_ms - _PULL_LASTS_MS:
+            raise InputError(f"It is dated {iso(command.issued_ms)}, and a pull lasts only a day. {_CHECK_CLOCK}")
         if command.issued_ms > known_ms + _LEAD_MS:
             raise InputError(f"It is dated {iso(command.issued_ms)}, but it is only {iso(known_ms)}. {_CHECK_CLOCK}")
         changed_ms = book.changed_ms.get(command.action.subject or "", 0)

@@ -11,7 +11,8 @@ from station_agent.child import Child
 from station_agent.daemon.connections import Connections
 from station_agent.files.table import ReadOptions
 from station_agent.remote import dispatcher, ledger, reports, signature_queue, transfers
-from station_agent.remote.protocol import Ack, Configure, Push, Rollback, Send, command_id, parts_of
+from station_agent.remote.protocol import Ack, Configure, Pull, Push, Rollback, Send, command_id, parts_of
+from station_agent.remote.pull.messages import Holdings
 from station_agent.store.state import INBOX
 from station_agent.tasks import Tasks
 from station_agent.times import DAY_MS, HOUR_MS, now_ms
@@ -28,9 +29,10 @@ NO_SUCH_ALERT = Ack(rule="none", episode="e")
 class Bench:
     """The daemon's turn, and a client that stands where the office does."""
 
-    def __init__(self, folder, broker, *, trusts=True, clock="always"):
+    def __init__(self, folder, broker, *, trusts=True, clock="always", listed_in="trusted_keys"):
         self.id = f"s{secrets.token_hex(3)}"
         key, remote = trusted(folder / "keys")
+        remote = remote.replace("trusted_keys", listed_in)
         self.signer = Signer(key, DAY_MS)
         self.office = broker.client(f"stations/{self.id}/#")
         tables = SONDE.replace(TOPIC, f"{TOPIC}/{self.id}"), LEVEL, LOW_LEVEL, remote * trusts
@@ -144,6 +146,16 @@ def test_what_the_office_did_not_sign_for_this_station_is_refused_and_no_payload
     assert bench.station.counters["commands_refused"] == len(cases)
     assert any("A command was refused" in problem for problem in bench.station.links.problems)
     assert not (tmp_path / "data" / "remote" / "payloads").exists() and not (tmp_path / "data" / "models").exists()
+
+
+def test_a_read_key_puts_nothing_on_the_card_and_an_old_pull_is_not_answered(make_bench, tmp_path):
+    bench, pull = make_bench(listed_in="read_keys"), Pull(holdings=Holdings())
+    assert "may only pull" in bench.refusal(bench.post(bench.sign(pull, b"filler"), b"filler"))
+    assert not (tmp_path / "data" / "remote").exists()
+    for_a_month = Signer(tmp_path / "keys" / "deploy.key", 30 * DAY_MS)
+    old = for_a_month.sign(bench.id, pull, issued_ms=now_ms() - 25 * HOUR_MS)
+    assert "lasts only a day" in bench.refusal(bench.post(old))
+    assert bench.outcome(bench.post(bench.sign(pull, issued_ms=now_ms() - 23 * HOUR_MS)))["state"] == "done"
 
 
 def test_without_a_trusted_key_every_command_is_refused(make_bench):
