@@ -24,7 +24,7 @@ def correct(config: ConfigPath = None, as_json: AsJson = False, *, typed: Typed)
     loaded, origin = load(config), Origin(typed.by)
     request: Correct | UndoCorrection
     if typed.undo is not None:
-        request = UndoCorrection(id=typed.undo, note=typed.note, origin=origin)
+        request = UndoCorrection(id=typed.undo, note=typed.note, origin=origin, channel=typed.channel)
     elif typed.channel and typed.start:
         request = Correct(
             channel=typed.channel,

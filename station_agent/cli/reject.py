@@ -25,7 +25,7 @@ def reject(config: ConfigPath = None, as_json: AsJson = False, *, typed: Typed) 
     loaded, origin = load(config), Origin(typed.by)
     request: Reject | UndoRejection
     if typed.undo is not None:
-        request = UndoRejection(id=typed.undo, note=typed.note, origin=origin)
+        request = UndoRejection(id=typed.undo, note=typed.note, origin=origin, channel=typed.channel)
     elif typed.channel and typed.start:
         start_ms, stop_ms = instant(loaded, typed.start), instant(loaded, typed.until) if typed.until else None
         request = Reject(channel=typed.channel, start_ms=start_ms, stop_ms=stop_ms, note=typed.note, origin=origin)

@@ -82,6 +82,7 @@ class UndoCorrection(Request, frozen=True):
     id: int
     note: str = ""
     origin: Origin = Origin()
+    channel: str | None = None  # if given, the correction must concern it
 
     def run(self, station: Station) -> Task[Corrected]:
         yield from rederiving.finish(station)
@@ -89,6 +90,8 @@ class UndoCorrection(Request, frozen=True):
         correction = next((each for each in in_force if each.id == self.id), None)
         if correction is None:
             raise InputError(f"No correction {self.id} is in force. `station-agent correct` lists them.")
+        if self.channel not in (None, correction.channel, *correction.followers):
+            raise InputError(f"Correction {self.id} is of {correction.channel}, not {self.channel}. Check the list.")
         slopes, again = consequences(station.config, correction.channel)
         earliest_ms, remainder = _earliest_ms(station, correction, again), None
         if correction.start_ms < earliest_ms:

@@ -100,12 +100,15 @@ class UndoRejection(Request, frozen=True):
     id: int
     note: str = ""
     origin: Origin = Origin()
+    channel: str | None = None  # if given, the rejection must concern it
 
     def run(self, station: Station) -> Period:
         rejections = maintenance.periods(station.store.db, rejected=True)
         period = next((each for each in rejections if each.id == self.id), None)
         if period is None:
             raise InputError(f"There is no rejection {self.id}. `station-agent reject` lists them.")
+        if self.channel not in (None, *period.channels):
+            raise InputError(f"Rejection {self.id} is of {period.subject}, not {self.channel}. Check the list.")
         maintenance.remove(station.store, period.id)
         edit_log.add(station.store, _entry(period, self.note, undoes=True), self.origin)
         return period

@@ -13,7 +13,7 @@ from station_agent.store.edit_log import edits
 from station_agent.store.retention import prune_slice
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from station_deploy.edit_actions import Signed, correct, dip, reject, undo
-from support.station import LEVEL, SONDE
+from support.station import LEVEL, SONDE, Agent
 
 FLOW = '[channels.flow]\nunit = "L/s"\nderive = {kind = "rating", stage = "level", coefficient = 100, exponent = 2}'
 T0 = (now_ms() // DAY_MS - 30) * DAY_MS
@@ -91,6 +91,15 @@ def test_an_undo_never_hits_the_edit_that_came_after_a_restore(make_writer, tmp_
         with pytest.raises(InputError, match="not the one that was meant"):
             run(writer, undo(DUTY, kind, 1, channel, made_ms), queued_ms)
     assert edits(writer.station.store.db)[0].undone_ms is None
+
+
+@pytest.mark.parametrize("command", ["correct", "reject"])
+def test_an_undo_on_the_station_is_held_to_the_channel_that_it_names(make_writer, command):
+    writer = make_writer(SONDE, LEVEL, FLOW, '[channels.ph]\nsource = "sonde"\nfield = "ph"')
+    run(writer, offset(1) if command == "correct" else reject(DUTY, "level", T0, None, T0 + 1))
+    agent = Agent(writer.station.config.path)
+    assert "not ph" in agent.command(command, "ph", "--undo", 1, expect=2).stderr
+    assert "Took back" in agent.command(command, "level", "--undo", 1).stdout
 
 
 def test_the_numbers_of_format_1_are_counted_on_from(make_writer):
