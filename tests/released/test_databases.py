@@ -14,7 +14,7 @@ from station_agent.commands.backup import restore
 from station_agent.config.load import load_config
 from station_agent.remote.pull.messages import PULLED, Holdings, PullProgress
 from station_agent.remote.pull.reply import next_reply
-from station_agent.store import maintenance, queries
+from station_agent.store import edit_log, maintenance, queries
 from station_agent.store.changes import Span
 from station_agent.store.daily import read_daily
 from station_agent.store.database import connect_memory, snapshot
@@ -29,6 +29,8 @@ from station_agent.store.store import Store
 from station_agent.tasks import run_to_end
 from station_agent.times import END_OF_TIME_MS, parse_zone
 from station_deploy.command_client import Answer
+from station_deploy.copying.notebook import lost_rows
+from station_deploy.office.folder import Folder
 from station_deploy.pull import fetch
 from support.station import query
 
@@ -110,6 +112,27 @@ def test_a_copy_of_schema_1_is_pulled_into(tmp_path):
     with closing(sqlite3.connect(old)) as db, db:  # it has seen the rejection, and could not keep it as one
         PULLED.write(db, PullProgress(Holdings(notebook=digest), complete=True))
     assert_whole(pull(station, tmp_path), 2)
+
+
+def test_a_copy_that_version_0_1_0_pulled_is_read_and_carried_on(tmp_path):
+    (office := tmp_path / "office").mkdir()
+    assert_whole(Path(shutil.copyfile(HERE / "pulled-1.db", office / "spring-01.db")), 1)
+    assert_whole(pull(copy_of(1, tmp_path), office), 1)
+    assert not (office / "earlier").exists()
+
+
+def test_an_office_s_copy_of_schema_2_keeps_what_its_station_lost(tmp_path):
+    (office := tmp_path / "office").mkdir()
+    path = Path(shutil.copyfile(HERE / "office-copy-2.db", office / "spring-01.db"))
+    assert Folder(office).copy("spring-01").config.label("nh3n") == "氨氮"
+    sql = "SELECT channel, value, flag FROM readings WHERE time LIKE '2026-05-0%' ORDER BY channel, time"
+    held = query(path, sql)
+    assert [row[1:] for row in held] == [(30, 1), (30.5, 1), (31.5, 1), (32, 1), (0.3, 4), (0.3, 1), (0.4, 1), (0.5, 1)]
+    with snapshot(path) as db:
+        edits = [(each.kind, each.id < 0, each.by) for each in edit_log.edits(db)]
+        assert edits == [("correction", True, "duty"), ("rejection", False, "chief"), ("dip", False, "duty")]
+        assert (len(lost_rows(db)["dips"]), db.execute("SELECT count(*) FROM inherited").fetchone()) == (1, (2,))
+    assert query(pull(copy_of(2, tmp_path), office), sql) == held
 
 
 def test_the_reply_of_a_station_of_schema_1_is_understood(tmp_path):

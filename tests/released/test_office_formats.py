@@ -1,10 +1,13 @@
-"""What `serve` stores beside the readings. The files hold made-up data, and never change."""
+"""What `serve` and `watch` store beside the readings. The files hold made-up data, and never change."""
 
 import shutil
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from station_agent.remote.pull.description import config_of
+from station_deploy.journal import Journal, RuleState
 from station_deploy.office.service_journal import Heard, ServiceJournal
 
 HERE = Path(__file__).parent
@@ -24,3 +27,12 @@ def test_a_journal_of_version_1(tmp_path):
     with closing(ServiceJournal(Path(shutil.copy(HERE / "serve-journal-1.db", tmp_path)))) as journal:
         assert journal.heard("spring-01")[1] == [Heard("alerts/ammonia", b"{}", True)]
         assert journal.next_letter("target")[1].body == "Body"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_state_of_watch(tmp_path, version):
+    with closing(Journal(Path(shutil.copy(HERE / f"watch-{version}.db", tmp_path)))) as journal:
+        assert (journal.find("client_id"), journal.missing()) == ("station-watch-0a1b2c3d", {"well-02"})
+        assert not journal.is_new("spring-01/low", "id1") and journal.next_letter("target")[1].body == "Body"
+        since_2 = ({"spring-01"}, {"low": RuleState("id1", "e1", True, False)}) if version == 2 else (set(), {})
+        assert (journal.surveyed(), journal.open_rules("spring-01")) == since_2

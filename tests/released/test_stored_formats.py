@@ -7,13 +7,19 @@ printed for them. They never change; a new format version adds its own.
 import csv
 import json
 import shutil
+from datetime import UTC, date
 from pathlib import Path
 
 import pytest
 
+from station_agent.errors import InputError
 from station_agent.models.bundle import self_test
 from station_agent.models.manifest import FORMAT
+from station_agent.models.registry import Registry
+from station_agent.remote.ledger import Ledger
+from station_agent.remote.protocol import Command, Configure
 from station_agent.store.schema import VERSION
+from station_agent.weather import bulletin
 from support.programs import run
 from support.station import Agent
 
@@ -54,3 +60,38 @@ def test_bundles_of_format_1():
     assert_prints(
         run("station-agent", "grade", "lab.csv", *standard, "--model", "grader-1.bundle", cwd=HERE).stdout, "grades.csv"
     )
+
+
+@pytest.mark.parametrize(
+    ("bundle", "command", "table", "printed"),
+    [
+        ("detector", ("events", "--from", "2026-01-24"), "sonde.csv", "detector.csv"),
+        ("hourly", ("forecast",), "hours.csv", "hourly-forecast.csv"),
+        ("dips", ("forecast",), "dips.csv", "dips-forecast.csv"),
+        ("long-range", ("outlook",), "spring.csv", "outlook.csv"),
+    ],
+)
+def test_the_later_kinds_of_bundle_of_format_1(bundle, command, table, printed):
+    self_test(path := HERE / f"{bundle}-1.bundle")
+    assert_prints(run("station-agent", *command, table, "--model", path, cwd=HERE).stdout, printed)
+
+
+def test_a_models_folder_of_format_1(tmp_path):
+    (model := tmp_path / "grader-1").mkdir()
+    shutil.copyfile(HERE / "model-history-1.json", model / "history.json")
+    shutil.copyfile(HERE / "grader-1.bundle", model / "83e2a0d6b60c.bundle")
+    assert [Registry(tmp_path).active(name).kind for name in Registry(tmp_path).names()] == ["grader"]
+
+
+def test_a_ledger_of_format_1_lets_nothing_run_twice_or_out_of_order():
+    ledger = Ledger(HERE / "ledger-1.json", [])
+    issued_ms = ledger.outcome("a" * 32).issued_ms - 1
+    older = Command(station="s", nonce="", issued_ms=issued_ms, expires_ms=2**47, action=Configure(change="reset"))
+    with pytest.raises(InputError, match="has already changed the configuration"):
+        ledger.check(older, None)
+
+
+def test_a_weather_folder_of_format_1():
+    [issued] = bulletin.read(HERE / "weather-1", bulletin.issue_times_ms(HERE / "weather-1"))
+    days = [issued.days(name, UTC, "00:00") for name in ("rain", "temp")]
+    assert days == [{date(2026, 5, 1): 12}, {date(2026, 5, 1): 14}]
