@@ -21,7 +21,6 @@ CREATE INDEX IF NOT EXISTS heard_by_station ON heard (station, number);
 """
 _MOST_HEARD = 5000  # of one station, whose copy cannot be written or does not exist
 _HEARD_AT_ONCE = 100
-_RETURN_EVERY_S = 10
 
 
 class Heard(NamedTuple):
@@ -33,7 +32,8 @@ class Heard(NamedTuple):
 class _Outlasting:
     """A connection that goes on in memory when its file cannot be written, and returns to the file when it can."""
 
-    def __init__(self, file: sqlite3.Connection) -> None:
+    def __init__(self, file: sqlite3.Connection, return_every_s: float) -> None:
+        self._return_every_s = return_every_s
         self.trouble: str | None = None
         self._file = self._db = file
         self._uncommitted: list[tuple[str, Sequence[Any]]] = []
@@ -76,10 +76,10 @@ class _Outlasting:
         self._file.backup(memory := sqlite3.connect(":memory:"))
         for statement in self._uncommitted:
             memory.execute(*statement)
-        self._db, self.trouble, self._return_s = memory, in_words(error), time.monotonic() + _RETURN_EVERY_S
+        self._db, self.trouble, self._return_s = memory, in_words(error), time.monotonic() + self._return_every_s
 
     def _return_to_file(self) -> None:
-        self._return_s = time.monotonic() + _RETURN_EVERY_S
+        self._return_s = time.monotonic() + self._return_every_s
         with suppress(sqlite3.OperationalError):
             self._db.backup(self._file)
             self._db.close()
@@ -89,10 +89,11 @@ class _Outlasting:
 class ServiceJournal(Journal):
     cure = "Move it away: only the notices that are still unsent are lost."
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, return_every_s: float = 10) -> None:
+        """`return_every_s`: how often a file that could not be written is tried again."""
         super().__init__(path)
         self._db.executescript(_HEARD)
-        self._outlasting = _Outlasting(self._db)
+        self._outlasting = _Outlasting(self._db, return_every_s)
         self._db = cast(sqlite3.Connection, self._outlasting)
         if int(self.settled("serve_version", str(VERSION))) > VERSION:
             self.close()

@@ -174,9 +174,8 @@ def test_the_journal_goes_on_in_memory_while_its_file_cannot_grow(tmp_path):
 import resource, signal
 from pathlib import Path
 from station_deploy.office import service_journal as module
-module._RETURN_EVERY_S = 0
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-journal = module.ServiceJournal(path := Path({str(tmp_path / "watch.db")!r}))
+journal = module.ServiceJournal(path := Path({str(tmp_path / "watch.db")!r}), return_every_s=0)
 journal.commit()
 resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, -1))
 for number in range(20):
