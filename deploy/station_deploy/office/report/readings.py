@@ -30,6 +30,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.void]
+Interval = tuple[int | None, IntervalIs]
 
 _ROW = np.dtype([("time", "i8"), ("channel", "i4"), ("value", "f8"), ("status", "i4")])
 ROWS_AT_ONCE = 200_000
@@ -44,7 +45,7 @@ _EARLY = 0.75  # a reading that follows the last within this share of the interv
 class Series:
     """A channel's month, and what was due in it."""
 
-    def __init__(self, channel: StoredChannel, edges_ms: list[int], interval: tuple[int | None, IntervalIs]) -> None:
+    def __init__(self, channel: StoredChannel, edges_ms: list[int], interval: Interval) -> None:
         self.channel, self.edges_ms, self.day_count = channel, edges_ms, len(edges_ms) - 1
         self.interval_ms, self.interval_is = interval
         self.due = max(1, round((edges_ms[-1] - edges_ms[0]) / self.interval_ms)) if self.interval_ms else None
@@ -125,9 +126,6 @@ def read(
     period = edges_ms[0], edges_ms[-1]
     wanted = around(period) if for_days else period
 
-    def series_of(channel: StoredChannel, rows: Rows) -> Series:
-        return Series(channel, edges_ms, _interval(db, config, channel, rows, edges_ms))
-
     def day_by_day(channel: StoredChannel, most: int = -1) -> Iterator[Rows]:
         return (rows_of(db, [channel], day, most)[0] for day in pairwise(edges_ms))
 
@@ -135,11 +133,17 @@ def read(
     for group in [[each] for each in channels] if large else [list(channels)]:
         for channel, rows in zip(group, rows_of(db, group, wanted, ROWS_AT_ONCE if large else -1), strict=True):
             if large and len(rows) == ROWS_AT_ONCE:
-                series = series_of(channel, np.concatenate(list(day_by_day(channel, _SAMPLE_A_DAY))))
+                samples = day_by_day(channel, _SAMPLE_A_DAY)
+                interval = _stated(config, channel) or _inferred(db, channel, np.concatenate(list(samples)), edges_ms)
+                series = Series(channel, edges_ms, interval)
                 yield series, map(partial(Readings, series), day_by_day(channel))
             else:
                 own = rows[slice(*np.searchsorted(rows["time"], period))]
-                series = series_of(channel, own)
+                if not len(own) and _is_absent(db, config, channel, period[1]):
+                    interval = None, "absent"
+                else:
+                    interval = _stated(config, channel) or _inferred(db, channel, own, edges_ms)
+                series = Series(channel, edges_ms, interval)
                 yield series, [Readings(series, own, rows if for_days else None)]
 
 
@@ -184,16 +188,16 @@ def _source(db: sqlite3.Connection, period: Range) -> str:
     return "corrected" if db.execute(sql, period).fetchone() else "raw_readings"
 
 
-def _interval(
-    db: sqlite3.Connection, config: Config, channel: StoredChannel, rows: Rows, edges_ms: list[int]
-) -> tuple[int | None, IntervalIs]:
-    if not len(rows) and _is_absent(db, config, channel, edges_ms[-1]):
-        return None, "absent"
+def _stated(config: Config, channel: StoredChannel) -> Interval | None:
     if settings := config.channels.get(channel.name):
         if settings.held:
             return DAY_MS, "held"
         if stated_ms := config.expected_ms(channel.name):
             return stated_ms, "stated"
+    return None
+
+
+def _inferred(db: sqlite3.Connection, channel: StoredChannel, rows: Rows, edges_ms: list[int]) -> Interval:
     measured = rows["time"][rows["status"] & WHOLE_DAY == 0]
     if len(measured) >= _FEW:
         step_ms = _usual_interval(measured, edges_ms)

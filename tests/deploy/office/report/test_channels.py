@@ -72,7 +72,6 @@ def test_the_summary_agrees_with_pandas_on_untidy_readings(tmp_path, monkeypatch
 def test_a_fast_channels_month_is_never_all_in_memory(tmp_path, monkeypatch):
     site(tmp_path, tables=ONE, every_ms=MINUTE_MS)
     monkeypatch.setattr(readings, "ROWS_AT_ONCE", 2000)
-    monkeypatch.setattr(readings, "_SAMPLE_A_DAY", 100)
     figures(tmp_path)  # so that imports do not count
     tracemalloc.start()
     try:
@@ -140,10 +139,12 @@ def test_rain_counts_for_the_day_it_fell_and_a_storm_before_an_outage_is_kept(tm
         ([], "1h (inferred)", 744, 0),
     ],
 )
-def test_an_interval_that_is_not_stated_is_inferred(tmp_path, times, interval, due, valid):
+def test_an_interval_that_is_not_stated_is_inferred(tmp_path, monkeypatch, times, interval, due, valid):
     put(site(tmp_path, tables=ONE, days=36, described=False), "x", [(time, 1.0) for time in times], instead=MONTH)
     channel = figures(tmp_path).channels[0]
     assert (words.interval(channel), channel.due, channel.due_valid) == (interval, due, valid)
+    monkeypatch.setattr(readings, "ROWS_AT_ONCE", 100)  # a fast channel's is judged from each day's first readings
+    assert figures(tmp_path).channels[0] == channel
 
 
 def test_weekly_samples_and_a_held_analyser_are_not_short_of_data(tmp_path):
