@@ -24,9 +24,10 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The long forms of the fault tests.
+# The long forms of the fault tests, and of those that edit and feed an office's copies.
 soak: $(VENV)/.has-test
-	STATION_SOAK=1 $(BIN)/pytest --timeout 0 tests/faults $(PYTEST)
+	STATION_SOAK=1 $(BIN)/pytest --timeout 0 tests/faults tests/deploy/office/feeds/test_following.py \
+		tests/deploy/office/page/test_review.py $(PYTEST)
 
 bench: $(VENV)/.has-test
 	$(BIN)/python -m benchmarks $(BENCH)
