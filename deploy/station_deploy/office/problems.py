@@ -1,8 +1,11 @@
 """The office's own troubles as notices: each is told once when it begins and once when it ends, across restarts."""
 
 import json
+import re
 import time
 from datetime import UTC, datetime
+
+from msgspec import structs
 
 from station_agent.languages import Text
 from station_agent.times import SECOND_MS, now_ms
@@ -17,6 +20,7 @@ RESTORED = "system.restored"
 _KEY = "problems"
 _BEHIND = "pulls"
 _OVER = {COPY: "Its copy is current again."}
+_WARNINGS = re.compile(r"feeds\.[^.]+\.(behind|stale\..+)")  # such a feed still sends. All else is critical
 _MOST_NAMED = 10
 _SETTLING_S = 120  # after a start, a problem that has not come back in this time is over
 
@@ -50,7 +54,8 @@ class Problems:
         ]
 
     def notice(self, station: str, rule: str, state: str, message: str) -> Notice:
-        return own_notice(station, rule, state, message, now_ms(), self._zone)
+        notice = own_notice(station, rule, state, message, now_ms(), self._zone)
+        return structs.replace(notice, severity="warning") if _WARNINGS.fullmatch(rule) else notice
 
     def _present(self) -> dict[tuple[str, str], str]:
         """Of the broker and of silent stations, the watcher tells."""

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
+from station_agent.languages import Text
 from station_agent.times import MINUTE_MS
 from station_deploy.keys import write_keys
 from station_deploy.office.duty import Duty
@@ -14,6 +15,8 @@ from station_deploy.office.feeds import duty, standing, worker
 from station_deploy.office.feeds.postgres.server import Server
 from station_deploy.office.folder import Folder
 from station_deploy.office.network import Network
+from station_deploy.office.problems import Problems
+from station_deploy.office.service_journal import ServiceJournal
 from support.feeds import small_copy
 from support.office_folder import RIVER, write_copy
 from support.postgres import PASSWORD, Postgres, needs_postgres
@@ -128,3 +131,18 @@ def test_a_long_first_load_and_a_platform_that_hangs_count_as_behind(tmp_path, f
         assert (running.run(), standing.summary([only])[0]) == ({}, "ok")
         only.active_s -= standing.BEHIND_S + 1
         assert "waited 10m for the platform" in dict(standing.problems("out", [only]))["out.behind"]
+
+
+def test_only_a_feed_that_has_stopped_is_critical(tmp_path):
+    severities = {
+        "feeds.out.behind": "warning",
+        "feeds.out.failing": "critical",
+        "feeds.out.failing.behind": "critical",  # a station may have any name
+        "feeds.out.stale.river": "warning",
+    }
+    with closing(ServiceJournal(tmp_path / "watch.db")) as journal:
+        problems = Problems(network := Network(), journal, grace_s=0)
+        for text in (Text("It is so.", "如此。"), None):
+            for name in severities:
+                network.set_problem(name, text)
+            assert {notice.rule: notice.severity for notice in problems.notices()} == severities
