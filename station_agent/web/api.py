@@ -55,6 +55,14 @@ class Look(Request, frozen=True):
         return standing(station), episodes.last_logged(station.store.db)
 
 
+def health_answer(word: str) -> str:
+    """What /healthz says. With `?strict`, any word but "ok" is an error to a monitor."""
+    strict = "strict" in request.query
+    response.status = 503 if word == "failing" or (strict and word != "ok") else 200
+    response.content_type = "text/plain; charset=utf-8"
+    return f"{word}\n"
+
+
 class Api(ABC):
     """What a station's page reads, from the station's database or from a copy of it."""
 
@@ -138,10 +146,7 @@ class LiveApi(Api):
             word = "failing" if not present.status.disk.writable else "attention" if present.needs_attention else "ok"
         except (Refusal, StationError):
             word = "failing"
-        strict = "strict" in request.query
-        response.status = 503 if word == "failing" or (strict and word != "ok") else 200
-        response.content_type = "text/plain; charset=utf-8"
-        return f"{word}\n"
+        return health_answer(word)
 
     def metrics(self) -> str:
         present = self.now().standing

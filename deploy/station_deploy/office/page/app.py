@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from bottle import Bottle, response
+from bottle import Bottle
 
 from station_agent.config.web import Web
 from station_agent.errors import InputError
 from station_agent.terminal.app import note
+from station_agent.web.api import health_answer
 from station_agent.web.app import add_route, as_json, guarded_app
 from station_agent.web.server import Page, listen
 from station_deploy.office.duty import Duty, Work
@@ -27,9 +28,7 @@ def _add_overview(app: Bottle, site: Site) -> None:
     def healthz() -> str:
         """One word on the service itself. It needs no password, so it gives no reasons."""
         word = "failing" if not site.network.broker_connected else "attention" if site.network.problems() else "ok"
-        response.status = 503 if word == "failing" else 200
-        response.content_type = "text/plain; charset=utf-8"
-        return f"{word}\n"
+        return health_answer(word)
 
     add_route(app, "/", partial(ASSETS.send, "overview.html"))
     add_route(app, "/compare", partial(ASSETS.send, "compare.html"))

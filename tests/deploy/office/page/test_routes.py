@@ -9,6 +9,7 @@ import pytest
 from openpyxl import load_workbook
 
 from station_agent.errors import InputError, StationError
+from station_agent.languages import Text
 from station_agent.times import HOUR_MS, to_ms
 from station_deploy.office.duty import Duty
 from station_deploy.office.folder import Folder
@@ -54,6 +55,8 @@ def test_a_password_guards_all_but_the_health_check(folder, serve):
     for path in PATHS:
         assert (fetch(office.port, path).status, fetch(office.port, path, headers=login).status) == (401, 200)
     assert fetch(office.port, "/healthz").body == b"ok\n"
+    office.duty.problem("disk", Text("The disk is full.", "磁盘已满。"))
+    assert [fetch(office.port, path).status for path in ("/healthz", "/healthz?strict")] == [200, 503]
     office.network.set_connected(False)
     assert fetch(office.port, "/healthz").status == 503
 
