@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from itertools import repeat
 from operator import attrgetter, sub
 from zoneinfo import ZoneInfo
@@ -65,6 +66,7 @@ def rough_age(ms: float) -> str:
     return f"{max(0, round(ms / _UNIT_MS[unit]))}{unit}"
 
 
+@lru_cache(32)
 def parse_zone(name: str) -> tzinfo:
     """An IANA name such as Asia/Shanghai, or a fixed offset such as +08:00 or UTC-5."""
     if fixed := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])([01]?\d)(?::?([0-5]\d))?", name.strip(), re.IGNORECASE):

@@ -17,6 +17,7 @@ from station_agent.forecasting.daily import ENOUGH_FOR_A_TOTAL, day_bounds, day_
 from station_agent.records import WHOLE_DAY
 from station_agent.store import buckets, intervals, totals
 from station_agent.store.buckets import Bucket
+from station_agent.store.changes import stop_after
 from station_agent.store.channel_record import ChannelRecord, Range, merged, whole_hours
 from station_agent.store.queries import StoredChannel
 from station_agent.store.schema import USABLE_SQL
@@ -190,10 +191,10 @@ def _is_dense(record: ChannelRecord, start_ms: int, stop_ms: int, effort: Effort
     if stop_ms - start_ms <= 3 * HOUR_MS:
         return False
     if stop_ms - start_ms <= DAY_MS + HOUR_MS:
-        return _rows(record.db, start_ms, stop_ms, effort.for_detail + 1) > effort.for_detail
+        return stop_after(record.db, start_ms, stop_ms, effort.for_detail) < stop_ms
     sql = "SELECT total(used) FROM hourly WHERE channel = ? AND hour BETWEEN ? AND ?"
     used = record.db.execute(sql, (record.channel, start_ms // HOUR_MS, stop_ms // HOUR_MS)).fetchone()[0]
-    return bool(used > effort.used or _rows(record.db, start_ms, stop_ms, effort.passed + 1) > effort.passed)
+    return bool(used > effort.used or stop_after(record.db, start_ms, stop_ms, effort.passed) < stop_ms)
 
 
 def _affordable(db: sqlite3.Connection, ranges: list[Range], most_rows: int) -> list[Range]:

@@ -13,11 +13,11 @@ from station_agent.store.queries import StoredChannel
 from station_agent.web import parameters
 from station_agent.web.app import add_route, as_json
 from station_agent.web.download import attach, busy, charted_span, has_readings, period_name, slices
+from station_agent.web.reader import Reader
 from station_agent.web.refusals import Refusal, Refused
 from station_deploy.office.folder import Copy
 from station_deploy.office.page.overview import office_zone
 from station_deploy.office.page.site import Site
-from station_deploy.office.page.stations import reader_of
 
 _MOST_SERIES = 20
 _HOW_MANY = Text(
@@ -54,7 +54,7 @@ def add_series_download(app: Bottle, site: Site) -> None:
             attach(wanted.name, "text/csv; charset=utf-8")
             yield f"\ufeffstation,{','.join(export.HEADINGS)}\n".encode()
             for copy, span in wanted.spans:
-                for lines in slices(reader_of(copy), span, wanted.zone):
+                for lines in slices(Reader(copy.path), span, wanted.zone):
                     yield "".join(f"{copy.id},{line}\n" for line in lines.split("\n")[:-1]).encode()
         finally:
             site.downloading.release()

@@ -1,6 +1,5 @@
 """Each station's own page at /stations/ID/, served from its copy by the station's code."""
 
-import threading
 from pathlib import Path
 
 from bottle import Bottle, HTTPResponse
@@ -11,14 +10,10 @@ from station_agent.web.api import Api, Now
 from station_agent.web.app import API_ROUTES, Answer, Handler, add_route
 from station_agent.web.assets import FOLDER, Assets
 from station_agent.web.reader import Reader
-from station_deploy.office.folder import Copy
 from station_deploy.office.page.present import present_of
 from station_deploy.office.page.site import Both, Site, both
 
 ASSETS = Assets(FOLDER, Path(__file__).with_name("static"))
-
-_NO_WRITER_TO_WAIT_FOR = threading.Event()
-_NO_WRITER_TO_WAIT_FOR.set()
 
 
 class CopyNow(Now):
@@ -33,7 +28,7 @@ class CopyApi(Api):
     def __init__(self, site: Site, station: str) -> None:
         site.require_copy(station)
         self._site, self._copy = site, site.folder.copy(station)
-        super().__init__(self._copy.config, reader_of(self._copy), site.downloading)
+        super().__init__(self._copy.config, Reader(self._copy.path), site.downloading)
 
     def now(self) -> CopyNow:
         site, copy = self._site, self._copy
@@ -51,10 +46,6 @@ class CopyApi(Api):
             lacks=[both(lack) for lack in copy.lacks],
             current_to=None if present.current_to_ms is None else iso(present.current_to_ms, copy.config.zone),
         )
-
-
-def reader_of(copy: Copy) -> Reader:
-    return Reader(copy.path, _NO_WRITER_TO_WAIT_FOR)
 
 
 def add_station_pages(app: Bottle, site: Site) -> None:
