@@ -17,7 +17,7 @@ from station_agent.languages import Language, Text
 from station_agent.models.manifest import check_name
 from station_agent.mqtt.broker import Broker
 from station_agent.quality.channel import Channel
-from station_agent.quality.derived.kinds import Model
+from station_agent.quality.derived.kinds import Counter, Model
 from station_agent.records import Aggregate, Words
 from station_agent.sources import source_module
 from station_agent.sources.interface import PolledSettings, Poller, SubscribedSettings, WatchedSettings
@@ -151,6 +151,17 @@ class Config(Struct, frozen=True, kw_only=True):
             return channel.expect_every.ms
         source = self.sources.get(channel.source or "")
         return source.settings.every.ms if source and source.is_polled else None
+
+    def held_by(self, name: str) -> str | None:
+        """The held channel whose repeats also hold this one's value: itself, or the one that it is derived from."""
+        channel = self.channels[name]
+        while channel.derive and not isinstance(channel.derive, Counter):
+            channel = self.channels[name := channel.derive.inputs[0]]
+        return name if channel.held and not channel.derive else None
+
+    def stored_every_ms(self, name: str) -> int | None:
+        """How often a channel should get a row. An analyser's repeated result is stored only once a day."""
+        return DAY_MS if self.held_by(name) else self.expected_ms(name)
 
     def models_in_use(self) -> Iterator[tuple[str, str]]:
         """Each place that names a model, and that name."""

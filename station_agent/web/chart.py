@@ -160,4 +160,4 @@ def _allowed_pause_ms(config: Config, name: str) -> float:
     if name not in config.channels:
         return 0
     # An analyser's repeated result is stored once, so a long pause in its rows is no outage.
-    return DAY_MS if config.channels[name].held else STALE_AFTER * (config.expected_ms(name) or 0)
+    return DAY_MS if config.held_by(name) else STALE_AFTER * (config.expected_ms(name) or 0)

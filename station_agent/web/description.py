@@ -96,7 +96,7 @@ def describe(config: Config) -> Description:
                 symbol=symbol(channel.unit),
                 aggregate=channel.aggregate,
                 is_depth=channel.is_depth,
-                held=channel.held,
+                held=bool(config.held_by(name)),
                 limits=limits[name, None],
                 class_limits=class_limits[name],
             )

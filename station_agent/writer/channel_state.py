@@ -28,14 +28,6 @@ def subject_of(config: Config, name: str) -> Subject:
     return Subject(config.label(name), channel.unit, channel.is_depth, config.station.language)
 
 
-def _held_by(config: Config, name: str) -> str | None:
-    """The held channel whose repeats also hold this one's value: itself, or the one that it is derived from."""
-    channel = config.channels[name]
-    while channel.derive and not isinstance(channel.derive, Counter):
-        channel = config.channels[name := channel.derive.inputs[0]]
-    return name if channel.held and not channel.derive else None
-
-
 class ChannelState:
     __slots__ = (
         "_rewrites",
@@ -60,7 +52,7 @@ class ChannelState:
         self.name = name
         self.id = number
         self.channel = channel
-        self.held_by = _held_by(config, name)
+        self.held_by = config.held_by(name)
         self.plain = not (channel.calibrated or channel.status)  # a number is then stored as it comes
         self.flagger = Flagger(channel, possible_span(config, name), self._is_set_aside, held=bool(self.held_by))
         self.sensor = Sensor(

@@ -69,6 +69,12 @@ channel = "nh3n"
 above = 1.5
 severity = "critical"
 """
+# An analyser that is asked every minute, and a channel that is derived from it.
+HELD = """
+[channels]
+raw = {unit = "mg/L", held = true, expect_every = "1m"}
+nh3n = {unit = "mg/L", expect_every = "1m", derive = {kind = "expression", expression = "raw * 1"}}
+"""
 # Mean, the swing over a year, and noise.
 _SIGNALS = {
     "level": (12.0, 1.0, 0.005),

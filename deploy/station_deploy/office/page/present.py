@@ -19,6 +19,7 @@ from station_agent.grading.message import GradeMessage
 from station_agent.jobs.standing import GradeStanding, Standing, judged
 from station_agent.languages import Text, clause, zh_span
 from station_agent.times import SECOND_MS, iso, rough_age
+from station_agent.units import same_unit
 from station_agent.uplink.status import Backlog, ChannelStatus, Disk, ModelStatus, OpenAlert, Status
 from station_deploy.health import Report, instant_ms
 from station_deploy.office.network import Network, StationView
@@ -124,13 +125,18 @@ def _channel(
     config: Config, name: str, told: ChannelStatus | None, copied: ChannelStatus | None, unheard: bool, now: int
 ) -> ChannelStatus:
     """The newer of the two readings. Only the station knows whether a held value is overdue, so it says while heard."""
+    channel = config.channels.get(name)
+    if told and channel and told.unit != channel.unit and not same_unit(told.unit, channel.unit):
+        told = None  # its unit has changed since the last pull, and the page would write the copy's
     dated = [(time_ms, each) for each in (told, copied) if each and (time_ms := _instant(each.time)) is not None]
     if not dated:
-        return ChannelStatus(unit=config.channels[name].unit if name in config.channels else "")
+        return ChannelStatus(unit=channel.unit if channel else "")
     time_ms, newest = max(dated, key=lambda each: each[0])
     stale = newest.stale
     if unheard or told is None:
-        stale |= now - time_ms > stale_after_ms(config.expected_ms(name) if name in config.channels else None, ())
+        stale |= now - time_ms > stale_after_ms(config.expected_ms(name) if channel else None, ())
+    elif stale and channel and config.held_by(name):
+        stale = told.stale
     return structs.replace(newest, age_s=max(0, now - time_ms) // SECOND_MS, stale=stale)
 
 

@@ -7,7 +7,8 @@ from station_agent.store import maintenance
 from station_agent.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from support.feeds import MAY_MS, correct, current_to, small_copy
 from support.hj212 import PASSWORD, framed
-from support.office_folder import write_copy, writing
+from support.office_folder import HELD, write_copy, writing
+from support.station import query
 from support.waiting import wait_until
 
 MN = "010000A8900016F000169DC0"
@@ -56,6 +57,14 @@ def test_a_day_needs_most_of_the_readings_that_were_due(tmp_path, feed, platform
     current_to(small_copy(tmp_path, hours=hours, described=described), MAY_MS + 2 * DAY_MS)
     feed(table(platform, 'from = 2026-05-01\nuploads = ["day"]')).run()
     assert platform.periods("2031")["20260501000000"]["w21003-Flag"] == flag
+
+
+@pytest.mark.parametrize("channel", ["raw", "nh3n"])
+def test_a_day_of_an_analyser_that_repeats_its_result_is_whole(tmp_path, feed, platform, channel):
+    small_copy(tmp_path, tables=HELD, hours=24, every_ms=4 * HOUR_MS)
+    current_to(tmp_path / "river.db", MAY_MS + 2 * DAY_MS)
+    feed(table(platform, 'from = 2026-05-01\nuploads = ["day"]', f'{channel} = "w21003"')).run()
+    assert platform.periods("2031") == {"20260501000000": summary(1, 3.5, 6)}
 
 
 def test_without_from_a_platform_is_not_flooded_with_the_past(tmp_path, feed, platform):
@@ -235,6 +244,9 @@ def test_live_values_are_the_newest_and_stop_when_the_platform_says(tmp_path, fe
     ask(running, platform, 2011)
     measure(7)
     assert list(platform.periods("2011"))[-1] == "20260501035305"
+    monkeypatch.setattr(time, "time_ns", lambda: (MAY_MS + 6 * HOUR_MS) * 10**6)
+    measure(1)
+    assert query(tmp_path / "office/feeds/out.db", "SELECT time FROM sent") == [(now_ms() - MINUTE_MS,)]
 
 
 def test_a_station_that_the_platform_ignores_does_not_stop_another(tmp_path, feed, platform):

@@ -12,7 +12,7 @@ from station_agent.records import FAIL
 from station_agent.times import DAY_MS, HOUR_MS, iso, now_ms, to_ms
 from station_deploy.office.folder import Folder
 from station_deploy.office.page.season import level_of
-from support.office_folder import WELL, alert_message, network_of, write_copy, writing
+from support.office_folder import HELD, WELL, alert_message, network_of, write_copy, writing
 from support.page import fetch, fetch_json
 from support.waiting import wait_until
 
@@ -123,6 +123,28 @@ def test_a_failed_reading_is_not_the_level(folder, serve):
         store.add(now_ms(), 1, -999.0, FAIL)
     level = serve(folder).rows()["well-001"]["level"]
     assert 10 < level["value"] < 14 and not level["current"]
+
+
+def test_a_level_in_a_new_unit_is_not_written_with_the_old_one(folder, serve):
+    office = serve(folder)
+    office.change("well-001", channels={"level": {"unit": "cm", "time": ago(0), "value": 1234.0, "flag": 1}})
+    level = office.rows()["well-001"]["level"]
+    assert level["symbol"] == "m" and 10 < level["value"] < 14
+
+
+@pytest.mark.parametrize("overdue", [False, True])
+def test_the_station_says_whether_a_held_result_is_overdue(tmp_path, serve, overdue):
+    write_copy(tmp_path, RIVER, HELD, days=1, until_ms=now_ms() - HOUR_MS)
+    office = serve(tmp_path)
+    older = {"unit": "mg/L", "time": ago(5 * HOUR_MS), "value": 0.5, "flag": 1, "stale": overdue}
+    office.change(RIVER, channels={"raw": older, "nh3n": older})
+    channels = fetch_json(office.port, f"/stations/{RIVER}/api/status")["channels"]
+    assert [(each["stale"], each["age_s"] < 2 * 3600) for each in channels.values()] == [(overdue, True)] * 2
+
+
+def test_a_held_result_is_no_outage_on_the_chart_of_a_channel_derived_from_it(tmp_path, serve):
+    write_copy(tmp_path, RIVER, HELD, days=1, until_ms=now_ms() - 4 * HOUR_MS)
+    assert fetch_json(serve(tmp_path).port, f"/stations/{RIVER}/api/history?channel=nh3n&last=1d")["gaps"] == []
 
 
 def test_one_bad_station_hides_no_other(folder, serve):

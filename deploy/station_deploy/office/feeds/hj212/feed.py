@@ -155,16 +155,21 @@ class _Uploads(Track[_Batch]):
 
     def prepare(self, copy: Copy) -> bool:
         self.periods.expect(copy.config)
-        self.remark = None
-        if stale := self.ledger.stale(self.number, now_ms() - _REMARK_FOR_MS):
-            count, first, last = stale[0], iso(stale[1], self._settings.zone), iso(stale[2], self._settings.zone)
-            command = self.periods.command
-            self.remark = Text(
-                f"CN {command}: {count:,} of the periods from {first} to {last} changed after they were sent. "
-                "Ask the platform to request them again.",
-                f"CN {command}：{first} 至 {last} 有 {count} 个时段在上传后发生了变化。请联系平台重新提取。",
-            )
+        stale = self.ledger.stale(self.number, now_ms() - _REMARK_FOR_MS)
+        self.remark = stale and self._remark(*stale)  # in one step, since another thread makes notices of it
         return False
+
+    def _remark(self, count: int, start_ms: int, end_ms: int) -> Text:
+        command, first, last = (
+            self.periods.command,
+            iso(start_ms, self._settings.zone),
+            iso(end_ms, self._settings.zone),
+        )
+        return Text(
+            f"CN {command}: {count:,} of the periods from {first} to {last} changed after they were sent. "
+            "Ask the platform to request them again.",
+            f"CN {command}：{first} 至 {last} 有 {count} 个时段在上传后发生了变化。请联系平台重新提取。",
+        )
 
     def source(self, db: sqlite3.Connection) -> str:
         units = {factor.code: factor.unit for factor in self._settings.stations[self.station].factors.values()}
@@ -181,6 +186,8 @@ class _Uploads(Track[_Batch]):
 
     def send(self, batch: _Batch, after: Position) -> None:
         self.send_periods(batch, after.generation, asked=False)
+        if self.periods.is_live:  # what has left the window is never sent again, and would be a row a minute for good
+            self.ledger.record(self.number, {}, forget=self.ledger.sent(self.number, EARLIEST_MS, after.since_ms))
 
     def send_periods(self, batch: _Batch, generation: int, *, asked: bool) -> int:
         """Send those that are new or changed, or all if the platform has `asked`. Returns how many were sent."""

@@ -67,7 +67,9 @@ class Periods:
     def expect(self, config: Config) -> None:
         """Note how often each factor should have a reading."""
         factors = self._site.factors.items()
-        self._every_ms = {factor.code: config.expected_ms(name) for name, factor in factors if name in config.channels}
+        self._every_ms = {
+            factor.code: config.stored_every_ms(name) for name, factor in factors if name in config.channels
+        }
 
     def start_of(self, time_ms: int) -> int:
         return time_ms - (time_ms + self._offset_ms) % self.length_ms
