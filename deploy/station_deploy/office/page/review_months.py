@@ -71,11 +71,13 @@ class Months:
         try:
             copy = folder.copy(station)
             is_over = now_ms() >= wanted.bounds(copy.config.zone)[1]
-            return self._kept(
-                station, wanted, (copy.stamp, is_over, tuple(approvals.read(folder, station, wanted).steps))
-            )
+            approval = approvals.read(folder, station, wanted)
+            found = self._kept(station, wanted, (copy.stamp, is_over, tuple(approval.steps)))
         except StationError as error:
             raise Refused(503, text_of(error)) from None
+        if found.problem and approval.state == "approved" != found.state:  # its figures are damaged
+            raise Refused(503, Text(found.problem.en, found.problem.zh))
+        return found
 
     def _review(self, station: str, month: Month, _version: object) -> _Month:
         review = approvals.review(self._site.folder, self._site.settings, station, month)

@@ -1,6 +1,7 @@
 import base64
 import csv
 import io
+import json
 import socket
 import threading
 from datetime import UTC, datetime
@@ -11,10 +12,12 @@ from openpyxl import load_workbook
 from station_agent.errors import InputError, StationError
 from station_agent.languages import Text
 from station_agent.times import HOUR_MS, to_ms
+from station_deploy.office import approvals
 from station_deploy.office.duty import Duty
 from station_deploy.office.folder import Folder
 from station_deploy.office.network import Network
 from station_deploy.office.page.app import start
+from station_deploy.office.report.months import Month
 from support.office_folder import write_copy
 from support.page import fetch, fetch_json
 
@@ -111,3 +114,15 @@ def test_reports_are_made_and_those_written_are_listed(tmp_path, serve):
     assert fetch(port, "/api/report", {"month": "May"}).status == 400
     assert fetch_json(port, "/api/reports") == ["2024-04.html"]
     assert fetch(port, "/reports/2024-04.html").body == b"<p>April"
+
+
+def test_a_month_that_counts_as_approved_says_that_its_figures_are_damaged(tmp_path, serve):
+    write_copy(tmp_path, "well", days=2, until_ms=to_ms(datetime(2026, 6, 2, tzinfo=UTC)))
+    folder = Folder(tmp_path)
+    approvals.set_state(folder, folder.settings, "well", Month.parse("2026-05"), "approved", "Li")
+    record = folder.own / "approvals/2026-05/well.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"figures": {}}))
+    port = serve(tmp_path).port
+    assert fetch_json(port, "/review/months/2026-05") == {"well": "approved"}
+    answer = fetch(port, "/review/months/2026-05/well")
+    assert answer.status == 503 and b"this approval cannot be read" in answer.body
