@@ -23,6 +23,7 @@ _NAMES: dict[Role, str] = {
     "pumping": r"pump|extract|abstract|withdraw|onttrek|entnahme|开采|抽水",
     "river": r"river|stage|stream|flow|lake|rivier|pegel|河|流量",
 }
+_SIGNS = {"rain": 1, "river": 1, "evaporation": -1, "pumping": -1}
 _UNITS: dict[str, Role] = {"degC": "temperature", "degF": "temperature"}
 
 
@@ -40,6 +41,12 @@ def is_recharge(name: str) -> bool:
 def is_operated(name: str, role: Role | None) -> bool:
     """Whether the driver is water that someone pumps out or puts in."""
     return role == "pumping" or is_recharge(name)
+
+
+def water_sign(name: str, role: Role | None, mean: float) -> int:
+    """1 if a higher number of this driver is more water, -1 if it is less, and 0 if its name does not say."""
+    sign = 1 if is_recharge(name) or named_role(name) == "rain" else _SIGNS.get(role or "", 0)
+    return abs(sign) if mean < 0 else sign  # some sources write evaporation and pumping as negative amounts
 
 
 def stated_role(name: str, unit: str | None) -> Role | None:

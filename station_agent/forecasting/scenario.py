@@ -135,6 +135,8 @@ def compare(model: Model, series: PeriodSeries, plan_days: Mapping[str, Days], i
     projection = Projection(model, series, issued, steps)
     measured = measured_after(model, series, issued, steps, until=plan.start)
     given = plan.between(issued + 1, issued + 1 + steps).values[:, 1:]
+    if isinstance(projection.engine, Stepwise):
+        projection.engine.check_directions(given)
     given = np.where(np.isnan(given), measured, given)
     baseline, outcome = projection.under(measured).value, projection.under(given)
     notes = [*(each.text() for each in projection.doubts()), *notes, projection.engine.account()]

@@ -7,13 +7,16 @@ from station_agent.errors import InputError
 from station_agent.forecasting.auto import check_response
 from station_agent.forecasting.datum import datum_offset, over_warm_up
 from station_agent.forecasting.known import know
+from station_agent.forecasting.long_range.way_up import QUESTION, from_heading
 from station_agent.forecasting.methods import forecaster
 from station_agent.forecasting.model import Model
 from station_agent.forecasting.notes import Note
 from station_agent.forecasting.replay import Replay
+from station_agent.forecasting.roles import infer_roles, water_sign
 from station_agent.forecasting.series import Floats, PeriodSeries
 
 _MOST_FED_STEPS = 1100  # a method that is fed its own levels reads the whole series again at each step
+_MOST_WRONG_SHARE = 0.1  # of a driver's largest effect the right way, by which the level may overshoot the other way
 
 
 class Stepwise:
@@ -24,6 +27,8 @@ class Stepwise:
     def __init__(self, model: Model, past: PeriodSeries, steps: int, forecast: Replay) -> None:
         self._model, self._steps, self._forecast, self._offset = model, steps, forecast, 0.0
         self._method = forecaster(model.manifest.method)
+        target = model.manifest.inputs[0]
+        self._target_is = model.manifest.settings.get("target_is") or from_heading(f"{target.name} {target.unit or ''}")
         if model.manifest.method == "auto":
             check_response(model)
         if steps > _MOST_FED_STEPS and not self._method.project:
@@ -52,6 +57,30 @@ class Stepwise:
             known.level[row] = known.held[row] = level if np.isfinite(level) else known.held[row - 1]
         return known.level[-steps:, None] + self._offset
 
+    def check_directions(self, planned: Floats) -> None:
+        """Refuses a plan that a paper's method answers the wrong way. Nothing holds its coefficients to a sign.
+
+        Each driver is tried alone: where the plan has more of it than usual, and then where it has less.
+        """
+        if self._method.project or not self._target_is:
+            return
+        known, up = self._model.know(self._past), 1 if self._target_is == "height" else -1
+        usual = self.levels(self._usual)
+        for column, (name, role) in enumerate(zip(known.names, infer_roles(known), strict=True)):
+            adds_water = water_sign(name, role, float(known.drivers[:, column].mean()))
+            for more, bound in ((1, np.fmax), (-1, np.fmin)):
+                trial = self._usual.copy()
+                trial[:, column] = bound(trial[:, column], planned[:, column])
+                if not adds_water or np.array_equal(trial, self._usual):
+                    continue
+                effect = self._model.rounded(self.levels(trial) - usual) * up * adds_water * more
+                if -effect.min() > _MOST_WRONG_SHARE * effect.max():
+                    raise InputError(
+                        f"{self._model.manifest.method} cannot answer this plan: '{name}' moves the water the wrong "
+                        "way in it, since it was fitted to forecast a few steps. Train with --method auto to compare "
+                        "plans."
+                    )
+
     def errors(self, paths: int) -> Floats:
         """The level's own past changes, up and down, sized so that they carry the forecast's interval on."""
         level, horizon, forecast = self._past.values[:, 0], self._model.horizon, self._forecast
@@ -71,10 +100,11 @@ class Stepwise:
         return []
 
     def account(self) -> str:
+        unchecked = f" Nor is the way in which the plan moves the water. {QUESTION}"
         return (
             "A scenario, not a forecast. In the baseline every driver returns from its last value to its climatology. "
             "Intervals and chances beyond the horizon are not validated."
-        )
+        ) + ("" if self._target_is else unchecked)
 
 
 def _widening(level: Floats, horizon: int, steps: int) -> Floats:

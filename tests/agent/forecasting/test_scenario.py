@@ -166,3 +166,12 @@ def test_a_plan_of_rain_takes_the_place_of_the_weather_forecast():
     result = compare(model, series, {"rain": wet})
     assert result.value == pytest.approx(forecast.value[0], abs=2e-6)
     assert result.value[-1] > result.baseline[-1] + 0.1
+
+
+@pytest.mark.parametrize(("name", "value", "sign"), [("rain", 0, -1), ("rain", 15, 1), ("pumping", 2000, -1)])
+def test_a_papers_method_refuses_a_plan_that_it_answers_the_wrong_way(name, value, sign):
+    plan = {name: {day(row): value for row in range(1000, 1030)}}
+    answer = compare(model_of(method="mlr"), SERIES, plan)
+    assert sign * (answer.value - answer.baseline)[-1] > 0.1
+    with pytest.raises(InputError, match=f"'{name}' moves the water the wrong way.*--method auto"):
+        compare(model_of(method="mlr", target_is="depth"), SERIES, plan)

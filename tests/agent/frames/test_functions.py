@@ -142,9 +142,13 @@ def test_an_export_forecasts_as_its_database_does_through_summer_time(tmp_path, 
 
 def test_a_plan_may_be_a_frame(tmp_path):
     plan = pd.DataFrame({"rain (mm)": 0.0}, index=pd.date_range("2026-06-01", periods=60))
-    result = station_agent.forecast("office/spring-01.db", "level.bundle", scenario=plan)
+    with pytest.raises(station_agent.errors.InputError, match="'rain' moves the water the wrong way"):
+        station_agent.forecast("office/spring-01.db", "level.bundle", scenario=plan)
+    printed("train", "office/spring-01.db", "--target", "level", "--out", model := tmp_path / "auto.bundle")
+    result = station_agent.forecast("office/spring-01.db", model, scenario=plan)
+    assert result["difference"].iloc[-1] < 0
     plan.to_csv(tmp_path / "plan.csv", index_label="date")
-    expected = table("forecast", "office/spring-01.db", "--model", "level.bundle", "--scenario", tmp_path / "plan.csv")
+    expected = table("forecast", "office/spring-01.db", "--model", model, "--scenario", tmp_path / "plan.csv")
     assert result["difference"].tolist() == expected["difference"].tolist()
     assert result["target"].tolist() == plan.index.tolist()
 

@@ -14,13 +14,12 @@ from station_agent.forecasting.long_range.hydrology import (
     store_signals,
 )
 from station_agent.forecasting.periods import PER_YEAR
-from station_agent.forecasting.roles import WEATHER, Role, is_recharge, named_role
+from station_agent.forecasting.roles import WEATHER, Role, water_sign
 from station_agent.forecasting.series import Floats, PeriodSeries
 from station_training.forecasting.long_range.gains import Rows, centred, cross_validated_error, delayed, thinned
 from station_training.forecasting.long_range.search import TYPICAL
 
 _RAIN_MM = 2.7  # rain is rescaled to this daily mean, so its unit does not matter
-_SIGNS = {"rain": 1, "river": 1, "evaporation": -1, "pumping": -1}
 # A driver stays if it lowers the cross-validated error by this share. More is asked where the data choose its sign too.
 _LEAST_GAIN, _LEAST_GAIN_UNSIGNED = 0.01, 0.05
 _MOST_ROWS = 800
@@ -100,11 +99,10 @@ def _candidates(site: Site) -> tuple[Forcing, list[int]]:
     for column, (name, role) in enumerate(zip(site.series.names[1:], site.roles, strict=True)):
         if role in (None, "temperature") or (rain_mm and column in rain):
             continue
-        sign = 1 if is_recharge(name) or named_role(name) == "rain" else _SIGNS.get(role or "")
-        if sign is None:
+        if sign := water_sign(name, role, float(means[column])):
+            direct.append(Blend({column: sign}))
+        else:
             unsigned.append(column)
-        else:  # some sources write evaporation and pumping as negative amounts
-            direct.append(Blend({column: 1 if sign < 0 and means[column] < 0 else sign}))
     rows = site.rows
     forcing = Forcing(
         rain_mm=rain_mm,
