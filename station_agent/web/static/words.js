@@ -87,7 +87,6 @@ const WORDS = {
   outdated: ["Outdated by a correction", "修正后已失效"],
   spike: ["Spike", "突变值"],
   time_guessed: ["Time guessed", "时间为推测"],
-  estimated: ["Estimated", "估算值"],
   whole_day: ["Value of the whole day", "全日值"],
   time_unverified: ["Time unverified", "时间未校验"],
   ND: ["Not detected", "未检出"],
