@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, Unpack
 
 from station_agent.errors import InputError
 from station_agent.files.table import ReadOptions
+from station_agent.frames import lost_units
 from station_agent.frames.calls import calling
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ def readings(
         frame = frame if counts else frame[list(sheet.channels)]
         frame = frame.rename(columns={heading: name for heading, (name, _) in plain.items()})
         frame.attrs["units"] = dict(plain.values())
+        lost_units.remember(plain.values())
         return frame
 
 
@@ -121,6 +123,8 @@ def grade(
         )
         labels = samples.table.labels
         if not isinstance(frame, str | PathLike):
+            for each in (samples, grader[1]) if grader else (samples,):
+                lost_units.check_for_grades(each, frame.attrs.get("units", {}))
             samples.table.labels = {}  # the frame has them, in their own types
         write_grades(call.out, samples, indices, grader)
         types = dict.fromkeys(samples.table.labels, str) | dict.fromkeys(_CLASSES, "Int64")
@@ -161,7 +165,7 @@ def forecast(
         def opened(loaded: Model, options: ReadOptions) -> TimedTable:
             table = open_history(file, call.remarks.append, loaded, options)
             if not isinstance(frame, str | PathLike):
-                _check_units(table, loaded)
+                lost_units.check_for_model(table, loaded)
             zones.append(table.clock(loaded.details.zone).zone if loaded.period == "hour" else None)
             return table
 
@@ -185,16 +189,6 @@ def forecast(
             times = call.pandas.to_datetime(result[heading], utc=bool(zones[0]))
             result[heading] = times.dt.tz_convert(zones[0]) if zones[0] else times
         return result
-
-
-def _check_units(table: TimedTable, model: Model) -> None:
-    """pandas drops `attrs` in a join and keeps the old names in a rename, so a bare column may have lost its unit."""
-    for wanted in model.manifest.inputs:
-        if wanted.unit and (column := table.find(wanted.name)) and not column.unit:
-            raise InputError(
-                f"The frame's column '{column.heading}' states no unit, and the model's is {wanted.unit}. Put the "
-                f"column's own unit in its name, as in '{wanted.name} ({wanted.unit})', or in frame.attrs['units']."
-            )
 
 
 def _options(reading: Reading) -> ReadOptions:

@@ -26,6 +26,7 @@ class Samples(Results, kw_only=True):
 
     table: Table
     headings: tuple[str, ...]  # of the columns that were read
+    assumed: list[tuple[Indicator, Column]]  # those that state no unit, and are read in the standard's
     notes: list[str]  # what the user should know about the cells
 
 
@@ -53,10 +54,11 @@ def read_samples(table: Table, standard: Standard, keys: Sequence[str] | None = 
         positions=np.full(shape, np.nan, order="F"),
         worst_positions=np.full(shape, np.nan, order="F"),
         headings=tuple(source.column.heading for _, source in used),
+        assumed=[(indicator, source.column) for indicator, source in used if source.unit_from_key],
         notes=[],
     )
     notes = samples.notes
-    if taken := [f"{indicator.key} in {indicator.unit}" for indicator, source in used if source.unit_from_key]:
+    if taken := [f"{indicator.key} in {indicator.unit}" for indicator, _ in samples.assumed]:
         notes.append(f"No unit is stated, so these are read in the standard's own: {', '.join(taken)}.")
     for at, indicator in enumerate(indicators):
         if indicator.key in columns:

@@ -98,6 +98,32 @@ def test_grades_keep_the_units_and_the_index_of_readings():
     assert station_agent.grade("office/river-02.db", **RIVER)["class"].tolist() == grades["class"].tolist()
 
 
+@pytest.mark.parametrize(
+    "lose",
+    [
+        lambda frame: frame.join(pd.Series("Weir", frame.index, name="site")),
+        lambda frame: pd.concat([frame, pd.DataFrame({"nh3n": [0.4]}, frame.index[:1])]),
+        lambda frame: pd.DataFrame({"nh3n": frame["nh3n"].to_list()}, frame.index),
+        lambda frame: frame.rename(columns={"nh3n": "NH3N"}),
+        lambda frame: frame[["nh3n"]].melt(var_name="parameter", ignore_index=False),
+    ],
+)
+def test_micrograms_that_lost_their_unit_are_not_graded_as_milligrams(lose):
+    frame = lose(station_agent.readings("office/river-02.db"))
+    with pytest.raises(station_agent.InputError, match="states no unit, and it may be 'nh3n', which was in ug/L"):
+        station_agent.grade(frame, **RIVER)
+
+
+def test_a_bare_key_is_in_the_unit_of_the_standard_unless_another_is_known():
+    frame = station_agent.readings("office/river-02.db").iloc[:3].assign(do=4.0)
+    with pytest.warns(station_agent.Remark, match="standard's own: do in mg/L"):
+        assert station_agent.grade(frame, **RIVER)["class"].tolist() == [4, 4, 4]
+    for name, unit in (("probe2", "ug/L"), ("dissolved oxygen", "%")):  # since renamed to do
+        frame.attrs["units"] = {"nh3n": "ug/L", name: unit}
+        with pytest.raises(station_agent.InputError, match=f"'do' states no unit, and it may be '{name}'"):
+            station_agent.grade(frame, **RIVER)
+
+
 def test_each_grade_stays_with_its_row():
     frame = pd.DataFrame(
         {"site": ["a\nb", None, "c", "d"], "class": [9, None, 9, 9], "tp": ["<0.01", None, 0.35, "broken"]},
