@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from station_agent.files import blocks, reader, text
 from station_agent.files.measurements import Numbers
-from station_agent.files.sections import HEAD_ROWS, Chunk, Sorter, check_spacing, find_start, read_head
+from station_agent.files.sections import Chunk, Sorter
+from station_agent.files.start import HEAD_ROWS, check_spacing, find_start, read_head
 from station_agent.files.table import ReadOptions, Table
 
 PIECE_CHARACTERS = 1 << 18

@@ -14,16 +14,8 @@ from msgspec import Struct
 
 from station_agent.errors import InputError
 from station_agent.files import blocks, headings, long_form, measurements, text, transposed, values, xle
-from station_agent.files.sections import (
-    HEAD_CELLS,
-    HEAD_ROWS,
-    Chunk,
-    Sorter,
-    Start,
-    check_spacing,
-    find_start,
-    read_head,
-)
+from station_agent.files.sections import Chunk, Sorter
+from station_agent.files.start import HEAD_CELLS, HEAD_ROWS, Start, check_spacing, find_start, read_head
 from station_agent.files.table import MOST_CELLS, MOST_ROWS, ReadOptions, Table, check_encoding, encoding_hint
 from station_agent.files.text import Row, Run
 from station_agent.times import parse_zone

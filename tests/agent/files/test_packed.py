@@ -11,7 +11,7 @@ from station_agent.errors import InputError
 from station_agent.files import blocks, long_form, packed, sections, text
 from station_agent.files.measurements import Numbers
 from station_agent.files.reader import read_table
-from station_agent.files.sections import find_start
+from station_agent.files.start import find_start
 from station_agent.files.table import ReadOptions
 
 ODD = ["", " ", "<0.01", "ND", "n/a", "broken", "-9999", "9999", "99.9", "1e3", "+1", ".5", "5.", "007", "-0", "-"]
