@@ -3,8 +3,8 @@
 import math
 from array import array
 from collections.abc import Sequence, Set
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import compress, count, groupby, pairwise
+from operator import eq, itemgetter
 from typing import TYPE_CHECKING
 
 from station_agent.files.cells import is_packed
@@ -64,23 +64,24 @@ def _out_of_step(values: Sequence[float], near: Set[float], codes: Set[float]) -
     """
     if not near:
         return []
-    present = [(row, value) for row, value in enumerate(values) if value == value]
-    steps = sorted(abs(b - a) for (_, a), (_, b) in pairwise(present) if a != b and a not in codes and b not in codes)
+    is_present = list(map(eq, values, values))
+    runs = list(map(itemgetter(0), groupby(compress(values, is_present))))  # the value of each run of equal ones
+    steps = sorted([abs(b - a) for a, b in pairwise(runs) if a not in codes and b not in codes])
     if len(steps) < _FEWEST_STEPS:
         return []
     leap = _LEAP * steps[len(steps) * 95 // 100]
-    runs = [(value, [row for row, _ in alike]) for value, alike in groupby(present, itemgetter(1))]
-    found = []
+    found: set[int] = set()
     for code in near:
-        own = [at for at, (value, _) in enumerate(runs) if value == code]
+        own = [at for at, value in enumerate(runs) if value == code]
         leaping = [
             at
             for at in own
-            if all(abs(runs[beside][0] - code) > leap for beside in (at - 1, at + 1) if 0 <= beside < len(runs))
+            if all(abs(runs[beside] - code) > leap for beside in (at - 1, at + 1) if 0 <= beside < len(runs))
         ]
         if 2 * len(leaping) > len(own):
-            found += [row for at in leaping for row in runs[at][1]]
-    return found
+            found.update(leaping)
+    rows_of_runs = groupby(compress(count(), is_present), values.__getitem__) if found else ()
+    return [row for at, (_, rows) in enumerate(rows_of_runs) if at in found for row in rows]
 
 
 def _stands_apart(code: float, span: Span | None) -> bool:

@@ -121,7 +121,8 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
     if roles.basis is not None:
         written_units = map(cache(_with_basis), written_units, stripped(roles.basis))
     row_units = _with_usual_units(names, _one_spelling(written_units, units.canonical), results)
-    kinds = dict.fromkeys(zip(names, row_units, strict=True))
+    has_units = any(row_units)
+    kinds = dict.fromkeys(zip(names, row_units, strict=True) if has_units else zip(dict.fromkeys(names), repeat("")))
     if len(kinds) > MOST_COLUMNS:
         raise InputError(f"it has {len(kinds):,} parameters, and {MOST_COLUMNS:,} are read. Save only those you need.")
     samples = _group(zip(*map(stripped, (*roles.time_columns(), roles.site, roles.sample)), strict=True), names)
@@ -133,8 +134,12 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
     if any(at is not None and any(columns[at]) for at in (roles.qualifier, roles.detection_limit)):
         results = list(map(cache(_qualified), results, stripped(roles.qualifier), stripped(roles.detection_limit)))
     texts = {kind: [""] * len(samples.first_rows) for kind in kinds}
-    for name, unit, sample, text in zip(names, row_units, samples.of_row, results, strict=True):
-        texts[name, unit][sample] = text
+    if len(by_name := {name: cells for (name, _), cells in texts.items()}) == len(texts):  # each has one unit
+        homes = map(by_name.__getitem__, names)
+    else:
+        homes = map(texts.__getitem__, zip(names, row_units, strict=True))
+    for cells, sample, text in zip(homes, samples.of_row, results, strict=True):
+        cells[sample] = text
     series = [TextColumn(_column(header, roles.value, *kind), cells) for kind, cells in texts.items()]
     rename([each.column for each in series], options, keep_units=True)
     return series, samples
@@ -174,18 +179,21 @@ def _group(keys: Iterable[Hashable], names: Sequence[str]) -> Samples:
     repeats: Counter[tuple[int, int]] = Counter()
     bits = {name: 1 << at for at, name in enumerate(dict.fromkeys(names))}
     last_key, first, note = None, 0, samples.of_row.append
+
+    def number_of(key: Hashable) -> int:
+        if (number := numbers.setdefault(key, len(present))) == len(present):
+            samples.first_rows.append(len(samples.of_row))
+            present.append(0)
+        return number
+
     for key, bit in zip(keys, map(bits.__getitem__, names), strict=True):
         if key != last_key:  # a sample's rows mostly follow each other
-            last_key, first = key, numbers.setdefault(key, len(present))
+            last_key, first = key, number_of(key)
         sample = first
-        if sample < len(present) and present[sample] & bit:
+        if present[sample] & bit:
             repeats[sample, bit] += 1
-            sample = numbers.setdefault((sample, repeats[sample, bit]), len(present))
-        if sample == len(present):
-            samples.first_rows.append(len(samples.of_row))
-            present.append(bit)
-        else:
-            present[sample] |= bit
+            sample = number_of((sample, repeats[sample, bit]))
+        present[sample] |= bit
         note(sample)
     return samples
 

@@ -96,9 +96,12 @@ def wall_times(
         raise InputError("there are columns for the year, the month and the hour, but none for the day. Head it 'day'.")
     _check_one_date(header, columns, options)
     is_one_column = len(roles.time_columns()) == 1 and not roles.date_layout
-    if is_one_column and is_packed(own := columns[roles.date[0]]) and (read := dates.read_iso(own.distinct(), None)):
-        timing.any_read = True
-        return own.for_each_row(read)
+    own = columns[roles.date[0]]
+    if is_one_column and (is_packed(own) or roles.value is not None):  # each different time is read once
+        distinct = own.distinct() if is_packed(own) else list(dict.fromkeys(own))
+        if read := dates.read_iso(distinct, None):
+            timing.any_read = True
+            return own.for_each_row(read) if is_packed(own) else list(map(dict(zip(distinct, read, strict=True)).get, own))
     stamps, clocks = _days(roles, columns), _clocks(roles, columns, timing)
     if roles.date_layout == UNKNOWN_LAYOUT:
         raise InputError(
