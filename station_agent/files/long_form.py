@@ -67,7 +67,8 @@ def fill_down(header: Header, columns: Sequence[list[str]], above: dict[str, str
     if not (naming := [at for at in (roles.site, roles.sample) if at is not None]):
         return
     merged = {header.headings[at]: columns[at] for at in (*naming, *roles.time_columns())}
-    for row in () if all(columns[naming[0]]) else [row for row, name in enumerate(columns[naming[0]]) if not name]:
+    names = columns[naming[0]]
+    for row in () if all(map(str.strip, set(names))) else [row for row, name in enumerate(names) if not name.strip()]:
         if not any(cells[row].strip() for cells in merged.values()):
             for heading, cells in merged.items():
                 cells[row] = cells[row - 1] if row else above.get(heading, "")

@@ -1,5 +1,6 @@
 """The columns of a chunk, parted into measurements and labels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -8,7 +9,7 @@ from msgspec import Struct, field
 from station_agent import units
 from station_agent.errors import InputError
 from station_agent.files import gap_codes, headings, media, values
-from station_agent.files.cells import is_packed
+from station_agent.files.cells import is_packed, stripped
 from station_agent.files.header import Header
 from station_agent.files.indicators import indicator_key
 from station_agent.files.table import Column, ReadOptions
@@ -16,7 +17,8 @@ from station_agent.files.vendors import BY_NAME, EXPORT
 
 LEFT_OUT = "-"  # as in --column 'Depth=-'
 
-_SIGNS = frozenset("<>＜＞")
+_SIGNS = frozenset([*"<>＜＞≤≥", "<=", ">="])
+_FIGURE = re.compile(r"\s*[+-]?[.,]?\d")
 
 
 class TextColumn(Struct):
@@ -75,9 +77,9 @@ def wide_series(
     columns = [Column.empty(titles[at], header.names[at] or titles[at], header.units[at]) for at in range(len(titles))]
     cells = list(cells)
     for at, beside in header.roles.signs_beside.items():
-        if not _SIGNS.isdisjoint(cells[beside]):
-            pairs = zip(cells[beside], cells[at], strict=True)
-            cells[at] = [sign + cell if sign in _SIGNS and cell.strip()[:1].isdigit() else cell for sign, cell in pairs]
+        if not _SIGNS.isdisjoint(signs := stripped(cells[beside])):
+            pairs = zip(signs, cells[at], strict=True)
+            cells[at] = [sign + cell if sign in _SIGNS and _FIGURE.match(cell) else cell for sign, cell in pairs]
     for at, beside in header.roles.units_beside.items():
         if columns[at].unit is None:
             columns[at].unit, cells[at] = _with_units(cells[at], cells[beside])

@@ -54,6 +54,8 @@ ZRXP = "#SANR7|*|TZUTC+1|*|\n#CNAME{}|*|CUNIT{}|*|RINVAL-777|*|\n20210314000000 
         ("Date Time Level [cm]\n2021-03-14 00:00 575\n2021-03-15 00:00 576\n", IN_CM),
         ("Timestamp Level (cm)\n2021-03-14 12:00 AM 575\n2021-03-15 12:00 AM 576\n", IN_CM),
         ("Date,Time,,Level (cm)\n2021-03-14,12:00,AM,575\n2021-03-15,12:00,AM,576\n", IN_CM),
+        ("Date, Lead (ug/L), Lead flag\n2021-03-14, 60, <\n2021-03-15, 7,> \n", {("Lead", "ug/L"): ["<60", ">7"]}),
+        ("Date,Lead (ug/L),Lead flag\n2021-03-14,.5,<\n2021-03-15,7,<=\n", {("Lead", "ug/L"): ["<0.5", "<7"]}),
         ("Date,Lead (ug/L),Lead flag\n2021-03-14,60,<\n2021-03-15,7,\n", {("Lead", "ug/L"): ["<60", 7]}),
         ("año,mes,día,Level (cm)\n2021,3,14,575\n2021,3,15,576\n", IN_CM),
         ("#YY MM DD hh mm Level\n#yr mo dy hr mn cm\n2021 03 14 00 00 575\n2021 03 15 00 00 576\n", IN_CM),
@@ -63,6 +65,11 @@ def test_layouts(tmp_path, text, columns):
     table = read_text(tmp_path, text)
     assert (measured(table), table.rejected) == (columns, [])
     assert [moment[:19] for moment in times(table)] == DAYS
+
+
+def test_merged_cells_are_filled_in_when_they_hold_a_space(tmp_path):
+    table = read_text(tmp_path, "parameter, site, date, value\nTP, Weir, 2021-03-14, 0.2\nDO, , , 8\n")
+    assert (measured(table), table.rejected) == ({("TP", None): [0.2], ("DO", None): [8]}, [])
 
 
 def test_facts_between_rows_without_headings_begin_another_series(tmp_path):
