@@ -1,5 +1,6 @@
 """station-agent grade"""
 
+import gc
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -48,5 +49,6 @@ def grade(
     """
     from station_agent.grading.from_files.sheet import write_grades
 
+    gc.disable()  # it would walk a large file's columns again and again, and there are no cycles to find
     samples, grader, _ = load_samples(file, options, standard, water_body, indicators, model)
     write_grades(sys.stdout, samples, index or (), grader)

@@ -97,11 +97,9 @@ def wall_times(
     _check_one_date(header, columns, options)
     is_one_column = len(roles.time_columns()) == 1 and not roles.date_layout
     own = columns[roles.date[0]]
-    if is_one_column and (is_packed(own) or roles.value is not None):  # each different time is read once
-        distinct = own.distinct() if is_packed(own) else list(dict.fromkeys(own))
-        if read := dates.read_iso(distinct, None):
-            timing.any_read = True
-            return own.for_each_row(read) if is_packed(own) else list(map(dict(zip(distinct, read, strict=True)).get, own))
+    if is_one_column and (is_packed(own) or roles.value is not None) and (read := _each_iso_once(own)):
+        timing.any_read = True
+        return read
     stamps, clocks = _days(roles, columns), _clocks(roles, columns, timing)
     if roles.date_layout == UNKNOWN_LAYOUT:
         raise InputError(
@@ -131,6 +129,16 @@ def wall_times(
         raise _not_times(chunk, as_written(header, columns)[0])
     timing.any_read = True
     return _with_fractions(times, columns[roles.fraction[0]], roles.fraction[1]) if roles.fraction else times
+
+
+def _each_iso_once(cells: Sequence[str]) -> list[datetime | None] | None:
+    """`dates.read_iso` for a column in which times may repeat, as they do in a long table."""
+    distinct = cells.distinct() if is_packed(cells) else list(dict.fromkeys(cells))
+    if not (read := dates.read_iso(distinct, None)):
+        return None
+    if is_packed(cells):
+        return cells.for_each_row(read)
+    return list(map(dict(zip(distinct, read, strict=True)).get, cells))
 
 
 def _check_one_date(header: Header, columns: Columns, options: ReadOptions) -> None:
