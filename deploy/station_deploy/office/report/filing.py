@@ -50,7 +50,7 @@ def file_reports(
             content = as_bytes(report, form)
             final, first = (stem.with_name(f"{stem.name}{kind}.{form}") for kind in ("", ".provisional"))
             for path in (final, first) if station in filed.written_ns else ():
-                _rescue(path, filed.written_ns[station], reports / "edited")
+                _rescue(path, filed.written_ns[station], reports / "earlier")
             write_durably(path := first if provisional else final, content)
             (final if provisional else first).unlink(missing_ok=True)
         filed.written_ns[station] = path.stat().st_mtime_ns
@@ -60,10 +60,12 @@ def file_reports(
     for review in takewhile(lambda _: not stopping(), report.reviews):
         station = review.station
         digest = _digest(review, station in behind)
-        # The report of a station whose copy has since gone is the only record of its month.
-        is_only_record = not review.shown and (reports / str(month) / f"{station}.html").exists()
-        if digest != filed.digests.get(station) and not is_only_record:
+        if digest == filed.digests.get(station):
+            continue
+        if review.shown or not (reports / str(month) / f"{station}.html").exists():
             keep(structs.replace(report, reviews=[review]), station, station in behind)
+        else:  # its copy has gone, so its files stay, and the network's that have its figures are rescued
+            filed.written_ns[""] = 0
         filed.digests[station] = digest
     if stopping():
         return False
@@ -76,10 +78,10 @@ def _digest(review: Review, provisional: bool) -> str:
     return hashlib.sha256(msgspec.json.encode((review.approval.steps, review.digest, provisional))).hexdigest()[:16]
 
 
-def _rescue(path: Path, written_ns: int, edited: Path) -> None:
+def _rescue(path: Path, written_ns: int, earlier: Path) -> None:
     """Move a file out of the way if someone has saved it since it was written."""
     with suppress(FileNotFoundError):
         if (status := path.stat()).st_mtime_ns > written_ns:
-            name = "_".join(path.relative_to(edited.parent).with_suffix("").parts)
-            edited.mkdir(exist_ok=True)
-            path.rename(edited / f"{name}_{datetime.fromtimestamp(status.st_mtime, UTC):%Y%m%dT%H%M%SZ}{path.suffix}")
+            name = "_".join(path.relative_to(earlier.parent).with_suffix("").parts)
+            earlier.mkdir(exist_ok=True)
+            path.rename(earlier / f"{name}_{datetime.fromtimestamp(status.st_mtime, UTC):%Y%m%dT%H%M%SZ}{path.suffix}")

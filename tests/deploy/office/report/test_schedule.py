@@ -92,15 +92,20 @@ def test_renewing_loses_no_edited_file_and_no_retired_station(tmp_path, service)
     for name in "ab":
         station(tmp_path, name, "2026-06-02")
     service("2026-06-02")
-    (edited := tmp_path / "reports/2026-05.xlsx").write_text("with my notes")
+    (edited := tmp_path / "reports/2026-05/a.xlsx").write_text("with my notes")
     os.utime(edited, (edited.stat().st_mtime + 60,) * 2)
-    (tmp_path / "b.db").unlink()
-    step(tmp_path, "a")
     folder = Folder(tmp_path)
+    step(tmp_path, "a")
     schedule.write_due(folder, folder.settings)
-    assert [path.read_text() for path in tmp_path.glob("reports/edited/*")] == ["with my notes"]
-    assert summary(tmp_path, "2026-05/b")[0][:2] == ("b", 1)
-    a, b = sheets(edited.read_bytes())["Stations"]
+    assert [path.read_text() for path in tmp_path.glob("reports/earlier/*")] == ["with my notes"]
+
+    (tmp_path / "b.db").unlink()
+    for state in ("working", "approved"):
+        step(tmp_path, "a", state)
+        schedule.write_due(folder, folder.settings)
+    (with_b,) = tmp_path.glob("reports/earlier/2026-05_2*.xlsx")
+    assert summary(tmp_path, "2026-05/b") == summary(tmp_path, f"earlier/{with_b.stem}")[1:] != []
+    a, b = sheets((tmp_path / "reports/2026-05.xlsx").read_bytes())["Stations"]
     assert (a["approval"], "no copy of a station 'b'" in b["remarks"]) == ("approved", True)
 
 
