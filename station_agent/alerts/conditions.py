@@ -1,6 +1,7 @@
 """What one usable reading says of a rule on its channel, and how that is put into words."""
 
 from collections import deque
+from collections.abc import Iterable
 from copy import copy
 from math import inf
 from typing import NamedTuple, Protocol, Self
@@ -10,7 +11,7 @@ from station_agent.alerts.sentences import amount, sentence
 from station_agent.alerts.state import Finding
 from station_agent.alerts.trigger import BREACH, CLEAR, DEADBAND, Verdict
 from station_agent.languages import Language
-from station_agent.records import ABOVE, BELOW, QUALIFIER_BITS, TIME_GUESSED
+from station_agent.records import ABOVE, BELOW, GOOD, QUALIFIER_BITS, TIME_GUESSED
 from station_agent.times import BEGINNING_MS
 
 
@@ -87,15 +88,15 @@ class Rate:
         self.lows: deque[tuple[int, float]] = deque()  # the window's readings that no later one undercuts
         self.whole_from_ms = BEGINNING_MS  # before this, the window may lack readings, so it cannot clear the rule
         self._subject = subject
-        self._within, self._limit = rule.within, rule.change
+        self.within, self._limit = rule.within, rule.change
         self._safe = rule.change if rule.clear is None else rule.clear
-        self._sign = 1 if rule.rises else -1
+        self.sign = 1 if rule.rises else -1
         self._change = 0.0  # the largest move in the rule's direction that ends at the last reading
 
     def judge(self, time_ms: int, value: float, status: int) -> Verdict | None:
         if status & TIME_GUESSED:
             return None
-        lows, value, within_ms = self.lows, self._sign * value, self._within.ms
+        lows, value, within_ms = self.lows, self.sign * value, self.within.ms
         while lows and time_ms <= lows[-1][0]:  # a clock was set back
             lows.pop()
         while len(lows) > 1 and lows[0][0] < time_ms - within_ms:
@@ -115,15 +116,20 @@ class Rate:
         lows.append((time_ms, value))
         return verdict
 
+    def recall(self, readings: Iterable[tuple[int, float]]) -> None:
+        """Put the next readings in the window, without a verdict: they have had theirs."""
+        for time_ms, value in readings:
+            self.judge(time_ms, value, GOOD)
+
     def excess(self, value: float) -> float:
         return self._change
 
     def describe(self, value: float, status: int, verdict: Verdict) -> Finding:
         label, unit, is_depth, language = self._subject
-        words = {"name": label, "value": amount(self._change, unit, beside=self._limit), "within": self._within}
+        words = {"name": label, "value": amount(self._change, unit, beside=self._limit), "within": self.within}
         if verdict != BREACH:
             return Finding(sentence(language, "steady", **words), self._change)
-        verb, water = ("rises", "water_falling") if self._sign > 0 else ("falls", "water_rising")
+        verb, water = ("rises", "water_falling") if self.sign > 0 else ("falls", "water_rising")
         message = sentence(language, verb, limit=amount(self._limit, unit, exact=True), **words)
         message = f"{message} {sentence(language, water)}" if is_depth else message
         return Finding(message, self._change, self._limit, unit)

@@ -67,9 +67,17 @@ class Replay:
         self._last: tuple[float, int, Verdict] | None = None  # value, status and verdict of the last reading judged
         self._worst: tuple[float, Finding] | None = None  # of the run of breaching readings
         self._clear_ms = BEGINNING_MS
+        self._misdated: deque[tuple[int, float]] = deque()
+        self._recalled_ms = self.read_from_ms - 1
+
+    def expect(self, misdated: list[tuple[int, float]]) -> None:
+        """Take the readings that belong in a rate window, but that a wrong clock dated elsewhere in the store."""
+        self._misdated = deque(each for each in misdated if each[0] > self._recalled_ms)
 
     def see(self, time_ms: int, value: float | None, status: int) -> None:
         """Take the channel's next stored reading, corrected."""
+        if self._misdated:
+            self._recall_misdated(before_ms=time_ms)
         if self._held and self._last:  # the result before this one stood until now
             self.hold_until(time_ms - 1)
         if usable(status):
@@ -83,6 +91,12 @@ class Replay:
             self._last = None
         if not status & TIME_GUESSED:
             self._times.append(time_ms)
+
+    def _recall_misdated(self, before_ms: int) -> None:
+        assert isinstance(self._condition, Rate)
+        while self._misdated and self._misdated[0][0] < before_ms:
+            self._recalled_ms = self._misdated[0][0]
+            self._condition.recall([self._misdated.popleft()])
 
     def hold_until(self, time_ms: int) -> None:
         if self._held and self._last and time_ms > self._trigger.last_ms:
@@ -174,11 +188,16 @@ class Replay:
             near = sorted(told for told in near if max(told.last_ms, told.at_ms) >= reach_ms)
             yield breach, near
 
+    def hand_over_window(self) -> None:
+        """Give the live watch the rate window that it would have, had all readings come in order."""
+        live = self.watch.condition
+        if isinstance(live, Rate) and isinstance(self._condition, Rate):
+            live.lows, live.whole_from_ms = self._condition.lows, BEGINNING_MS
+            live.recall(self._misdated)
+
     def _hand_over(self) -> None:
-        """Give the live watch the rate window and the hold that it would have, had all readings come in order."""
-        live, replayed, condition = self.watch.trigger, self._trigger, self.watch.condition
-        if isinstance(condition, Rate) and isinstance(self._condition, Rate):
-            condition.lows, condition.whole_from_ms = self._condition.lows, BEGINNING_MS
+        """Give the live watch the state and the hold that it would have, had all readings come in order."""
+        live, replayed = self.watch.trigger, self._trigger
         if replayed.last_ms < self._late_ms[0]:
             return  # nothing new was judged
         if live.firing and self._last and self._last[2] == CLEAR and replayed.last_ms > live.last_ms:

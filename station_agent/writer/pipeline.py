@@ -76,6 +76,7 @@ class Pipeline:
                 doubt = Doubt(self._timeline.now_ms, moment.taken_for, sample)
                 self._doubts.add(self._states_of(sample)[0], doubt, len(samples))
         self._finish(moment)
+        self._rules.misdated.forget_stale(self._timeline.now_ms)
 
     def judge_doubted(self, state: ChannelState) -> None:
         """Judge what came from a sensor while it was not yet known that its clock is wrong."""

@@ -96,6 +96,7 @@ class Recorder:
             told = [watch for watch in state.watches if watch.has_told(time_ms, self.judged_as_late)]
             listeners = [listener for listener in listeners if listener not in told]
         self._judge.reading(state, moment.arrived_ms, value, status, offset, set_aside, listeners)
+        self._rules.misdated.add(state, moment.arrived_ms, value, status)
         if state.name in self._inputs:
             moment.arrived = [*(moment.arrived or ()), (state.name, value, status)]
 

@@ -15,6 +15,7 @@ from station_agent.store.changes import Span, stop_after
 from station_agent.store.store import Store
 from station_agent.times import END_OF_TIME_MS, HOUR_MS, now_ms
 from station_agent.writer.channel_state import ChannelState
+from station_agent.writer.misdated import Misdated
 from station_agent.writer.rule_memory import RuleMemory, Spans
 
 SLICE_ROWS = 4000
@@ -28,11 +29,17 @@ _MOST_SPANS = 50  # of a channel; more are joined into one
 
 class Review:
     def __init__(
-        self, store: Store, channels: Mapping[str, ChannelState], memory: RuleMemory, teller: LateTeller
+        self,
+        store: Store,
+        channels: Mapping[str, ChannelState],
+        memory: RuleMemory,
+        misdated: Misdated,
+        teller: LateTeller,
     ) -> None:
         self._store = store
         self._channels = channels
         self._memory = memory
+        self._misdated = misdated
         self._teller = teller
         self._replays: list[Replay] = []
         self._reopening: list[Watch] = []
@@ -62,6 +69,7 @@ class Review:
         for watch in state.watches:
             if isinstance(watch.condition, Rate) and watch.trigger.rule.within and state.times:
                 watch.condition.lows.clear()
+                watch.condition.recall(self._misdated.of(watch))
                 watch.condition.whole_from_ms = state.last_ms + watch.trigger.rule.within.ms
                 self._memory.short_windows.setdefault(state.name, state.last_ms)
                 self._windows.pop(state.name, None)
@@ -97,6 +105,7 @@ class Review:
         for replay in self._replays:
             if replay.read_from_ms < stop_ms:
                 state = self._channels[replay.watch.channel]
+                replay.expect(self._misdated.of(replay.watch))
                 readers.setdefault(state.id, (state.last_ms, []))[1].append(replay)
         for time_ms, number, value, status, _ in queries.in_span(db, Span(start_ms, stop_ms, tuple(readers))):
             last_ms, replays = readers[number]
@@ -122,6 +131,8 @@ class Review:
             whole=not self._store.in_memory,
             as_late=replay not in self._reopened,
         )
+        if at_present and not self._store.in_memory:
+            replay.hand_over_window()
         return True
 
     def _begin(self, late_too: bool) -> None:

@@ -10,6 +10,7 @@ from station_agent.store.state import HOLDS, Entry
 from station_agent.store.store import Store
 from station_agent.store.verdicts import PREFIX
 from station_agent.writer.doubts import Doubt
+from station_agent.writer.misdated import Point
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class RuleMemory:
         self.quotas = self._keep(Entry(f"{PREFIX}quotas", dict[str, Quota], {}))
         self.wrong_clocks = self._keep(Entry(f"{PREFIX}clocks", dict[str, Fault], {}))
         self.doubts = self._keep(Entry(f"{PREFIX}doubts", dict[str, list[Doubt]], {}))
+        self.misdated = self._keep(Entry(f"{PREFIX}misdated", dict[str, list[Point]], {}))
         self.late = self._keep(Entry(f"{PREFIX}late", Spans, {}))  # readings that no rule has judged yet
         self.under_review = self._keep(Entry(f"{PREFIX}under_review", Spans, {}))
         # By channel: the time after which its rate rules have judged with a window that was not whole.

@@ -23,6 +23,7 @@ from station_agent.store.verdicts import PREFIX, StoredLedger
 from station_agent.times import BEGINNING_MS, now_ms
 from station_agent.writer.channel_state import ChannelState, subject_of
 from station_agent.writer.grades import LiveGrade
+from station_agent.writer.misdated import Misdated
 from station_agent.writer.monitoring import Monitoring
 from station_agent.writer.review import Review
 from station_agent.writer.rule_memory import RuleMemory
@@ -67,7 +68,6 @@ class Rules:
         self._grades = grades
         self._sensors = sensors
         self._ledger = StoredLedger(store)
-        self.review = Review(store, channels, memory, LateTeller(alerts, memory.quotas, now_ms))
         self._meanings = {name: self._meaning(rule) for name, rule in config.alerts.items()}
         reopened = self._forget_changed(_MEANINGS.read(store.db))
         store.put(_MEANINGS, self._meanings)
@@ -75,6 +75,9 @@ class Rules:
         for watch in self._watches:
             channels[watch.channel].watches.append(watch)
             channels[watch.channel].listeners.append(watch)
+        self.misdated = Misdated(memory.misdated, channels)
+        self.review = Review(store, channels, memory, self.misdated, LateTeller(alerts, memory.quotas, now_ms))
+        for watch in self._watches:
             if watch.name in reopened:
                 self.review.reopen(watch)
         self._unjudged: set[str] = set()  # channels whose present reading did not come through the pipeline

@@ -108,6 +108,7 @@ class Station(RuleBasedStateMachine):
         self.serviced_until = 0
         self.misdated = set()  # the minutes at which the sonde's clock was wrong
         self.set_back = set()  # those at which it gave a time of the last week, which passes for a late reading's
+        self.repeated = set()  # those at which it was stuck, and had yet to give another value
         self.epoch = (0, 0)  # of the `spill` rule: its first minute, and how many alerts came before
 
     def configure(self):
@@ -204,9 +205,14 @@ class Station(RuleBasedStateMachine):
             self.note_seen(["temp"], minute)
 
     @precondition(lambda self: not self.backlog and self.minute >= self.serviced_until)
-    @rule(stretches=STRETCHES, fault=st.sampled_from(["reset", "set back", "stuck", "ahead"]), mishap=MISHAPS)
-    def the_sonde_s_clock_goes_wrong(self, stretches, fault, mishap=None):
-        self.live_misdated([*stretches, (2, 2), (1, 5)], fault, mishap)
+    @rule(
+        stretches=STRETCHES,
+        fault=st.sampled_from(["reset", "set back", "stuck", "ahead"]),
+        mishap=MISHAPS,
+        after=st.sampled_from([1, 1, 2, 4, 6, 8]),
+    )
+    def the_sonde_s_clock_goes_wrong(self, stretches, fault, mishap=None, after=1):
+        self.live_misdated([*stretches, (2, 2), (1, 5)], fault, mishap, after)
         assert "clock.sonde" in self.writer.firing
         self.live([(1, 2)])
         assert "clock.sonde" not in self.writer.firing
@@ -218,18 +224,19 @@ class Station(RuleBasedStateMachine):
         self.live_misdated([(value, 1) for value in values], fault, mishap)
         self.live([(1, 1)])
 
-    def live_misdated(self, stretches, fault, mishap):
-        """One right reading, and then these. The mishap follows the first of them."""
+    def live_misdated(self, stretches, fault, mishap, after=1):
+        """One right reading, and then these. The mishap comes after so many of them."""
         self.live([(1, 1)])
         stuck_at, shift = self.minute - 1, {"reset": -SIX_YEARS, "set back": -TWO_DAYS, "ahead": 480}.get(fault)
         for value in (value for value, minutes in stretches for _ in range(minutes)):
             self.misdated.add(self.minute)
             if fault == "set back":
                 self.set_back.add(self.minute)
+            if fault == "stuck" and value == 1 and (self.minute - 1 == stuck_at or self.minute - 1 in self.repeated):
+                self.repeated.add(self.minute)
             self.live([(value, 1)], dated=lambda minute: stuck_at if shift is None else minute + shift)
-            if mishap and not (mishap == "a_kill" and self.writer.memory):
+            if mishap and self.minute - stuck_at - 1 == after and not (mishap == "a_kill" and self.writer.memory):
                 getattr(self, mishap)()
-            mishap = None
 
     @precondition(lambda self: not self.writer.memory)
     @rule(minutes=st.integers(1, 8))
@@ -315,10 +322,12 @@ class Station(RuleBasedStateMachine):
                 assert rise > reference.limit, f"{name} told of a rise at minute {began}"
             elif reference.hold:
                 assert timeline[began] > reference.limit, f"{name} told of minute {began}, which was no breach"
-        for breach in breaches:
+        # A repeat of both time and value may be a gateway's, so no rise is measured from it.
+        repeated = self.repeated & misdated
+        unrepeated = {at: value for at, value in timeline.items() if at not in repeated}
+        for breach in reference.breaches(unrepeated) if reference.within else breaches:
             near = set(range(breach.first - 3, breach.last + 2)) & misdated
-            # A known limit: a rate window that is read back from the store lacks what a wrong clock put elsewhere.
-            if breach.last < since or (reference.within and near):
+            if breach.last < since:
                 continue
             assert any(began <= breach.last and breach.first <= ended for began, ended, _ in episodes.values()), (
                 f"{name}: {breach} was never told: {episodes}"

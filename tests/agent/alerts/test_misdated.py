@@ -67,3 +67,47 @@ def test_a_counter_loses_no_rain_to_a_wrong_clock(simulate, minutes_ago):
     writer.live("level", range(20, 28), minutes_ago=minutes_ago)
     writer.live("level", range(28, 31))
     assert sum(value for value, _ in writer.rows("rain")) == 30
+
+
+def rate_rule(move="rises", within="3m"):
+    return f'[alerts.surge]\nchannel = "level"\n{move} = 1.5\nwithin = "{within}"\n'
+
+
+@pytest.mark.parametrize(("move", "far", "beyond"), [("rises", 27, 29), ("falls", 29, 27)])
+@pytest.mark.parametrize("then_ago", [SIX_YEARS, 0], ids=["still wrong", "right again"])
+@pytest.mark.parametrize("mishap", ["restart", "backlog", "outage and restart"])
+def test_a_move_from_a_reading_that_a_reset_clock_dated_elsewhere_is_told(
+    simulate, mishap, then_ago, move, far, beyond
+):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule(move))
+    writer.live("level", [28, 28])
+    if mishap == "outage and restart":
+        writer.lose_disk()
+    writer.live("level", [28, 28, 28, 28, far], minutes_ago=SIX_YEARS)
+    writer.live("level", [28], minutes_ago=then_ago)
+    if mishap == "outage and restart":
+        writer.regain_disk()
+    if mishap == "backlog":
+        writer.backlog("level", [28], 7.5)
+    else:
+        writer.restart()
+    writer.live("level", [beyond], minutes_ago=then_ago)
+    assert [(each["state"], each["value"]) for each in writer.alerts("surge")] == [("firing", 2)]
+
+
+def test_a_long_window_keeps_its_lowest_reading_among_more_than_are_remembered(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule(within="1d"))
+    writer.live("level", [28])
+    writer.live("level", [28] * 20 + [27] + [28] * 220, minutes_ago=SIX_YEARS)
+    writer.restart()
+    writer.live("level", [29], minutes_ago=SIX_YEARS)
+    assert [(each["state"], each["value"]) for each in writer.alerts("surge")] == [("firing", 2)]
+
+
+def test_no_rise_is_measured_from_such_a_reading_once_the_window_has_passed(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule())
+    writer.live("level", [28])
+    writer.live("level", [28, 28, 28, 27, 28, 28, 28], minutes_ago=SIX_YEARS)
+    writer.restart()
+    writer.live("level", [29], minutes_ago=SIX_YEARS)
+    assert writer.alerts("surge") == []
