@@ -76,6 +76,12 @@ class Watch:
         self._note_end(self.trigger.last_ms)
         self._tell_end(time_ms, finding)
 
+    @property
+    def newest_ms(self) -> int:
+        """The time as of which it took its last reading."""
+        condition = self.condition
+        return condition.lows[-1][0] if isinstance(condition, Rate) and condition.lows else self.trigger.last_ms
+
     def clock_set(self, by_ms: int) -> None:
         """Move the hold and the rate window with the clock that stamps the channel's readings."""
         trigger, condition = self.trigger, self.condition

@@ -57,6 +57,8 @@ class Pipeline:
     def take(self, samples: list[Sample]) -> None:
         self._catch_up()
         wrong_clocks, doubts = self._sensors.wrong_clocks, self._doubts.kept
+        if wrong_clocks and samples:
+            self._rules.review.hurry_windows()
         newest_ms = {each.source: each.time_ms for each in sorted(samples, key=_time_of)} if wrong_clocks else {}
         moment: Moment | None = None
         for sample in samples:
@@ -95,6 +97,7 @@ class Pipeline:
         return moment
 
     def _judge_again(self, doubts: list[Doubt]) -> None:
+        self._rules.review.hurry_windows()
         self._recorder.judged_as_late = {doubt.sample.time_ms for doubt in doubts if doubt.taken_for == "late"}
         for doubt in doubts:
             self._finish(self._take_on_arrival(doubt.sample, doubt.arrived_ms, None, again=True))
@@ -124,6 +127,8 @@ class Pipeline:
             for state in states:
                 state.sensor.old_ms = sample.time_ms
             return self._take(Sample(sample.source, arrived_ms, sample.values, False, marks), moment)
+        for state in states:
+            self._rules.misdated.follow_clock(state, sample.time_ms, arrived_ms, self._timeline.now_ms)
         if sample.time_ms < self._timeline.now_ms - SKEW_MS:
             sample = Sample(sample.source, sample.time_ms, sample.values, True, marks)
         return self._take(sample, moment, arrived_ms, again)

@@ -20,6 +20,7 @@ from station_agent.writer.rule_memory import RuleMemory, Spans
 
 SLICE_ROWS = 4000
 _SLICES_AT_ONCE = 3  # enough for a small station, which then needs no task
+_HURRIED_ADVANCES = 10  # 120,000 rows
 _FEW_REPLAYS = 100  # beginning more than these is work enough for one turn
 _LONGEST_WAIT_TICKS = 10  # for a backlog to pause
 _LONGEST_BACKLOG_TICKS = 600  # then the breaches held back so far are summarised, though more may follow
@@ -73,6 +74,12 @@ class Review:
                 watch.condition.whole_from_ms = state.last_ms + watch.trigger.rule.within.ms
                 self._memory.short_windows.setdefault(state.name, state.last_ms)
                 self._windows.pop(state.name, None)
+
+    def hurry_windows(self) -> None:
+        """Fill the windows now. A reading that is judged as of its arrival cannot be judged again from the store."""
+        for _ in range(_HURRIED_ADVANCES):
+            if self._memory.short_windows and not self._store.in_memory:
+                self.advance(late_too=False)
 
     def reopen(self, watch: Watch) -> None:
         """Have a changed rule judge the present reading."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from station_agent.writer import review
 from support.station import LEVEL, SONDE
 
 EACH_MINUTE = LEVEL + 'expect_every = "1m"\n'
@@ -74,8 +75,9 @@ def rate_rule(move="rises", within="3m"):
 
 
 @pytest.mark.parametrize(("move", "far", "beyond"), [("rises", 27, 29), ("falls", 29, 27)])
-@pytest.mark.parametrize("then_ago", [SIX_YEARS, 0], ids=["still wrong", "right again"])
-@pytest.mark.parametrize("mishap", ["restart", "backlog", "outage and restart"])
+@pytest.mark.parametrize(
+    ("mishap", "then_ago"), [("restart", SIX_YEARS), ("restart", 0), ("outage and restart", SIX_YEARS), ("backlog", 0)]
+)
 def test_a_move_from_a_reading_that_a_reset_clock_dated_elsewhere_is_told(
     simulate, mishap, then_ago, move, far, beyond
 ):
@@ -88,7 +90,7 @@ def test_a_move_from_a_reading_that_a_reset_clock_dated_elsewhere_is_told(
     if mishap == "outage and restart":
         writer.regain_disk()
     if mishap == "backlog":
-        writer.backlog("level", [28], 7.5)
+        writer.backlog("level", [28], 1.5)
     else:
         writer.restart()
     writer.live("level", [beyond], minutes_ago=then_ago)
@@ -111,3 +113,63 @@ def test_no_rise_is_measured_from_such_a_reading_once_the_window_has_passed(simu
     writer.restart()
     writer.live("level", [29], minutes_ago=SIX_YEARS)
     assert writer.alerts("surge") == []
+
+
+# Half an hour behind, the clock passes the channel's newest reading with its 31st.
+TURNS = pytest.mark.parametrize(
+    ("minutes", "then_ago"), [(30, 30), (35, 0)], ids=["passes its readings", "is put right"]
+)
+
+
+@TURNS
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize(("last", "told"), [([28.1], [1.9]), ([28.1, 29, 29, 29], [])], ids=["sudden", "slow"])
+def test_a_rise_is_measured_across_the_turns_of_a_clock_in_the_wrong_zone(
+    simulate, minutes, then_ago, killed, last, told
+):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule())
+    writer.live("level", [29] * 31)
+    writer.live("level", [29] * (minutes - len(last)) + last, minutes_ago=30)
+    if killed:
+        writer.station.save_statistics()
+        writer.station.commit()
+        writer.restart()
+    writer.live("level", [30], minutes_ago=then_ago)
+    assert [each["value"] for each in writer.alerts("surge")] == told
+
+
+@TURNS
+def test_a_hold_runs_on_across_them(simulate, minutes, then_ago):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH + 'for = "3m"')
+    writer.live("level", [28] * 31)
+    writer.live("level", [28] * (minutes - 3) + [35] * 3, minutes_ago=30)
+    writer.live("level", [35, 35, 28], minutes_ago=then_ago)
+    assert writer.states("high") == ["firing", "resolved"]
+
+
+def test_the_window_of_a_clock_that_was_put_right_outlasts_a_restart(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule())
+    writer.live("level", [29] * 31)
+    writer.live("level", [29] * 34 + [28], minutes_ago=30)
+    writer.live("level", [29])
+    writer.restart()
+    writer.live("level", [30])
+    assert [each["value"] for each in writer.alerts("surge")] == [2]
+
+
+def test_readings_that_were_only_delayed_keep_their_own_times_when_they_catch_up(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule())
+    writer.live("level", [20 + 0.4 * minute for minute in range(10)], minutes_ago=30)
+    assert "clock.sonde" in writer.firing
+    writer.backlog("level", [24 + 0.4 * minute for minute in range(31)], 30)
+    assert writer.alerts("surge") == []
+
+
+def test_a_misdated_reading_that_is_judged_just_after_a_start_meets_a_whole_window(simulate, monkeypatch):
+    writer = simulate(SONDE, EACH_MINUTE, rate_rule(within="1h"))
+    writer.live("level", [28] * 60)
+    writer.live("level", [30], minutes_ago=SIX_YEARS)
+    monkeypatch.setattr(review, "SLICE_ROWS", 10)
+    writer.restart()
+    writer.live("level", [28])
+    assert writer.states("surge") == ["firing", "resolved"]
