@@ -189,8 +189,8 @@ def _source(db: sqlite3.Connection, period: Range) -> str:
 
 
 def _stated(config: Config, channel: StoredChannel) -> Interval | None:
-    if settings := config.channels.get(channel.name):
-        if settings.held:
+    if channel.name in config.channels:
+        if config.held_by(channel.name):
             return DAY_MS, "held"
         if stated_ms := config.expected_ms(channel.name):
             return stated_ms, "stated"

@@ -155,6 +155,16 @@ def test_weekly_samples_and_a_held_analyser_are_not_short_of_data(tmp_path):
     assert (words.interval(held), held.due, held.due_valid, held.enough) == ("1d (held value)", 31, 31, True)
 
 
+def test_a_channel_derived_from_a_held_one_is_due_once_a_day(tmp_path):
+    tables = """[channels]
+stage = {unit = "m", held = true, expect_every = "1m"}
+flow = {unit = "m3/s", expect_every = "1m", derive = {kind = "table", stage = "stage", points = [[0.2, 0], [2, 9]]}}"""
+    site(tmp_path, tables=tables, every_ms=DAY_MS)
+    month = figures(tmp_path)
+    flow = named(month.channels, "flow")
+    assert (flow.interval_is, flow.due, flow.due_valid, month.outages) == ("held", 31, 31, [])
+
+
 def test_outages_end_where_the_copy_does(tmp_path):
     copy = site(tmp_path, until="2026-05-20")
     for channel in ("ph", "do"):
