@@ -117,12 +117,18 @@ make_user_and_folders() {
     [[ -d $data ]] || install -d -m 750 -o "$uid" -g "$gid" "$data"
 }
 
+# The service cannot write bytecode, so that is done now. A slow board is spared what is never imported.
+compile_release() {
+    local unused='site-packages/(.*/tests|numpy/f2py|pygments/lexers|onnxruntime/(quantization|tools|transformers))/'
+    "$release/bin/python" -m compileall -q -x "$unused" "$release/lib" >&2 || say "Some files could not be compiled."
+}
+
 build_release() {
     say "Installing into $release"
     chmod 755 "$release"
     "$python" -m venv "$release"
     local pip=("$release/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir
-        --no-warn-conflicts "${pip_options[@]}")
+        --no-warn-conflicts --no-compile "${pip_options[@]}")
     "${pip[@]}" --no-deps "$package" || fail "pip could not install $package."
     # Listed here, because a 64-bit kernel under a 32-bit system makes pip look for an onnxruntime that does not exist.
     "$release/bin/python" - "$onnxruntime" >"$release/requirements.txt" <<'END'
@@ -135,6 +141,7 @@ for line in requires("station-agent"):
 END
     "${pip[@]}" --requirement "$release/requirements.txt" ||
         fail "pip could not install the dependencies.${wheels:+ Are the wheels for $(uname -m) and $("$python" -V)?}"
+    compile_release
     install -m 644 "$here/station-agent.service" "$release/"
     as_agent "$release/bin/python" -c 'import cryptography.x509, numpy, python_calamine, station_agent.daemon.loop' ||
         fail "the user station-agent cannot run the new release. Its Python must lie outside /root and /home."

@@ -59,10 +59,11 @@ class Machine:
         self.releases = self.root / "opt/station-agent/releases"
         self.systemctl = [sys.executable, "-P", installation.__file__, str(self.root)]
 
-    def install(self, *options, expect=0):
-        script = f'{FUNCTIONS}control() {{ {shlex.join(self.systemctl)} "$@" 9<&-; }}\nmain "$@"'
+    def install(self, *options, expect=0, compiled=False):
+        script = f'{FUNCTIONS}control() {{ {shlex.join(self.systemctl)} "$@" 9<&-; }}\n'
+        script += 'main "$@"' if compiled else 'compile_release() { :; }; main "$@"'
         command = ["bash", "-c", script, self.wheels / "install.sh", "--root", self.root, *options]
-        return shell(*command, expect=expect, env=os.environ | {"PIP_COMPILE": "0", "PYTHONPATH": str(SYSTEMD.parent)})
+        return shell(*command, expect=expect, env=os.environ | {"PYTHONPATH": str(SYSTEMD.parent)})
 
     def agent(self, *arguments):
         return shell(self.root / "usr/local/bin/station-agent", *arguments, "-c", self.config)
@@ -101,7 +102,7 @@ def test_a_station_from_installation_to_removal(machine, broker, tmp_path):
 
 
 def first_installation(machine, url, office):
-    machine.install("--id", "s1", "--timezone=UTC", "--broker", url)
+    machine.install("--id", "s1", "--timezone=UTC", "--broker", url, compiled=True)
     office.expect("/status", online=True)
     service = psutil.Process(main_pid(machine.root))
     assert service.uids().real == machine.data.stat().st_uid != 0
@@ -110,6 +111,7 @@ def first_installation(machine, url, office):
     assert (machine.root / "etc/systemd/system/multi-user.target.wants/station-agent.service").is_symlink()
     assert "SystemMaxUse" in (machine.root / "etc/systemd/journald.conf.d/10-station-agent.conf").read_text()
     assert not list(machine.releases.glob("*/lib/*/site-packages/scipy"))
+    assert list(machine.releases.glob("*/lib/*/site-packages/numpy/_core/__pycache__/numeric.*"))
 
     secret = machine.config.with_name("mqtt.password")
     secret.write_text("a password")
