@@ -119,7 +119,8 @@ class Machine:
         pid = self._guest.ask("guest-exec", path="bash", arg=arguments, **{"capture-output": True})["pid"]
         began = time.monotonic()
         while not (done := self._guest.ask("guest-exec-status", pid=pid))["exited"]:
-            assert (waited_s := time.monotonic() - began) < patience_s, f"timed out: {script}"
+            waited_s = time.monotonic() - began
+            assert waited_s < patience_s, f"timed out: {script}"
             time.sleep(min(0.3 + waited_s / 8, 5))  # each question costs the guest a line in its journal
         out, errors = (base64.b64decode(done.get(key, "")).decode() for key in ("out-data", "err-data"))
         assert done.get("exitcode") == expect, f"{script}\nexit {done.get('exitcode')}\n{out}\n{errors}"

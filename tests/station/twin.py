@@ -45,9 +45,10 @@ def on_both(bench, topic, keys, **fields):
 def agreement(on_arm, on_host):
     """Assert that the two agree, and say how closely."""
     on_arm, on_host = _leaves(on_arm), _leaves(on_host)
-    assert on_arm == pytest.approx(on_host, rel=_TOLERANCE, abs=_TOLERANCE)
-    differences = [abs(value - on_host[key]) for key, value in on_arm.items() if isinstance(value, float)]
-    return f"{len(differences)} numbers, at most {max(differences):.1g} from the host's."
+    numbers = {key: value for key, value in on_host.items() if isinstance(value, float)}
+    assert on_arm == on_host | {key: pytest.approx(value, _TOLERANCE, _TOLERANCE) for key, value in numbers.items()}
+    differences = [abs(on_arm[key] - value) for key, value in numbers.items()]
+    return f"the largest difference from the host is {max(differences):.1g} (numbers compared: {len(differences)})."
 
 
 def _leaves(value, path=""):
