@@ -80,9 +80,7 @@ def measure(table: Path, start: str, folder: Path) -> Outcome:
 
 def pastas(starts: dict[Path, str]) -> dict[Path, dict[str, float]]:
     script = [python_with("long_range", "pastas==2.0.1", "tqdm"), "-m", "benchmarks.long_range_peer"]
-    # Its first run in a new environment also compiles its code, which takes five times as long as a fit.
-    runs = [next(iter(starts.items())), *starts.items()]
-    return {table: json.loads(subprocess.check_output([*script, table, at], cwd=ROOT)) for table, at in runs}
+    return {table: json.loads(subprocess.check_output([*script, table, at], cwd=ROOT)) for table, at in starts.items()}
 
 
 def searched(table: Path, start: str) -> dict[str, float]:
