@@ -101,20 +101,19 @@ class ExportReader:
             read_each(_number, value),
             read_each(_number, uncorrected),
         )
-        rows: Iterable[int] = range(len(lines))
+        rows, bad = range(len(lines)), set[int]()
         rejected: dict[int, str] = {}
         report.rows += len(lines)
         if min(statuses) == _UNREADABLE or _NO_TIME in times or _NO_NUMBER in numbers or _NO_NUMBER in raws:
             bad = {row for row in rows if statuses[row] == _UNREADABLE or times[row] == _NO_TIME}
             bad |= {row for row in rows if numbers[row] is _NO_NUMBER or raws[row] is _NO_NUMBER}
-            rows = [row for row in rows if row not in bad]
             written = (row for row in bad if _is_meant_as_a_reading([column[row] for column in columns]))
             rejected = dict.fromkeys(written, "it is not a reading as `export` writes them")
             report.rows -= len(bad) - len(rejected)
-        kinds = list(zip(called, unit, strict=True))
         by_kind: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for row in rows:
-            by_kind[kinds[row]].append(row)
+        for row, kind in enumerate(zip(called, unit, strict=True)):
+            if row not in bad:
+                by_kind[kind].append(row)
         has_corrections = raws.count(None) < len(raws)
         for kind, own in by_kind.items():
             if (target := self._target(*kind, report)) is None:
