@@ -300,8 +300,7 @@ class Matcher:
                 )
             unit, wanted = match.unit, wanted if units.zero_kind(wanted) else meaning.unit or wanted
             if unit is None and match.is_key and name in self._feeds and not link.raw and self._feeds[name].needs_unit:
-                unit = self._feeds[name].unit
-                report.note(f"'{column.heading}' states no unit, so it is taken to be in the standard's, {unit}.")
+                self._refuse_two_units(table, link, self._feeds[name].unit, wanted)
         if not unit and wanted:
             report.note(f"'{column.heading}' states no unit, so it is taken to be in the channel's, {channel.unit}.")
         if unit and wanted:
@@ -326,6 +325,15 @@ class Matcher:
             report.note(f"{doubt}.")
         if (link.factor, link.offset) != (1, 0):
             report.note(f"'{title(column)}' is converted from {column.unit or unit} to {channel.unit}.")
+
+    def _refuse_two_units(self, table: Table, link: Link, standards: str, channels: str) -> None:
+        """A bare key may come from a logger, in the channel's unit, or from a laboratory, in the standard's."""
+        if channels and self._conversion(table, link, standards, channels) != (1, 0):
+            cures = (self._cure(link.column, f"{link.channel}:{unit}") for unit in (channels, standards))
+            raise InputError(
+                f"{table.path}: column '{title(link.column)}' states no unit. Channel {link.channel} is in {channels}, "
+                f"but the standard is in {standards}. Say which the column is in, with {' or '.join(cures)}."
+            )
 
     def _conversion(self, table: Table, link: Link, unit: str, wanted: str) -> tuple[float, float]:
         try:

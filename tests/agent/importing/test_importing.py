@@ -110,7 +110,10 @@ def test_a_heading_that_was_decoded_wrongly_is_listed_as_unused(desk):
 def test_labels_and_a_standards_own_keys_are_understood(tmp_path):
     grading = '[grading.q]\nstandard = "gbt14848"\nevery = "1h"\n'
     desk = Desk(tmp_path, LAB, '[channels.w1]\nlabel = "一号井"\nunit = "m"\n', grading)
-    assert "the standard's, mg/L" in desk.run("import", desk.file("time,as,一号井\n2024-05-01,0.02,3\n"))
+    file = desk.file("time,as,一号井\n2024-05-01,0.02,3\n")
+    refusal = desk.refusal("import", file)  # a logger would mean the channel's unit, and a laboratory the standard's
+    assert "as=as:ug/L" in refusal and "as=as:mg/L" in refusal
+    desk.run("import", file, "--column", "as=as:mg/L")
     assert (desk.column("as"), desk.column("w1")) == ([20], [3])
 
 
