@@ -40,10 +40,11 @@ class Sighting(Struct, frozen=True):
     status: bytes  # as the station sent it; empty if it has none
 
 
-def no_station(broker: Broker) -> str:
+def no_station(broker: Broker, *, can_name: bool = True) -> str:
+    cure = "name each station with --station ID" if can_name else "a station is found by its next status"
     return (
         f"No station has a status on {broker.url}. Check the address and the access list. Some brokers, such as "
-        "AWS IoT Core, give retained messages to no wildcard: there, name each station with --station ID."
+        f"AWS IoT Core, give retained messages to no wildcard: there, {cure}."
     )
 
 

@@ -49,6 +49,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     grace_s: float
     as_json: bool
     lasting: bool  # the journal is on disk, so the broker may keep alerts for it between runs
+    can_name: bool = True  # the command takes --station
 
 
 class Companion:
@@ -227,7 +228,7 @@ class Watcher:
         yield from self._survey_all()
         self.has_surveyed = True
         if not (stations or self._with_status):
-            note(no_station(self.link.broker))
+            note(no_station(self.link.broker, can_name=self._settings.can_name))
         while True:
             due_s, self._live_alerts = time.monotonic() + _SURVEY_EVERY_S, 0
             # A queue can have overflowed only if about as many messages as it holds have come.

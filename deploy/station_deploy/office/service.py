@@ -75,7 +75,11 @@ class Service:
             commanding = Commanding(self._broker, self._signer, self.folder, self.network, hearing, pulls, self._stop)
             companion = _Companion(self.network, hearing, journal, self._options.grace.seconds)
             settings = watch.Settings(
-                stations=None, grace_s=self._options.grace.seconds, as_json=self._options.as_json, lasting=True
+                stations=None,
+                can_name=False,
+                grace_s=self._options.grace.seconds,
+                as_json=self._options.as_json,
+                lasting=True,
             )
             threads = []
             try:
