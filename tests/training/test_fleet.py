@@ -128,6 +128,7 @@ def test_a_model_that_takes_weather_forecasts_is_retrained_on_those_that_were_pu
         (folder / "s.weather" / f"{issued.issued_ms}.json").write_bytes(msgspec.json.encode(issued))
     [outcome] = retrain_fleet(folder, tmp_path / "out", jobs=1, scheduler=None)
     assert outcome.result == "retrained", outcome.reason
+    assert outcome.reason, "under three years of record are worth a warning"
     retrained = load_model(tmp_path / "out" / "s" / "level.bundle", "numpy")
     assert retrained.details.expected.reach == {"rain": 2}
     carried = retrained.warm_up.forecasts["rain"].between(*[(FIRST + timedelta(400 + n)).toordinal() for n in (0, 1)])

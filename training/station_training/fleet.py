@@ -195,8 +195,9 @@ def _compare(contest: _Contest, path: Path) -> tuple[Outcome, bytes | None]:
     # The very model that was compared. On the station it catches up on the held-out days by rolling correction.
     if deployed.details.long_range and history is not contest.series:
         history = whole_record(deployed, history)
-    with_long_range(trained, history, settings).save(path)
-    outcome.result = "retrained"
+    warnings: list[str] = []
+    with_long_range(trained, history, settings, warnings.append).save(path)
+    outcome.result, outcome.reason = "retrained", " ".join(warnings)
     return outcome, path.read_bytes()
 
 
