@@ -1,4 +1,4 @@
-"""The readings of a rate window that the store cannot give back, because a wrong clock dated them elsewhere.
+"""What rate windows and holds need of the readings that a wrong clock dated elsewhere in the store.
 
 They are kept by the time of their arrival, as of which they were judged. Of those that come within a hundredth of the
 window, only the one from which the move is largest is kept, so that a clock can stay wrong for a year.
@@ -11,10 +11,11 @@ from collections.abc import Mapping
 
 from station_agent.alerts.conditions import Rate
 from station_agent.alerts.late import OLDEST_TOLD_MS
+from station_agent.alerts.sensor import ON_ARRIVAL
 from station_agent.alerts.watch import Watch
 from station_agent.clock import SKEW_MS
 from station_agent.records import MAINTENANCE, TIME_GUESSED, TIME_UNVERIFIED, usable
-from station_agent.times import monotonic_ms
+from station_agent.times import BEGINNING_MS, monotonic_ms
 from station_agent.writer.channel_state import ChannelState
 
 Point = tuple[int, float]  # a time and a value
@@ -24,9 +25,16 @@ _MOST_KEPT = 2 * _STEPS
 
 
 class Misdated:
-    def __init__(self, kept: dict[str, list[Point]], channels: Mapping[str, ChannelState]) -> None:
-        """The writer saves `kept`, which holds raw values by channel, direction and window."""
+    def __init__(
+        self, kept: dict[str, list[Point]], holds: dict[str, int], channels: Mapping[str, ChannelState]
+    ) -> None:
+        """The writer saves `kept` and `holds`.
+
+        `kept` has raw values by channel, direction and window. `holds` has, by channel, the arrival of the last reading
+        after which a hold was running.
+        """
         self._kept = kept
+        self._holds = holds
         self._channels = channels
         self._windows = {
             _key(watch): (state, watch.condition)
@@ -42,10 +50,14 @@ class Misdated:
             self._watches_by_root.setdefault(root.name, []).extend(state.watches)
         for key in kept.keys() - self._windows.keys():
             del kept[key]
+        for name in holds.keys() - channels.keys():
+            del holds[name]
 
     def add(self, state: ChannelState, arrived_ms: int, value: float | None, status: int) -> None:
         if not usable(status) or status & (MAINTENANCE | TIME_GUESSED):
             return
+        if any(watch.trigger.key in watch.trigger.holds for watch in state.watches):
+            self._holds[state.name] = arrived_ms
         for key, (its_state, _) in self._windows.items():
             if its_state is state:
                 self._keep(key, arrived_ms, value or 0.0)
@@ -70,6 +82,13 @@ class Misdated:
                 _drop_from(points, state.sensor.new_ms)
             if not points or points[-1][0] + rate.within.ms < now_ms - OLDEST_TOLD_MS:
                 del self._kept[key]
+        for name in [name for name in self._holds if self._channels[name].sensor.new_ms not in (None, ON_ARRIVAL)]:
+            del self._holds[name]
+
+    def held_until_ms(self, watch: Watch) -> int:
+        """The arrival of the last misdated reading in the watch's running hold."""
+        is_running = watch.trigger.key in watch.trigger.holds
+        return self._holds.get(watch.channel, BEGINNING_MS) if is_running else BEGINNING_MS
 
     def of(self, watch: Watch) -> list[Point]:
         """Those of a watch's window, corrected and in order."""

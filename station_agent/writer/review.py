@@ -131,7 +131,7 @@ class Review:
         if at_present:
             replay.hold_until(state.last_ms)
         # A watch that judges by the time of arrival is not at the point where the stored readings end.
-        in_step = state.sensor.last_ms <= state.last_ms
+        in_step = max(state.sensor.last_ms, self._misdated.held_until_ms(replay.watch)) <= state.last_ms
         replay.conclude(
             self._teller,
             at_present=at_present and in_step,

@@ -27,6 +27,7 @@ class RuleMemory:
         self.wrong_clocks = self._keep(Entry(f"{PREFIX}clocks", dict[str, Fault], {}))
         self.doubts = self._keep(Entry(f"{PREFIX}doubts", dict[str, list[Doubt]], {}))
         self.misdated = self._keep(Entry(f"{PREFIX}misdated", dict[str, list[Point]], {}))
+        self.misdated_holds = self._keep(Entry(f"{PREFIX}misdated_holds", dict[str, int], {}))
         self.late = self._keep(Entry(f"{PREFIX}late", Spans, {}))  # readings that no rule has judged yet
         self.under_review = self._keep(Entry(f"{PREFIX}under_review", Spans, {}))
         # By channel: the time after which its rate rules have judged with a window that was not whole.

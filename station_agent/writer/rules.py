@@ -75,7 +75,7 @@ class Rules:
         for watch in self._watches:
             channels[watch.channel].watches.append(watch)
             channels[watch.channel].listeners.append(watch)
-        self.misdated = Misdated(memory.misdated, channels)
+        self.misdated = Misdated(memory.misdated, memory.misdated_holds, channels)
         self.review = Review(store, channels, memory, self.misdated, LateTeller(alerts, memory.quotas, now_ms))
         for watch in self._watches:
             if watch.name in reopened:
@@ -193,7 +193,7 @@ class Rules:
         for watch in state.watches:
             is_rate = isinstance(watch.condition, Rate)
             judged = (each[0] for each in reversed(readings) if is_rate or watch.condition.judge(*each) is not None)
-            watch.trigger.last_ms = next(judged, BEGINNING_MS)
+            watch.trigger.last_ms = max(next(judged, BEGINNING_MS), self.misdated.held_until_ms(watch))
             if watch.trigger.firing:
                 self._carry_on_firing(watch, bool(stored))
         if not all(self._take_window(watch, state, before) for watch in state.watches):

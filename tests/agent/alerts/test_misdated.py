@@ -173,3 +173,15 @@ def test_a_misdated_reading_that_is_judged_just_after_a_start_meets_a_whole_wind
     writer.restart()
     writer.live("level", [28])
     assert writer.states("surge") == ["firing", "resolved"]
+
+
+@pytest.mark.parametrize("minutes_ago", [SIX_YEARS, TWO_DAYS], ids=["reset", "set back"])
+@pytest.mark.parametrize("mishaps", [["restart"], ["reload"], ["lose_disk", "regain_disk"]], ids=" and ".join)
+def test_a_hold_under_a_wrong_clock_outlasts_a_mishap(simulate, minutes_ago, mishaps):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH + 'for = "3m"')
+    writer.live("level", [28])
+    writer.live("level", [28] * 6 + [35] * 2, minutes_ago=minutes_ago)
+    for mishap in mishaps:
+        getattr(writer, mishap)()
+    writer.live("level", [35, 35, 28], minutes_ago=minutes_ago)
+    assert writer.states("high") == ["firing", "resolved"]
