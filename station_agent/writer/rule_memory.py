@@ -25,6 +25,8 @@ class RuleMemory:
         self.raised = self._keep(Entry(f"{PREFIX}raised", dict[str, dict[str, int]], {}))
         self.quotas = self._keep(Entry(f"{PREFIX}quotas", dict[str, Quota], {}))
         self.wrong_clocks = self._keep(Entry(f"{PREFIX}clocks", dict[str, Fault], {}))
+        # By channel, while its clock is wrong or in doubt: the time that has come with more than one value.
+        self.stuck_at = self._keep(Entry(f"{PREFIX}stuck_at", dict[str, int], {}))
         self.doubts = self._keep(Entry(f"{PREFIX}doubts", dict[str, list[Doubt]], {}))
         self.misdated = self._keep(Entry(f"{PREFIX}misdated", dict[str, list[Point]], {}))
         self.misdated_holds = self._keep(Entry(f"{PREFIX}misdated_holds", dict[str, int], {}))

@@ -80,6 +80,8 @@ class Station:
             {name: ChannelState(name, self.ids[name], config, store) for name in config.channels},
         )
         self.sensors = watch_sensors(config, store, self.alerts, self.channels, before, self._memory.wrong_clocks)
+        for name in self._memory.stuck_at.keys() & (self.channels.keys() - before.keys()):
+            self.channels[name].sensor.clock.alive_at_ms = self._memory.stuck_at[name]
         self.grades = {
             name: LiveGrade(
                 name, binding, self.channels, self.sensors, store, self.zone, config.station.language, self.publish
@@ -181,6 +183,7 @@ class Station:
         self._store_alerts()
         for grade in self.grades.values():
             grade.publish_if_changed()
+        self._note_stuck_clocks()
         self._memory.save()
         if (totals := self._pipeline.derived.deriver.state) != self._saved_totals:
             self._saved_totals = totals
@@ -201,6 +204,14 @@ class Station:
                 if store.rewritten.get(state.id, 0) > rewrites:
                     self.rules.recall(state)
             self.rules.review.advance(late_too=False)
+
+    def _note_stuck_clocks(self) -> None:
+        """After a restart, a stuck clock's sensor that comes back to its first value must not pass for a repeat."""
+        memory = self._memory
+        memory.stuck_at.clear()
+        for name in (*memory.wrong_clocks, *memory.doubts):
+            if (time_ms := self.channels[name].sensor.clock.alive_at_ms) is not None:
+                memory.stuck_at[name] = time_ms
 
     def _store_alerts(self) -> None:
         outgoing, self.alerts.outgoing = self.alerts.outgoing, []

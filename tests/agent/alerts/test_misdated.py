@@ -185,3 +185,12 @@ def test_a_hold_under_a_wrong_clock_outlasts_a_mishap(simulate, minutes_ago, mis
         getattr(writer, mishap)()
     writer.live("level", [35, 35, 28], minutes_ago=minutes_ago)
     assert writer.states("high") == ["firing", "resolved"]
+
+
+def test_a_stuck_clock_s_sensor_that_comes_back_to_its_first_value_after_a_restart_is_judged(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    for minute, value in enumerate([35, 28, 28, 28, 28, 28, 35]):
+        if minute == 6:
+            writer.restart()
+        writer.live("level", [value], minutes_ago=minute)
+    assert writer.states("high") == ["firing", "resolved", "firing"]
