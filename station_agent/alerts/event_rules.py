@@ -163,9 +163,14 @@ class _Words:
         return self._alerts.say(f"event_{episode.ending}", since=self._alerts.when(episode.first_ms), names=names)
 
     def _move(self, move: Move) -> str:
-        """The change is given to two digits, and the values to as many decimals as that takes."""
+        """The change is given to two digits, and the values to as many decimals as that takes.
+
+        A value that this would show as 0, such as a clean background beside a spill, gets up to two more.
+        """
         subject, change = self._subjects[move.channel], move.change
         decimals = max(0, 1 - floor(log10(abs(change) or 1)))
+        smaller = min(abs(move.value), abs(move.expected))
+        decimals = next((places for places in range(decimals, decimals + 3) if round(smaller, places)), decimals)
         value, expected = round(move.value, decimals), round(move.expected, decimals)
         return self._alerts.say(
             "event_up" if change > 0 else "event_down",

@@ -103,6 +103,14 @@ def test_a_spill_is_told_in_a_sentence_and_so_is_its_end(watched):
     assert station.story == [FIRED, ENDED] and "came back" in station.last()["message"]
 
 
+def test_a_small_value_beside_a_large_change_is_not_told_as_zero(watched):
+    station = watched()
+    station.live(3)
+    oxygen = sondes.water(station.writer.now_ms + STEP_MS)["do"]
+    station.live(1, SPILL | {"do": 0.04 - oxygen})
+    assert "do fell to 0.04 mg/L" in station.last()["message"]
+
+
 def test_a_storm_is_info_in_either_language(watched):
     station = watched(station='language = "zh"')
     station.live(1, {"rain": 8})
