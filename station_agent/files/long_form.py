@@ -16,6 +16,7 @@ from station_agent.errors import InputError
 from station_agent.files import headings, media, values
 from station_agent.files.header import Header
 from station_agent.files.measurements import TextColumn, rename, row_media
+from station_agent.files.names import name_key
 from station_agent.files.sections import Chunk
 from station_agent.files.table import MOST_CELLS, Column, ReadOptions
 from station_agent.files.text import MOST_COLUMNS
@@ -126,7 +127,8 @@ def widen(header: Header, columns: Sequence[Sequence[str]], options: ReadOptions
     kinds = dict.fromkeys(zip(names, row_units, strict=True) if has_units else zip(dict.fromkeys(names), repeat("")))
     if len(kinds) > MOST_COLUMNS:
         raise InputError(f"it has {len(kinds):,} parameters, and {MOST_COLUMNS:,} are read. Save only those you need.")
-    samples = _group(zip(*map(stripped, (*roles.time_columns(), roles.site, roles.sample)), strict=True), names)
+    naming = (stripped(at) if at is None else map(cache(name_key), columns[at]) for at in (roles.site, roles.sample))
+    samples = _group(zip(*map(stripped, roles.time_columns()), *naming, strict=True), names)
     if len(kinds) * len(samples.first_rows) > MOST_CELLS:
         raise InputError(
             f"its {len(kinds):,} parameters in {len(samples.first_rows):,} samples make a table of over "

@@ -11,10 +11,10 @@ from msgspec import Struct
 from station_agent.config.schema import Config
 from station_agent.errors import InputError, suggestion
 from station_agent.files import gap_codes, headings
+from station_agent.files.names import name_key
 from station_agent.files.several_series import runs_one_way, telling_heading
 from station_agent.files.table import Table
 from station_agent.files.values import why_unreadable
-from station_agent.grading.from_files.sites import name_key
 from station_agent.importing.matching import Link, Matcher, names_column, title
 from station_agent.importing.report import MOST_EXAMPLES, FileReport, ImportOptions
 from station_agent.importing.totals import Restamping, are_whole_days, restamping, usual_step_ms

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from station_agent.errors import InputError
+from station_agent.files.names import name_key
 from station_agent.files.reader import kind_of, naming
 from station_agent.files.table import ReadOptions
 from station_agent.grading.ccme import Index, excursions_from, water_quality_index
 from station_agent.grading.from_files.saved_rows import decimal_marks, parse_cell, saved_rows
-from station_agent.grading.from_files.sites import name_key
 from station_agent.records import BELOW, NOT_DETECTED
 
 _OBJECTIVE_COLUMNS = ("variable", "value", "lower", "upper")

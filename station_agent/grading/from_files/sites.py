@@ -1,7 +1,6 @@
 """Which rows of a file belong to one site."""
 
-from unicodedata import normalize
-
+from station_agent.files.names import name_key
 from station_agent.files.table import Table
 
 
@@ -14,8 +13,3 @@ def rows_by_site(table: Table) -> dict[str, list[int]]:
     for row, name in enumerate(names):
         rows.setdefault(spelled[name], []).append(row)
     return rows
-
-
-def name_key(name: str) -> str:
-    """A key shared by names that differ only in case, spacing, character width or a final full stop."""
-    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".。")

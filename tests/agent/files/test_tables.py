@@ -160,6 +160,17 @@ def test_a_long_table_becomes_a_row_per_sample(tmp_path, monkeypatch):
     assert (table.labels["Well"], table.rejected) == (["A", "B"], [(4, "'never' is not a time")])
 
 
+def test_a_sample_stays_whole_however_its_site_and_number_are_spelled(tmp_path):
+    table = read_text(
+        tmp_path,
+        "Site,Sample ID,Date,Analyte,Result,Units\nOld Weir,s-1,2024-01-01,Zinc,5,ug/l\n"
+        "OLD  WEIR,S-1,2024-01-01,Nitrate,9,mg/l\n"
+        "Bridge,s-2,2024-01-01,Zinc,1,ug/l\nbridge.,s-2,2024-01-01,Nitrate,2,mg/l\n",
+    )
+    assert measured(table) == {("Zinc", "ug/l"): [5, 1], ("Nitrate", "mg/l"): [9, 2]}
+    assert table.labels["Site"] == ["Old Weir", "Bridge"]
+
+
 @pytest.mark.parametrize("block_cells", [4, 8, 1000])
 def test_cells_merged_beside_a_long_tables_results_reach_across_blocks(tmp_path, monkeypatch, block_cells):
     monkeypatch.setattr(sections, "BLOCK_CELLS", block_cells)

@@ -7,8 +7,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.errors import InputError
+from station_agent.files.names import name_key
 from station_agent.files.table import Table
-from station_agent.grading.from_files.sites import name_key
 from station_agent.grading.model import Booleans, Integers
 from station_training.grading.settings import Split
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from station_agent.errors import InputError, suggestion
 from station_agent.files.indicators import indicator_key, match_column, unclear_basis
+from station_agent.files.names import name_key
 from station_agent.files.table import Column, Table
-from station_agent.grading.from_files.sites import name_key
 from station_agent.grading.model import Booleans, Integers
 from station_agent.models.manifest import Input
 from station_agent.models.program import Floats

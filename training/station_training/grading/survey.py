@@ -8,9 +8,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from station_agent.errors import InputError
+from station_agent.files.names import name_key
 from station_agent.files.table import Table
 from station_agent.grading.from_files.samples import Samples
-from station_agent.grading.from_files.sites import name_key, rows_by_site
+from station_agent.grading.from_files.sites import rows_by_site
 from station_agent.grading.grades import Grades, classes_at, grade_samples
 from station_agent.grading.model import TENDENCIES, Grader
 from station_agent.grading.standards import Indicator

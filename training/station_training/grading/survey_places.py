@@ -9,9 +9,9 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from station_agent.errors import InputError
+from station_agent.files.names import name_key
 from station_agent.files.table import Table
 from station_agent.grading.from_files.saved_rows import saved_rows
-from station_agent.grading.from_files.sites import name_key
 
 _WORD = r"(?:^|[^a-z])(?:{})(?:$|[^a-z])"
 # The headings of the eastward and the northward coordinate, and whether they are in degrees.

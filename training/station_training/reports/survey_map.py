@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from msgspec import Struct
 
-from station_agent.grading.from_files.sites import name_key
+from station_agent.files.names import name_key
 from station_agent.models.program import Floats
 from station_training.grading.survey import Site
 from station_training.grading.survey_places import Places
