@@ -80,6 +80,7 @@ def at_rest(program, counted_s=10):
 
 def bytes_written_a_reading(program):
     """On a store that already holds the backlog: in an empty one, a whole index fits on one page."""
+    time.sleep(12)  # the agent indexes the backlog within 10 s, and those writes are not the next readings'
     wait_for_quiet(program.bytes_written)
     if isinstance(program.contender, Logger):
         program.contender.empty_log()  # or copying the backlog's megabytes out of it would count, in some runs
@@ -158,15 +159,16 @@ def drain_rate_on_a_slow_card(make):
 
 
 def measure(make):
+    # This comes first because a first start compiles byte code, which takes memory that no installed program needs.
     with running(make) as program:
-        figures = at_rest(program) | alert_delays(program)
+        figures = {"Lost of 10,000 over five kill -9": lost_in_crashes(program)}
+    with running(make) as program:
+        figures |= at_rest(program) | alert_delays(program)
         figures["Backlog drain, messages/s"] = drain_rate(program, program.contender.backlog)
         figures["Memory peak, MB"] = program.memory_mb("VmHWM")
         figures["Bytes written a reading at 4 messages/s"] = bytes_written_a_reading(program)
         figures["Disk bytes a reading"] = program.contender.disk_bytes_a_reading()
         figures["Start to first alert, s"] = median(start_to_alert_s(program) for _ in range(3))
-    with running(make) as program:
-        figures["Lost of 10,000 over five kill -9"] = lost_in_crashes(program)
     if make is not Gateway:  # it raises no alerts
         with running(make, own_uplink=True) as program:
             figures["Of 20 alerts, lost when killed with the uplink down"] = alerts_lost_in_an_outage(program)
