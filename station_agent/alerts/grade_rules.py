@@ -57,6 +57,7 @@ class IndicatorWatch(Watch):
         self, rule: "GradeRule", channel: str, condition: ClassLimit, trigger: Trigger, ledger: Ledger
     ) -> None:
         super().__init__(rule.name, channel, condition, trigger, rule.alerts, ledger)
+        self.settled_class = 0  # its class when the rule last spoke
         self._rule = rule
 
     def open(self, time_ms: int, finding: Finding, *, late: bool) -> None:
@@ -67,8 +68,11 @@ class IndicatorWatch(Watch):
     def siblings(self) -> Sequence[Watch]:
         return self._rule.watches
 
-    def _has_news(self, time_ms: int) -> bool:
-        return self.condition.water_class != self._rule.known_class(self.channel) or super()._has_news(time_ms)
+    def _has_news(self) -> bool:
+        return self.condition.water_class != self.settled_class
+
+    def _restate(self, time_ms: int, value: float, status: int) -> None:
+        self._rule.outdated_ms = time_ms
 
     def _tell(self, time_ms: int, value: float, status: int, verdict: Verdict) -> None:
         self._rule.unsettle(time_ms)
@@ -93,21 +97,22 @@ class GradeRule:
         self.name = name
         self.alerts = alerts
         self.watches: list[IndicatorWatch] = []
+        # Of a reading that changes only the words. Those take a whole grade to make, so they wait for the batch's end.
+        self.outdated_ms: int | None = None
         self._standard, self._limit = standard, limit
         self._raised = raised
         self._assess = assess
         self._label = label
         self._unsettled = unsettled
 
-    def known_class(self, channel: str) -> int:
-        return self._raised.get(self.name, {}).get(channel, 0)
-
     def unsettle(self, time_ms: int) -> None:
         self._unsettled[self] = time_ms
 
     def settle(self, time_ms: int) -> None:
         """Fire, fire again or resolve, as the indicators' watches now stand."""
-        alerts, known = self.alerts, self._raised.pop(self.name, {})
+        alerts, known, self.outdated_ms = self.alerts, self._raised.pop(self.name, {}), None
+        for watch in self.watches:
+            watch.settled_class = watch.condition.water_class
         classes = {watch.channel: watch.condition.water_class for watch in self.watches if watch.trigger.firing}
         if not classes:
             back = [each for watch in self.watches if 0 < (each := watch.condition.water_class) <= self._limit]
@@ -130,8 +135,10 @@ class GradeRule:
         deciding = [grade.indicators[key] for key in grade.decided_by]
         causes = ", ".join(f"{self._label(each.channel)} {_result(each, language)}" for each in deciding)
         missing = [self._label(grade.indicators[key].channel) for key in grade.missing if key not in grade.decided_by]
-        or_worse = sentence(language, "or_worse", missing=", ".join(missing)) if missing else ""
-        return _worse(self._standard, max(grade.water_class or 0, at_least), self._limit, causes, or_worse, language)
+        water_class = max(grade.water_class or 0, at_least)
+        may_be_worse = missing and water_class < self._standard.worst_class
+        or_worse = sentence(language, "or_worse", missing=", ".join(missing)) if may_be_worse else ""
+        return _worse(self._standard, water_class, self._limit, causes, or_worse, language)
 
 
 class UnfamiliarRule:

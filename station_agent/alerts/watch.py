@@ -60,9 +60,13 @@ class Watch:
             self.ledger.put(self.name, Told(self.channel, time_ms, trigger.since_ms, time_ms))
         elif turn == "resolve":
             self._note_end(last_ms)
-        if turn or (trigger.firing and verdict == BREACH and self._has_news(time_ms)):
+        goes_on = trigger.firing and verdict == BREACH
+        if turn or (goes_on and self._has_news()):
             self._restated_ms = time_ms
             self._tell(time_ms, value, status, verdict)
+        elif goes_on and abs(time_ms - self._restated_ms) >= _RESTATE_EVERY_MS:
+            self._restated_ms = time_ms
+            self._restate(time_ms, value, status)
 
     def open(self, time_ms: int, finding: Finding, *, late: bool) -> None:
         """Fire for a breach that was found in the stored readings, and is not over."""
@@ -105,9 +109,13 @@ class Watch:
         if told := self.ledger.newest(self.name, self.channel):
             self.ledger.put(self.name, told._replace(last_ms=max(told.last_ms, last_ms)))
 
-    def _has_news(self, time_ms: int) -> bool:
-        """Whether a breach of a rule that is firing already is worth putting into words."""
-        return abs(time_ms - self._restated_ms) >= _RESTATE_EVERY_MS
+    def _has_news(self) -> bool:
+        """Whether the breach just judged may change the alert that is open already."""
+        return False
+
+    def _restate(self, time_ms: int, value: float, status: int) -> None:
+        """Bring the words of the open alert's next reminder up to date."""
+        self._tell(time_ms, value, status, BREACH)
 
     def _tell(self, time_ms: int, value: float, status: int, verdict: Verdict) -> None:
         finding = self.condition.describe(value, status, verdict)

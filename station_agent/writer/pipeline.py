@@ -143,7 +143,7 @@ class Pipeline:
             if moment.present or moment.late or moment.arrived:
                 self.derived.derive(moment)
             if self._rules.unsettled:  # grade rules speak once all the readings of a moment are in
-                self._rules.settle()
+                self._rules.tell_news()
             moment = None
         if time_ms > self._timeline.newest_ms:
             self._timeline.newest_ms, stored = time_ms, {}

@@ -61,6 +61,7 @@ class Rules:
         self.unsettled: dict[GradeRule, int] = {}  # those with something to tell, and the time of their last reading
         kept = before.monitoring.items() if before else ()
         self.monitoring: dict[str, Monitoring] = {name: each for name, each in kept if name in config.events}
+        self._grade_rules: list[GradeRule] = []
         self._config = config
         self._alerts = alerts
         self._memory = memory
@@ -112,10 +113,17 @@ class Rules:
         for grade in self._grades.values():
             grade.may_have_changed = grade.may_have_changed or state.name in grade.indicators
 
-    def settle(self) -> None:
+    def tell_news(self) -> None:
         while self.unsettled:
             rule, time_ms = self.unsettled.popitem()
             rule.settle(time_ms)
+
+    def settle(self) -> None:
+        """At the end of a batch of readings: the news, and the words of the grade alerts that stay open."""
+        self.tell_news()
+        for rule in self._grade_rules:
+            if rule.outdated_ms is not None:
+                rule.settle(rule.outdated_ms)
 
     def tick(self) -> None:
         for name in [name for name in self._unjudged if not self._sensors.is_starting(name)]:
@@ -166,6 +174,7 @@ class Rules:
             firing = name in alerts.firing and channel in raised.get(name, (channel,))
             trigger = Trigger(f"{name}\n{channel}", rule, holds, self._channels[channel].gap_ms, firing)
             grade_rule.watches.append(IndicatorWatch(grade_rule, channel, condition, trigger, self._ledger))
+        self._grade_rules.append(grade_rule)
         return list(grade_rule.watches)
 
     def _job_trigger(self, name: str) -> Trigger:

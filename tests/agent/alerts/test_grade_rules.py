@@ -54,7 +54,23 @@ def test_the_grade_says_at_once_that_its_sensors_have_died(writer):
 def test_a_dead_probe_does_not_keep_the_alert_open_for_another_indicator(writer):
     writer.live("nh3n", [1.3, 0.1, 25], tp=0.01, ph=None)
     assert said(writer) == [("firing", 4, False), ("resolved", 1, False), ("firing", 6, False)]
-    assert "worse than class V" in writer.alerts("bad")[-1]["message"] and "failed.ph" in writer.firing
+    assert "failed.ph" in writer.firing
+    assert writer.alerts("bad")[-1]["message"].startswith("Water quality is worse than class V, and should be")
+
+
+def test_only_a_class_that_can_be_worse_is_said_to_be_so(writer):
+    writer.live("nh3n", [0.1, 1.3], tp=0.01, ph=None)
+    assert writer.alerts("bad")[-1]["message"].startswith("Water quality is class IV or worse (no fresh ph)")
+
+
+def test_a_reminder_gives_the_newest_reading_of_a_backlog(writer):
+    writer.live("nh3n", [1.1], tp=0.01, ph=7)
+    writer.now_ms += 300_000
+    writer.backlog("nh3n", [1.2, 1.3, 1.25, 1.4], 3)
+    writer.station.alerts.remind("bad")
+    writer.station.commit()
+    assert [(each["reminder"], each["value"]) for each in writer.alerts("bad")] == [(0, 4), (1, 4)]
+    assert "Decided by nh3n 1.4 mg/L" in writer.alerts("bad")[-1]["message"]
 
 
 def test_worse_is_news_once(writer):
