@@ -61,10 +61,10 @@ def write_long_form(wide: Path, path: Path) -> None:
             file.writelines(f"{row['site']},{row['time']},{key},{row[key]}\n" for key in GRADED)
 
 
-def measure(command: list[str | Path], runs: int) -> tuple[float, float]:
-    """The least wall time in seconds, and the peak memory in MB."""
+def measure(command: list[str | Path]) -> tuple[float, float]:
+    """The least wall time of three in seconds, and the peak memory in MB."""
     results = []
-    for _ in range(runs):
+    for _ in range(3):
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
@@ -82,9 +82,8 @@ def speed(folder: Path) -> None:
     samples, long_form = folder / "samples.csv", folder / "long.csv"
 
     def report(case: str, file: Path, rows: int, *options: str | Path) -> None:
-        runs = 3 if rows < 1_000_000 else 1
-        peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], runs)
-        seconds, mb = measure([BIN / "station-agent", "grade", file, *RIVER, *options], runs)
+        peer_s, peer_mb = measure([sys.executable, "-c", PEER, file])
+        seconds, mb = measure([BIN / "station-agent", "grade", file, *RIVER, *options])
         target = f"{TARGET_RATIO}x" if rows >= 1_000_000 and not options else "none"
         print(
             f"| {case}, {rows:,} rows | {seconds:.2f} s, {mb:.0f} MB | {peer_s:.2f} s, {peer_mb:.0f} MB "

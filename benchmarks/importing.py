@@ -5,6 +5,7 @@ python -m benchmarks.importing
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,15 @@ def measure(*command: object, folder: Path) -> tuple[float, float, float]:
     return time.perf_counter() - start_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def best_of_three(*command: object, folder: Path) -> tuple[float, float, float]:
+    """Each run has a copy of the folder to itself."""
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as scratch:
+            runs.append(measure(*command, folder=shutil.copytree(folder, Path(scratch, "copy"))))
+    return min(runs)
+
+
 def station(folder: Path, columns: int, more: str = "") -> Path:
     folder.mkdir()
     channels = "".join(f'[channels.c{at}]\nunit = "m"\n' for at in range(columns))
@@ -65,9 +75,8 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|---|")
 
     def report(case: str, file: Path, folder: Path) -> None:
-        seconds, cpu_s, peak_mb = measure(agent, "import", file, folder=folder)
-        peer_s, _, peer_mb = measure(sys.executable, "-c", PEER, file, "peer.db", folder=folder)
-        (folder / "peer.db").unlink()
+        seconds, cpu_s, peak_mb = best_of_three(agent, "import", file, folder=folder)
+        peer_s, _, peer_mb = best_of_three(sys.executable, "-c", PEER, file, "peer.db", folder=folder)
         figures = f"{seconds:.1f} | {cpu_s:.1f} | {peak_mb:.0f} | {peer_s:.1f} | {peer_mb:.0f} | {seconds / peer_s:.2f}"
         print(f"| {case} | {figures} | {TARGET_RATIO} |", flush=True)
 
@@ -77,6 +86,7 @@ def main() -> None:
             with (top / f"{columns}.csv").open("w") as file:
                 file.writelines(f"{line}\n" for line in wide(columns))
         report("Ten columns", top / "10.csv", first := station(top / "ten", 10))
+        measure(agent, "import", top / "10.csv", folder=first)
         report("The same again", top / "10.csv", first)
         report("Ten columns and a derived channel", top / "10.csv", station(top / "derived", 10, COMPENSATED))
         report("One column", top / "1.csv", station(top / "one", 1))
