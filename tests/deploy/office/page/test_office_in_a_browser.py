@@ -7,6 +7,7 @@ from station_agent.languages import Text
 from station_agent.times import HOUR_MS, now_ms
 from support.office_folder import alert_message, write_copy
 from support.page import look_again
+from support.waiting import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TABLE, CHART = ".network tbody tr", "#compare[aria-busy=false]"
@@ -133,4 +134,4 @@ def test_channels_of_several_stations_on_one_chart(folder, serve, open_page):
     bookmark.get_by_role("button", name="Change").click()
     expect(bookmark.locator(".panels h3").first).to_contain_text("up is more water")
     bookmark.set_viewport_size({"width": 360, "height": 700})
-    assert fits(bookmark)
+    wait_until(lambda: fits(bookmark))  # the charts follow the window a frame later
