@@ -76,7 +76,9 @@ class Sensor:
         self.excused_ms = now_ms - max(0, wall_ms - saved.watched_ms)
         self.fresh_ms = now_ms - max(0, wall_ms - saved.fresh_ms)
         self._lag_ms, self._timed_ms, self.clock.fault = saved.lag_ms, now_ms, fault
-        self.clock.run = saved.run and saved.run.heard_later(now_ms - wall_ms)
+        # `fault` is saved with each commit, and `saved` seldom. A proof with no fault is of a clock since put right.
+        if saved.run and (fault or not saved.run.shows_a_reset):
+            self.clock.run = saved.run.heard_later(now_ms - wall_ms)
         self._arrivals.extend(now_ms - wall_ms + each for each in saved.arrivals_ms if each <= wall_ms and not pace_ms)
         if pace_ms:
             self._arrivals.extend(range(now_ms - 3 * pace_ms, now_ms + 1, pace_ms))

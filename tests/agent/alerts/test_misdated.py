@@ -49,6 +49,17 @@ def test_a_breach_that_began_under_a_wrong_clock_is_not_told_again_with_a_later_
     assert writer.states("high") == ["firing", "resolved"]
 
 
+def test_a_clock_that_was_put_right_is_not_blamed_again_after_a_power_cut(simulate):
+    writer = simulate(SONDE, EACH_MINUTE, HIGH)
+    writer.live("level", [28])
+    writer.live("level", [28] * 5, minutes_ago=SIX_YEARS)
+    writer.station.save_statistics()  # as each hour
+    writer.live("level", [28, 28])
+    writer.restart()
+    writer.wait(10)
+    assert writer.story() == [("clock.sonde", "firing"), ("clock.sonde", "resolved")]
+
+
 @pytest.mark.parametrize("old", [[35], [28, 35]], ids=["beside the present reading", "the end of a burst"])
 def test_true_old_news_is_not_taken_for_such_a_reading(simulate, old):
     writer = simulate(SONDE, EACH_MINUTE, HIGH)
